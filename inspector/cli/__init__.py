@@ -1,0 +1,1 @@
+"""The tflite-inspector command: one module for each subcommand."""

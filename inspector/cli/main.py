@@ -1,0 +1,54 @@
+"""Choosing a subcommand. Only the chosen one's module is imported, to keep start-up short.
+
+A subcommand's module has `add_arguments(parser)` and `main(arguments) -> exit code`.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from inspector.cli.output import COULD_NOT, report_error
+from inspector.errors import InspectorError
+
+COMMANDS = {
+    "show": "summarize a model",
+    "run": "run a model on one runtime",
+    "compare": "run a model on several runtimes and compare the outputs",
+    "convert": "convert a SavedModel, a Keras file or a frozen graph",
+    "runtimes": "list, install, remove and register runtimes",
+    "build-tf": "build the patched TensorFlow 2.10.1",
+    "demo": "run the REDUCE_PROD investigation",
+    "lab": "open the notebooks in JupyterLab",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="tflite-inspector",
+        description="Find out why a runtime refuses a TensorFlow Lite model, or gets it wrong.",
+        epilog="Exit codes: 0 nothing found, 1 findings or differences, 2 could not do the job.",
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            command = import_module(f"inspector.cli.{name.replace('-', '_')}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(main=command.main)
+    arguments = parser.parse_args(words)
+    try:
+        return int(arguments.main(arguments))
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InspectorError, OSError) as error:
+        report_error(error, as_json=getattr(arguments, "json", False))
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+    except Exception:
+        # Python's own exit code, 1, would read as "findings".
+        sys.excepthook(*sys.exc_info())
+    return COULD_NOT

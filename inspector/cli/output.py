@@ -1,0 +1,27 @@
+"""How every subcommand prints, and what its exit code means."""
+
+import argparse
+import json
+import sys
+
+from inspector.views.document import printable
+from inspector.views.render import to_json, to_text
+
+NOTHING_FOUND, FINDINGS, COULD_NOT = 0, 1, 2
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--full", action="store_true", help="also print the details that a notebook folds away"
+    )
+
+
+def emit(result: object, arguments: argparse.Namespace) -> None:
+    print(to_json(result) if arguments.json else to_text(result, full=arguments.full), flush=True)
+
+
+def report_error(error: Exception, *, as_json: bool) -> None:
+    print(f"error: {printable(str(error))}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": str(error)}))

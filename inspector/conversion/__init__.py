@@ -1,0 +1,1 @@
+"""Converting to TFLite on a chosen runtime."""

@@ -1,0 +1,1 @@
+"""The immutable, typed model, and the flatbuffers behind it."""

@@ -1,0 +1,35 @@
+"""From a path or bytes to a model."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+from inspector.errors import ModelError
+from inspector.model.foreign import explain_foreign
+from inspector.model.model import Model
+from inspector.model.schema import IDENTIFIERS, schema_for
+from inspector.model.source import Source, open_source
+from inspector.model.wire import Wire
+
+ModelLike: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def load(model: ModelLike, *, name: str = "model") -> Model:
+    """Read a .tflite or .circle model from a path or from bytes. A Model is returned as it is.
+
+    Costs a few numpy passes over the tables; the weights of a large file are not touched.
+    `name` labels a model that comes as bytes.
+    """
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, bytes | bytearray | memoryview):
+        source = Source(bytes(model), name)
+    elif isinstance(model, str | os.PathLike):
+        source = open_source(Path(os.path.expanduser(model)))
+    else:
+        raise ModelError(f"Expected a model, a path or bytes, but got {type(model).__name__}.")
+    head = bytes(source.view()[:512])
+    for format, identifier in IDENTIFIERS.items():
+        if head[4:8] == identifier:
+            return Model(Wire(source, schema_for(format)))
+    raise ModelError(f"{source.path or source.name} {explain_foreign(head)}")

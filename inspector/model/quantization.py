@@ -1,0 +1,52 @@
+"""Affine quantization: real = scale * (code - zero_point)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+    """The dimension that the scales run along, when there are several."""
+
+    @property
+    def per_channel(self) -> bool:
+        return len(self.scales) > 1
+
+    @property
+    def scale(self) -> float:
+        """The size of one step; the largest, if there is one for each channel."""
+        return max(self.scales)
+
+    @property
+    def zero_point(self) -> int:
+        return self.zero_points[0] if self.zero_points else 0
+
+    def dequantize(self, codes: NDArray[Any]) -> NDArray[np.float64]:
+        scales, zero_points = self._broadcast(codes.shape)
+        return np.asarray(scales * (codes - zero_points))
+
+    def unclipped_codes(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """The nearest codes, as floats, before they are limited to a type's range."""
+        scales, zero_points = self._broadcast(values.shape)
+        with np.errstate(all="ignore"):
+            steps = values / scales
+            # TFLite rounds halves away from zero, where numpy rounds them to even.
+            return np.asarray(np.trunc(steps + np.copysign(0.5, steps)) + zero_points)
+
+    def quantize(self, values: NDArray[Any], dtype: str) -> NDArray[Any]:
+        limits = np.iinfo(dtype)
+        return np.asarray(np.clip(self.unclipped_codes(values), limits.min, limits.max)).astype(dtype)
+
+    def _broadcast(self, shape: tuple[int, ...]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        layout = [1] * len(shape)
+        if self.per_channel:
+            # Old converters give a bias the quantized dimension of its filter, which is beyond its rank.
+            layout[min(self.axis, len(shape) - 1)] = -1
+        zero_points = np.resize(np.array(self.zero_points or (0,), np.float64), len(self.scales))
+        return np.reshape(self.scales, layout), zero_points.reshape(layout)

@@ -1,0 +1,1 @@
+"""Real TFLite releases: getting them, and running models on them in worker processes."""

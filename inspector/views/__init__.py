@@ -1,0 +1,1 @@
+"""Results as text, HTML, Markdown, JSON and plots."""

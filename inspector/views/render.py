@@ -1,0 +1,32 @@
+"""Any result, in any form. Each renderer is imported when used, since the command needs only one."""
+
+import json
+
+from inspector.model.model import Model
+from inspector.views.document import document_of
+
+
+def to_text(result: object, *, full: bool = False) -> str:
+    """`full` includes the sections that HTML shows collapsed, such as logs."""
+    from inspector.views.text import render_text
+
+    return render_text(document_of(result), full)
+
+
+def to_html(result: object) -> str:
+    from inspector.views.html import render_html
+
+    return render_html(document_of(result))
+
+
+def to_markdown(result: object) -> str:
+    from inspector.views.markdown import render_markdown
+
+    return render_markdown(document_of(result))
+
+
+def to_json(result: object) -> str:
+    from inspector.views.data import as_data
+    from inspector.views.model import summary_data
+
+    return json.dumps(summary_data(result) if isinstance(result, Model) else as_data(result), indent=2)

@@ -1,0 +1,28 @@
+"""Numbers and tensors as people read them."""
+
+from inspector.model.graph import Tensor
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def byte_size(size: float) -> str:
+    for unit in ("bytes", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} GB"
+
+
+def shape_text(tensor: Tensor) -> str:
+    return "[" + ", ".join("?" if size < 0 else str(size) for size in tensor.shape_signature) + "]"
+
+
+def quantization_text(tensor: Tensor) -> str:
+    quantization = tensor.quantization
+    if quantization is None:
+        return ""
+    if quantization.per_channel:
+        return f"{len(quantization.scales)} scales along axis {quantization.axis}"
+    return f"scale {quantization.scale:.6g}, zero point {quantization.zero_point}"
