@@ -2,12 +2,15 @@
 
 import json
 import subprocess
+import tempfile
 from datetime import timedelta
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 from pypi_simple import ACCEPT_JSON_ONLY, PyPISimple
 from uv import find_uv_bin
+
+from inspector.runtimes.conda_python import install_python
 
 OUTPUT = Path(__file__).parent.parent / "inspector" / "runtimes" / "catalogue.json"
 
@@ -46,8 +49,9 @@ def official_wheels(files, version, python):
 
 def pinned_dependencies(version, python, released):
     command = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate"]
-    command += ["--python-version", python, "--python-platform", "x86_64-manylinux_2_28"]
+    command += ["--python", str(python), "--python-platform", "x86_64-manylinux_2_28"]
     command += ["--exclude-newer", f"{released + DEPENDENCY_WINDOW:%Y-%m-%d}"]
+    command += ["--exclude-newer-package", "setuptools=false", "--exclude-newer-package", "wheel=false"]
     command += ["--no-emit-package", "tensorflow-cpu"]
     requirement = f"tensorflow-cpu=={version}"
     return subprocess.run(
@@ -55,7 +59,7 @@ def pinned_dependencies(version, python, released):
     ).stdout.split()
 
 
-def main():
+def main(scratch):
     with PyPISimple(accept=ACCEPT_JSON_ONLY) as index:
         files = [
             file
@@ -64,6 +68,8 @@ def main():
         ]
     releases = []
     for python, versions in RELEASES.items():
+        # Some dependencies have no wheel, and tell their own needs only to the Python of their day.
+        interpreter = install_python(python, scratch / python, scratch / "downloads")
         for version in versions:
             wheels = official_wheels(files, version, python)
             releases.append(
@@ -79,7 +85,7 @@ def main():
                         for platform, file in sorted(wheels.items())
                     },
                     "pins": " ".join(
-                        pinned_dependencies(version, python, wheels["linux-x86_64"].upload_time)
+                        pinned_dependencies(version, interpreter, wheels["linux-x86_64"].upload_time)
                     ),
                 }
             )
@@ -87,4 +93,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

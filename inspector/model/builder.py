@@ -13,7 +13,7 @@ from inspector.model.writer import write_model
 
 
 class ModelBuilder:
-    """Collects the tensors and ops of one subgraph. Nothing is checked: it can build what no runtime takes."""
+    """Collects the tensors and ops of one subgraph. It will also build what no runtime takes."""
 
     def __init__(self, format: Format = "tflite") -> None:
         self._schema = schema_for(format)
@@ -33,7 +33,7 @@ class ModelBuilder:
         axis: int = 0,
         **fields: Any,
     ) -> int:
-        """Add a tensor and return its index. -1 marks a dynamic dimension. `fields` go to the Tensor table."""
+        """Add a tensor and return its index. -1 marks a dynamic size. `fields` go to the Tensor table."""
         entry = {"name": name, "shape": [1 if size < 0 else size for size in shape], "type": dtype.upper()}
         if -1 in shape:
             fields["shape_signature"] = shape

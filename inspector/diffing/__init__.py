@@ -1,0 +1,1 @@
+"""Aligning two models, and listing their changes."""

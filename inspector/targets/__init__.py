@@ -1,0 +1,1 @@
+"""Static checks: would a TFLite release, the GPU delegate or the Edge TPU take this model?"""
