@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from inspector.errors import InputError
+
 _APPLICATION = "tflite-inspector"
 
 
@@ -45,3 +47,14 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_text(source: Path | bytes) -> str:
+    """Text as a user saved it: in any common encoding, with or without a byte-order mark or CRLF."""
+    from charset_normalizer import from_bytes
+
+    data = source if isinstance(source, bytes) else source.read_bytes()
+    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None:
+        raise InputError(f"{'The input' if isinstance(source, bytes) else source} is not text.")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
