@@ -2,49 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inspector.errors import ModelError
+from inspector.display import call_view
+from inspector.model.calls import subgraph_fields
+from inspector.model.lists import Handles, OpList, TensorList
 from inspector.model.opcodes import Opcode
-from inspector.model.quantization import Quantization
+from inspector.model.quantization import Blockwise, Quantization
+from inspector.model.wire import Ints, Tables, Vectors
 
 if TYPE_CHECKING:
     from inspector.model.model import Model
-    from inspector.model.wire import Ints, Tables
+    from inspector.model.options.decoded import CustomOptions
+    from inspector.model.weights import Sparsity
 
-Item = TypeVar("Item")
+__all__ = ["Handles", "Ints", "Op", "OpList", "Subgraph", "Tables", "Tensor", "TensorList", "Vectors"]
 
 
-class Handles(Sequence[Item]):
-    """A list whose items are made when they are asked for."""
-
-    def __init__(self, make: Callable[[int], Item], indices: Sequence[int]) -> None:
-        self._make = make
-        self.indices = indices
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __iter__(self) -> Iterator[Item]:
-        return map(self._make, self.indices)
-
-    @overload
-    def __getitem__(self, key: int) -> Item: ...
-    @overload
-    def __getitem__(self, key: slice) -> Handles[Item]: ...
-    def __getitem__(self, key: int | slice) -> Item | Handles[Item]:
-        if isinstance(key, slice):
-            return Handles(self._make, self.indices[key])
-        return self._make(self.indices[key])
-
-    def __repr__(self) -> str:
-        shown = [repr(item) for item in self[:20]]
-        return "[" + ",\n ".join(shown + [f"... {len(self) - 20:,} more"] * (len(self) > 20)) + "]"
+def version_rules() -> Any:
+    """`versioning` sits above this package, so the properties that offer its answers import it late."""
+    return import_module("inspector.versioning.required")
 
 
 class Subgraph:
@@ -68,13 +50,13 @@ class Subgraph:
         return self._subgraphs.children_of(self.index, "tensors")
 
     @property
-    def ops(self) -> Handles[Op]:
+    def ops(self) -> OpList:
         """In execution order."""
-        return Handles(lambda index: Op(self, index), range(len(self.op_table)))
+        return OpList(lambda index: Op(self, index), range(len(self.op_table)))
 
     @property
-    def tensors(self) -> Handles[Tensor]:
-        return Handles(lambda index: Tensor(self, index), range(len(self.tensor_table)))
+    def tensors(self) -> TensorList:
+        return TensorList(lambda index: Tensor(self, index), range(len(self.tensor_table)))
 
     @property
     def input_indices(self) -> tuple[int, ...]:
@@ -91,6 +73,11 @@ class Subgraph:
     @property
     def outputs(self) -> tuple[Tensor, ...]:
         return tuple(filter(None, map(self.tensor_at, self.output_indices)))
+
+    @property
+    def callers(self) -> tuple[Op, ...]:
+        """The ops that run this subgraph: WHILE, IF, CALL_ONCE, composites and the like."""
+        return self.model.callers.get(self.index, ())
 
     def tensor_at(self, index: int) -> Tensor | None:
         """None for -1, which marks an omitted input, and for any other index that names no tensor."""
@@ -163,10 +150,39 @@ class Op:
     @property
     def options(self) -> dict[str, Any]:
         """The builtin options under the schema's names, with enums by name."""
-        table = self.subgraph.op_table
-        entry = table.read(self.index)
-        options = entry.get("builtin_options") or entry.get("builtin_options_2") or {}
-        return {name: tuple(v.tolist()) if isinstance(v, np.ndarray) else v for name, v in options.items()}
+        entry = self.subgraph.op_table.read(self.index)
+        return plain_fields(entry.get("builtin_options") or entry.get("builtin_options_2") or {})
+
+    @property
+    def called_subgraphs(self) -> dict[str, int]:
+        """The index of each subgraph that this op runs, under the name of the option that holds it."""
+        options, called = self.options, {}
+        for name in subgraph_fields(options):
+            if isinstance(options[name], tuple):
+                called |= {f"{name}[{place}]": index for place, index in enumerate(options[name])}
+            else:
+                called[name] = options[name]
+        return called
+
+    @property
+    def custom_options(self) -> CustomOptions:
+        """The custom options, decoded. For a composite op, its attributes. Empty if there are none."""
+        from inspector.model.options.codec import decode_options
+
+        if self.name == "STABLEHLO_COMPOSITE":
+            return decode_options(bytes(self.options.get("composite_attributes", ())))
+        return decode_options(self.custom_options_bytes, None if self.opcode.kind == "builtin" else self.name)
+
+    @property
+    def required_version(self) -> int | None:
+        """The version that this node needs, by its types and options."""
+        version: int | None = version_rules().requirement(self).version
+        return version
+
+    @property
+    def why(self) -> str:
+        """The reason for `required_version`."""
+        return str(version_rules().requirement(self).why)
 
     @property
     def custom_options_bytes(self) -> bytes:
@@ -180,6 +196,9 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<Op {self.index} {self.name!r} v{self.version}>"
+
+    def _repr_html_(self) -> str:
+        return str(call_view("graph_parts", "part_html", self))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -216,6 +235,21 @@ class Tensor:
         return Quantization(scales, table.vectors("zero_point")[self.index], axis)
 
     @property
+    def blockwise(self) -> Blockwise | None:
+        """Set where the scales are held by another tensor, one for each block of values."""
+        stored = self.subgraph.tensor_table.children("quantization").read(self.index)
+        if "block_size" not in stored.get("details", ()):
+            return None
+        return Blockwise(**plain_fields(stored["details"]))
+
+    @property
+    def sparsity(self) -> Sparsity | None:
+        from inspector.model.weights import read_sparsity
+
+        stored = self.subgraph.tensor_table.children("sparsity").read(self.index)
+        return read_sparsity(stored) if stored else None
+
+    @property
     def is_variable(self) -> bool:
         return bool(self.subgraph.tensor_table.scalars("is_variable")[self.index])
 
@@ -224,9 +258,14 @@ class Tensor:
         return int(self.subgraph.tensor_table.scalars("buffer")[self.index])
 
     @property
+    def nbytes(self) -> int:
+        """The size of the stored values; 0 unless the tensor is a constant."""
+        sizes, buffer = self.subgraph.model.buffer_sizes, self.buffer
+        return int(sizes[buffer]) if buffer < len(sizes) else 0
+
+    @property
     def is_constant(self) -> bool:
-        sizes = self.subgraph.model.buffer_sizes
-        return self.buffer < len(sizes) and bool(sizes[self.buffer])
+        return self.nbytes > 0
 
     @property
     def raw(self) -> memoryview:
@@ -235,13 +274,20 @@ class Tensor:
 
     @property
     def data(self) -> np.ndarray[Any, Any] | None:
-        """A constant's values as a read-only array, or None."""
-        if not self.is_constant:
-            return None
-        try:
-            return np.frombuffer(self.raw, self.dtype).reshape(self.shape)
-        except (TypeError, ValueError):
-            raise ModelError(f"{self!r} is not stored as a plain array. Its bytes are in `.raw`.") from None
+        """A constant's values as a read-only array, or None.
+
+        Sparse values come back dense, 2- and 4-bit ones as a byte each, and strings as bytes objects.
+        """
+        from inspector.model.weights import read_values
+
+        return read_values(self) if self.is_constant else None
+
+    @property
+    def dequantized(self) -> np.ndarray[Any, Any] | None:
+        """The real numbers that a constant stands for. The same as `data` unless it is quantized."""
+        from inspector.model.weights import dequantize
+
+        return dequantize(self) if self.is_constant else None
 
     @property
     def producer(self) -> Op | None:
@@ -254,3 +300,10 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<Tensor {self.index} {self.name!r} {self.dtype}{list(self.shape_signature)}>"
+
+    def _repr_html_(self) -> str:
+        return str(call_view("graph_parts", "part_html", self))
+
+
+def plain_fields(table: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v.tolist()) if isinstance(v, np.ndarray) else v for name, v in table.items()}

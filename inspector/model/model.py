@@ -1,19 +1,30 @@
 """The model as a whole."""
 
+from __future__ import annotations
+
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from inspector.display import Displayable
 from inspector.errors import InputError, ModelError, did_you_mean
 from inspector.files import atomic_write
-from inspector.model.graph import Subgraph, Tensor
+from inspector.model.calls import Call, find_calls
+from inspector.model.graph import Op, OpList, Subgraph, Tensor, TensorList, version_rules
 from inspector.model.opcodes import Opcode, read_opcode
 from inspector.model.signatures import Signature, read_signature
+from inspector.model.source import Source
 from inspector.model.wire import Ints, Tables, Wire, decode_text
+
+if TYPE_CHECKING:
+    from inspector.model.archive import Archive
+    from inspector.model.editing import Selection
+    from inspector.model.metadata import ConversionMetadata
+    from inspector.model.problems import Problem
 
 
 class Model(Displayable):
@@ -28,10 +39,19 @@ class Model(Displayable):
         self.name = wire.source.name
         self.path = wire.source.path and wire.source.path.absolute()
         self.size = wire.source.size
+        self.origin = self.path
+        """The file that this model, or the one that it is an edit of, was loaded from."""
         self.root = wire.root("Model")
+        if not self.root.positions.all():
+            raise wire.damaged("it has no root table")
         self.root.verify()
-        self._buffer_starts, self.buffer_sizes = _extents(self.root.children("buffers"), "data", "")
-        _extents(self.op_table, "custom_options", "large_custom_options_")
+        self.buffer_starts, self.buffer_sizes = _extents(self.root.children("buffers"), "data", "")
+        self.option_starts, self.option_sizes = _extents(
+            self.op_table, "custom_options", "large_custom_options_"
+        )
+        wire.require_modest(int(self.option_sizes.sum()), "custom options")
+        held = self.root.children("metadata").scalars("buffer")
+        wire.require_modest(int(self.buffer_sizes[held[held < len(self.buffer_sizes)]].sum()), "metadata")
 
     @property
     def op_table(self) -> Tables:
@@ -47,6 +67,34 @@ class Model(Displayable):
     def subgraphs(self) -> tuple[Subgraph, ...]:
         table = self.root.children("subgraphs")
         return tuple(Subgraph(self, index, table) for index in range(len(table)))
+
+    @property
+    def ops(self) -> OpList:
+        """The ops of all subgraphs, in the order of `op_table`."""
+        return OpList(lambda row: Op(*self._locate("operators", row)), range(len(self.op_table)))
+
+    @property
+    def tensors(self) -> TensorList:
+        """The tensors of all subgraphs, in the order of `tensor_table`."""
+        return TensorList(lambda row: Tensor(*self._locate("tensors", row)), range(len(self.tensor_table)))
+
+    def _locate(self, field: str, row: int) -> tuple[Subgraph, int]:
+        bounds = self.root.children("subgraphs").vectors(field).bounds
+        subgraph = int(bounds.searchsorted(row, "right")) - 1
+        return self.subgraphs[subgraph], int(row - bounds.item(subgraph))
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """Every place where an op runs a subgraph."""
+        return find_calls(self)
+
+    @cached_property
+    def callers(self) -> Mapping[int, tuple[Op, ...]]:
+        """For each subgraph index that is called, the ops that call it."""
+        callers: dict[int, dict[Op, None]] = {}
+        for call in self.calls:
+            callers.setdefault(call.callee, {})[call.op] = None
+        return {callee: tuple(ops) for callee, ops in callers.items()}
 
     @cached_property
     def opcode_table(self) -> tuple[Opcode, ...]:
@@ -128,11 +176,44 @@ class Model(Displayable):
                 return decode_text(self.buffer(entry["buffer"])[:64]).partition("\0")[0] or None
         return None
 
+    @cached_property
+    def min_runtime(self) -> Any:
+        """The oldest release that has every op at its version, as a `versioning.required.MinRuntime`."""
+        return version_rules().min_runtime(self)
+
+    @cached_property
+    def conversion_metadata(self) -> ConversionMetadata | None:
+        """What the converter recorded about itself and its settings. None if it recorded nothing."""
+        from inspector.model.metadata import read_conversion_metadata
+
+        return read_conversion_metadata(self)
+
+    @cached_property
+    def associated_files(self) -> Archive:
+        """Labels, vocabularies and the like, from the zip appended to the model: name to bytes."""
+        from inspector.model.archive import Archive
+
+        return Archive(self)
+
+    @cached_property
+    def size_breakdown(self) -> dict[str, int]:
+        """Bytes by what they hold, largest first. They add up to `size`."""
+        from inspector.model.sizes import size_breakdown
+
+        return size_breakdown(self)
+
+    @cached_property
+    def problems(self) -> tuple[Problem, ...]:
+        """What looks wrong in the file, whichever runtime it is meant for."""
+        from inspector.model.problems import find_problems
+
+        return find_problems(self)
+
     def buffer(self, index: int) -> memoryview:
         """A buffer's bytes, inside or after the flatbuffer: a view, or a copy if the file is mapped."""
         if index >= len(self.buffer_sizes):
             return memoryview(b"")
-        return self._source.keep(self._buffer_starts.item(index), self.buffer_sizes.item(index))
+        return self._source.keep(self.buffer_starts.item(index), self.buffer_sizes.item(index))
 
     def content(self) -> memoryview:
         """The whole file without a copy, for immediate use. `bytes(model)` makes one to keep."""
@@ -147,10 +228,66 @@ class Model(Displayable):
 
         return hashlib.sha256(self.content()).hexdigest()
 
+    def with_version(self, ops: Selection, version: int) -> Model:
+        """A copy in which an op, several ops, or all ops of a name declare another version."""
+        from inspector.model.editing import set_version
+
+        return set_version(self, ops, version)
+
+    def with_custom_options(self, ops: Selection, options: Any, *, replace: bool = False) -> Model:
+        """A copy with other custom options. A mapping changes only its own keys, unless `replace` is set."""
+        from inspector.model.editing import set_custom_options
+
+        return set_custom_options(self, ops, options, replace)
+
+    def with_min_runtime(self, release: str) -> Model:
+        """A copy that stores another `min_runtime_version`."""
+        from inspector.model.editing import set_min_runtime
+
+        return set_min_runtime(self, release)
+
+    def strip_weights(self, *, remove: bool = False) -> Model:
+        """A copy whose weights are zero, which still runs. With `remove` they are gone, and it does not."""
+        from inspector.model.anonymizing import replace_weights
+
+        return replace_weights(self, "nothing" if remove else "zeros")
+
+    def randomize_weights(self, seed: int = 0) -> Model:
+        """A copy whose weights are random numbers that owe nothing to the real ones."""
+        from inspector.model.anonymizing import replace_weights
+
+        return replace_weights(self, "random", seed)
+
+    def to_tree(self, *, strict: bool = True) -> dict[str, Any]:
+        """The whole model as fresh nested dicts under the schema's names, with outside data inlined.
+
+        Replace its arrays rather than writing to them. `strict` refuses a model that the tree cannot hold.
+        """
+        from inspector.model.tree import read_tree
+
+        return read_tree(self, strict)
+
+    def with_tree(
+        self, tree: Mapping[str, Any], name: str | None = None, *, keep_files: bool = True, outside: bool = False
+    ) -> Model:
+        """A model of this format from an edited tree. `outside` stores weights after the flatbuffer."""
+        from inspector.model.tree import write_tree
+
+        content = write_tree(tree, self.schema, outside)
+        if keep_files:
+            content += self.associated_files.moved_to(len(content))
+        return self.with_content(content, name)
+
+    def with_content(self, content: bytes | bytearray, name: str | None = None) -> Model:
+        """An edit of this model, from its new bytes, which it takes over."""
+        edited = Model(Wire(Source(memoryview(content), name or self.name), self.schema))
+        edited.origin = self.origin
+        return edited
+
     def save(self, path: str | os.PathLike[str], *, overwrite_source: bool = False) -> Path:
         """Write the model atomically. The file that it was loaded from is replaced only on request."""
         target = Path(os.path.expanduser(path))
-        if not overwrite_source and self.path and target.resolve() == self.path.resolve():
+        if not overwrite_source and self.origin and _is_same_file(target, self.origin):
             raise ModelError(
                 f"{target} is this model's source. Choose another path, or pass overwrite_source=True."
             )
@@ -164,6 +301,13 @@ class Model(Displayable):
     def _entries(self, field: str) -> list[dict[str, Any]]:
         table = self.root.children(field)
         return [table.read(row) for row in range(len(table))]
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)  # which sees through links, and file systems that ignore case
+    except OSError:
+        return False
 
 
 def _extents(tables: Tables, inline_field: str, prefix: str) -> tuple[Ints, Ints]:

@@ -8,6 +8,20 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, slots=True)
+class Blockwise:
+    """The schema's BlockwiseQuantization, or its MultiAxisQuantization if `quantized_dimensions` is set."""
+
+    scales: int
+    """The index of the tensor that holds them."""
+    zero_points: int
+    """Likewise; -1 if they are all zero."""
+    block_size: int
+    """Along the last dimension, unless `block_shape` is set."""
+    block_shape: tuple[int, ...] = ()
+    quantized_dimensions: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Quantization:
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]

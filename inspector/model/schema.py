@@ -20,8 +20,7 @@ class Field(NamedTuple):
 
 
 class Schema:
-    def __init__(self, format: Format) -> None:
-        digest = json.loads((Path(__file__).parent / "schemas" / f"{format}.json").read_bytes())
+    def __init__(self, format: Format, digest: dict[str, Any]) -> None:
         self.format = format
         self.enums: dict[str, dict[str, int]] = digest["enums"]
         self._names = {
@@ -49,4 +48,10 @@ class Schema:
 
 @cache
 def schema_for(format: Format) -> Schema:
-    return Schema(format)
+    return Schema(format, json.loads((Path(__file__).parent / "schemas" / f"{format}.json").read_bytes()))
+
+
+def nested_schema(tables: dict[str, list[Field]], enums: dict[str, dict[str, int]]) -> Schema:
+    """For a flatbuffer that is stored inside a model and has no published Python bindings."""
+    fields = {table: [field._asdict() for field in listed] for table, listed in tables.items()}
+    return Schema("tflite", {"tables": fields, "enums": enums})

@@ -17,8 +17,8 @@ class Source:
 
     is_mapped = False
 
-    def __init__(self, data: bytes | mmap.mmap, name: str, path: Path | None = None) -> None:
-        self._view = memoryview(data)
+    def __init__(self, data: bytes | memoryview | mmap.mmap, name: str, path: Path | None = None) -> None:
+        self._view = memoryview(data).toreadonly()
         self.name = name
         self.path = path
         self.size = len(data)
@@ -74,5 +74,7 @@ def open_source(path: Path) -> Source:
             return MappedSource(file.fileno(), path)
     except FileNotFoundError:
         raise ModelError(f"{path} does not exist.") from None
+    except ValueError as error:
+        raise ModelError(f"{str(path)!r} cannot be read: {error}.") from None
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from None

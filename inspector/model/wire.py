@@ -4,6 +4,7 @@
 """
 
 import struct
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +20,11 @@ Ints = NDArray[np.int64]
 MAX_TABLES = 5_000_000
 """Of one kind in one model: ops, tensors, buffers."""
 MAX_ELEMENTS = 50_000_000
-"""In one field over all tables, weights aside. Offsets may alias, so the file's size is no bound."""
+"""In one field over all tables, weights aside."""
+MAX_SHARING = 16
+"""Offsets may alias, so a small file can describe a huge model. A field may total this many file sizes."""
+SMALL = 2**20
+"""Below this many bytes or elements, no limit that is a ratio applies."""
 
 SCALAR_FORMATS = {
     "bool": "<?", "int8": "<b", "uint8": "<B", "int16": "<h", "uint16": "<H", "int32": "<i", "uint32": "<I",
@@ -40,6 +45,10 @@ class Wire:
             "Download or convert it again."
         )
 
+    def require_modest(self, total_bytes: int, what: str) -> None:
+        if total_bytes > SMALL + MAX_SHARING * self.source.size:
+            raise self.damaged(f"{what} would expand to over the limit of {MAX_SHARING} times the file's size")
+
     def require_inside(self, starts: Ints, sizes: Ints | int, what: str) -> None:
         size = self.source.size
         if starts.size and (starts.min() < 0 or np.min(sizes) < 0 or (starts > size - sizes).any()):
@@ -48,7 +57,7 @@ class Wire:
     def gather(self, positions: Ints, dtype: str) -> NDArray[Any]:
         """The value at each byte position, aligned or not."""
         item = np.dtype(SCALAR_FORMATS[dtype])
-        count = self.source.size - item.itemsize + 1
+        count = max(self.source.size - item.itemsize + 1, 0)
         values: NDArray[Any] = np.ndarray((count,), item, self.source.view(), strides=(1,))[positions]
         return values
 
@@ -57,6 +66,7 @@ class Wire:
         return targets
 
     def root(self, table: str) -> "Tables":
+        self.require_inside(np.zeros(1, np.int64), 8, "the header")
         return Tables(self, table, self.follow(np.zeros(1, np.int64)))
 
     def read(self, table: str, position: int) -> dict[str, Any]:
@@ -100,9 +110,19 @@ class Wire:
         return [self.read(field.type, start + 4 * index + jump) for index, jump in enumerate(jumps)]
 
 
+class EscapedText(str):
+    """A name that is not UTF-8. Escapes keep its bytes visible, and `stored` lets it be written back."""
+
+    stored: bytes
+
+
 def decode_text(data: bytes | memoryview) -> str:
-    # Names need not be UTF-8. Escapes keep such bytes visible, and distinct names distinct.
-    return str(data, "utf-8", "backslashreplace")
+    try:
+        return str(data, "utf-8")
+    except UnicodeDecodeError:
+        text = EscapedText(data, "utf-8", "backslashreplace")
+        text.stored = bytes(data)
+        return text
 
 
 class Vectors:
@@ -254,8 +274,9 @@ class Tables:
             field = self._fields[name]
             if field.kind == "tables":
                 vectors = self.vectors(name)
-                if vectors.bounds[-1] > MAX_TABLES:
-                    raise self.wire.damaged(f"it lists more than the limit of {MAX_TABLES:,} {name}")
+                limit = min(MAX_TABLES, self.wire.source.size // 4)  # each needs an offset of its own
+                if vectors.bounds[-1] > limit:
+                    raise self.wire.damaged(f"it lists more {name} than the limit of {limit:,} for its size")
                 positions = self.wire.follow(vectors.positions)
             else:
                 positions = self._table_positions(name)
@@ -282,23 +303,43 @@ class Tables:
         positions[rows] = targets
         return positions
 
-    def verify(self) -> None:
-        """Raise ModelError unless everything reachable from these tables lies inside the file."""
+    def walk(self) -> Iterator["Tables"]:
+        """These tables and all below them, one group of a type at a time. The schemas do not recurse."""
         if not self.positions.any():
             return
-        _ = self._vtables  # a table with no fields still has one to check
+        yield self
         for name, field in self._fields.items():
-            if field.kind == "scalar":
-                self.scalars(name)
-            elif field.kind in ("vector", "string"):
-                self.vectors(name)
-            elif field.kind == "union":
-                self._verify_union(field)
-            else:
-                self.children(name).verify()
+            if field.kind == "union":
+                codes, positions = self.scalars(name + "_type"), self._table_positions(name)
+                for code in np.flatnonzero(np.bincount(codes)).tolist():
+                    if table := self.wire.schema.union_table(field.type, code):
+                        yield from Tables(self.wire, table, positions[codes == code]).walk()
+            elif field.kind in ("table", "tables"):
+                yield from self.children(name).walk()
 
-    def _verify_union(self, field: Field) -> None:
-        codes, positions = self.scalars(field.name + "_type"), self._table_positions(field.name)
-        for code in np.flatnonzero(np.bincount(codes)).tolist():
-            if table := self.wire.schema.union_table(field.type, code):
-                Tables(self.wire, table, positions[codes == code]).verify()
+    def verify(self) -> None:
+        """Raise ModelError unless everything reachable from these tables lies inside the file."""
+        for tables in self.walk():
+            _ = tables._vtables  # a table with no fields still has one to check
+            for name, field in tables._fields.items():
+                if field.kind == "scalar":
+                    tables.scalars(name)
+                elif field.kind in ("vector", "string"):
+                    lengths = tables.vectors(name).lengths
+                    if tables.table != "Buffer":  # equal weights are shared on purpose, and read as views
+                        self.wire.require_modest(int(lengths.sum()), f"{tables.table}.{name}")
+
+    def unknown_fields(self) -> Iterator[str]:
+        """What these tables, and those below, hold that the schema cannot describe."""
+        for tables in self.walk():
+            distinct, sizes, _ = tables._vtables
+            known = 6 + 2 * max((field.slot for field in tables._fields.values()), default=-1)
+            data, longer = self.wire.source.view(), sizes > known
+            ranges = zip(distinct[longer].tolist(), sizes[longer].tolist(), strict=True)
+            if any(bytes(data[start + known : start + size]).strip(b"\0") for start, size in ranges):
+                yield f"a field of {tables.table}"
+            for name, field in tables._fields.items():
+                if field.kind == "union":
+                    for code in np.unique(tables.scalars(name + "_type")).tolist():
+                        if self.wire.schema.enum_name(field.type, code) is None:
+                            yield f"{tables.table}.{name} of type {code}"
