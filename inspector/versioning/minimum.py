@@ -1,0 +1,103 @@
+"""The oldest release for a model, and what rules out the one before it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.model.graph import Op
+from inspector.model.model import Model
+from inspector.model.opcodes import Opcode
+from inspector.versioning.required import (
+    ops_at,
+    required_versions,
+    requirement,
+    safe_versions,
+    understated_rows,
+)
+from inspector.versioning.support import Support, releases, shipped
+
+
+@dataclass(frozen=True, repr=False)
+class MinRuntime:
+    """Prints as the release. It speaks of op versions and tensor types; `check` looks at everything."""
+
+    release: str | None
+    """A name such as 'tf-2.7'. None if no measured release will do."""
+    reason: str
+    """A sentence on what sets it."""
+    op: Op | None = None
+    """The first node that sets it. None if nothing does, or if a tensor type or an unused opcode does."""
+    stored: str | None = None
+    """What the converter wrote into the file."""
+    also_needs: tuple[str, ...] = ()
+    """Custom and Flex ops, which come from the application and not with a release."""
+
+    def __str__(self) -> str:
+        return self.release or "none"
+
+    def __repr__(self) -> str:
+        stored = f" The file says {self.stored!r}." if self.stored else ""
+        also = f" It also needs {', '.join(map(repr, self.also_needs))}." if self.also_needs else ""
+        return f"{self}: {self.reason}{also}{stored}"
+
+
+class _Need(NamedTuple):
+    opcode: Opcode
+    version: int
+
+    def is_met(self, support: Support) -> bool:
+        is_ignored = not self.opcode.count and not support.resolves_unused
+        return is_ignored or support.accepts(self.opcode.name, self.version)
+
+
+def oldest_release(model: Model) -> MinRuntime:
+    stored = model.stored_min_runtime
+    if model.format != "tflite":
+        return MinRuntime(None, "No TFLite release reads Circle files.", stored=stored)
+    also_needs = tuple(dict.fromkeys(op.name for op in model.opcodes if op.kind != "builtin"))
+    needs = _needs(model)
+    dtypes = [model.schema.dtype_name(code) for code in set(model.tensor_table.scalars("type").tolist())]
+    supports = [shipped()[name] for name in releases()]
+    found = next(
+        (s for s in supports if s.dtypes.issuperset(dtypes) and all(n.is_met(s) for n in needs)), None
+    )
+    if found is supports[0]:
+        reason = "The oldest measured release has every builtin op version and tensor type in it."
+        return MinRuntime(found.name, reason, None, stored, also_needs)
+    refusing = supports[supports.index(found) - 1] if found else supports[-1]
+    if unmet := [need for need in needs if not need.is_met(refusing)]:
+        op, reason = _explain(model, max(unmet, key=lambda need: need.opcode.count > 0))
+    else:
+        op, reason = None, f"It holds tensors of type {min(set(dtypes) - refusing.dtypes)}."
+    if found is None:
+        reason += " No measured release has all that the model needs."
+    return MinRuntime(found.name if found else None, reason, op, stored, also_needs)
+
+
+def _needs(model: Model) -> list[_Need]:
+    """The declared versions, without which it does not load, and the higher ones that nodes need."""
+    table = model.opcode_table
+    rows = understated_rows(model)
+    highest = np.zeros(len(table), np.int64)
+    np.maximum.at(highest, model.op_table.scalars("opcode_index")[rows], safe_versions(model)[rows])
+    needs = [_Need(opcode, opcode.version) for opcode in table if opcode.kind == "builtin"]
+    return needs + [_Need(table[entry], int(highest[entry])) for entry in np.flatnonzero(highest)]
+
+
+def _explain(model: Model, need: _Need) -> tuple[Op | None, str]:
+    name, declared = need.opcode.name, need.opcode.version
+    rows = np.flatnonzero(model.op_table.scalars("opcode_index") == need.opcode.index)
+    if not len(rows):
+        return None, f"The opcode table lists {name} v{declared}. No op uses it, but the runtime looks it up."
+    (op,) = ops_at(model, rows[[required_versions(model)[rows].argmax()]])
+    where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
+    needed = requirement(op)
+    if needed.version > declared and needed.version == need.version:
+        return op, f"{where}, {name}, declares v{declared} but needs v{needed.version}: {needed.reason}."
+    if 0 < needed.version < declared:
+        return (
+            op,
+            f"{where}, {name}, declares v{declared}, although no node needs more than v{needed.version}.",
+        )
+    return op, f"{where} is {name} v{declared}" + (f": {needed.reason}." if needed.version > 1 else ".")

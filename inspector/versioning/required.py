@@ -1,0 +1,190 @@
+"""The version that each node needs. The rules are evaluated once for a model, for all its ops together."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from inspector.model.graph import Op, Subgraph
+from inspector.model.model import Model
+from inspector.versioning.nodes import Column, ModelColumns, Nodes
+from inspector.versioning.rule import Rule
+from inspector.versioning.rules import RULES
+from inspector.versioning.support import releases, shipped
+from inspector.versioning.traits import Condition
+
+if TYPE_CHECKING:
+    from inspector.versioning.minimum import MinRuntime
+
+UNKNOWN = "it is not a builtin op that this version of tflite-inspector knows"
+BASELINE = Rule(1, "nothing about it asks for a later one")
+ONLY_VERSION = Rule(1, "no type, option or shape raises this op's version")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    version: int
+    """0 for a custom, Flex or unknown op, which has no rule."""
+    why: str
+    """A sentence, such as "EXP needs version 2 because the input is int8."."""
+    avoid: str = ""
+    """How to do without that version. Empty where no way is known."""
+    reason: str = ""
+    """The clause of `why` that follows "because"."""
+    others: tuple[Rule, ...] = ()
+    """Further rules that fit the node, at other versions. The next applies once the first is avoided."""
+    warning: str = ""
+    """Set when the op declares too low a version, and some release would load it for that reason."""
+
+
+class _Verdicts(NamedTuple):
+    """One element for each op of a model. It must not refer to the model, which keys it weakly."""
+
+    fitting: Column
+    """Bit `i` is set where row `i` of the op's rules fits."""
+    required: Column
+    safe: Column
+    """The first fitting version that older kernels have no excuse for."""
+    declared: Column
+
+
+_verdicts: WeakKeyDictionary[Model, _Verdicts] = WeakKeyDictionary()
+
+
+def requirement(op: Op) -> Requirement:
+    model, name = op.subgraph.model, op.name
+    verdicts, row = _verdicts_of(model), int(_op_bounds(model)[op.subgraph.index]) + op.index
+    if not verdicts.required[row]:
+        kind = op.opcode.kind
+        reason = UNKNOWN if kind == "builtin" else f"it is a {kind} op, which its provider versions"
+        return Requirement(0, f"{name} has no version rule because {reason}.", reason=reason)
+    bits = int(verdicts.fitting[row])
+    fitting = [rule for index, rule in enumerate(RULES.get(name, ())) if bits >> index & 1]
+    first, *rest = fitting or [BASELINE if name in RULES else ONLY_VERSION]
+    others = {rule.version: rule for rule in reversed(rest) if rule.version != first.version}
+    why = f"{name} needs version {first.version} because {first.reason}."
+    warning = _warning(op, int(verdicts.safe[row])) if model.format == "tflite" else ""
+    return Requirement(
+        first.version, why, first.avoid, first.reason, tuple(reversed(others.values())), warning
+    )
+
+
+def _warning(op: Op, needed: int) -> str:
+    misled = misled_releases(op.name, op.version, needed) if op.version < needed else ()
+    if not misled:
+        return ""
+    span = misled[0] if len(misled) == 1 else f"{misled[0]} to {misled[-1]}"
+    return (
+        f"It declares version {op.version}, so {span} will load it, and may fail or compute the wrong thing."
+    )
+
+
+def required_versions(graph: Subgraph | Model) -> Column:
+    """One number for each op of a subgraph, or of a whole model end to end. 0 where there is no rule."""
+    if isinstance(graph, Model):
+        return _verdicts_of(graph).required
+    first, last = _op_bounds(graph.model)[graph.index : graph.index + 2]
+    return _verdicts_of(graph.model).required[first:last]
+
+
+def understated(model: Model, *, harmless: bool = False) -> tuple[Op, ...]:
+    """The ops that declare a lower version than they need, so that a release too old for them loads them.
+
+    `harmless` adds those that today's converter would stamp higher, but that no measured release is too
+    old for. Older converters and the Edge TPU compiler write many such ops.
+    """
+    verdicts = _verdicts_of(model)
+    if harmless and model.format == "tflite":
+        return ops_at(
+            model, np.flatnonzero((verdicts.declared < verdicts.required) & (verdicts.required > 1))
+        )
+    return ops_at(model, understated_rows(model))
+
+
+def understated_rows(model: Model) -> Column:
+    """The ops of `understated`, as rows of `model.op_table`."""
+    verdicts = _verdicts_of(model)
+    rows = np.flatnonzero((verdicts.declared < verdicts.safe) & (verdicts.safe > 1))
+    if model.format != "tflite" or not len(rows):  # no TFLite release reads a Circle file
+        return rows[:0]
+    keys = model.op_table.scalars("opcode_index")[rows].astype(np.int64) * 256 + verdicts.safe[rows]
+    distinct, which = np.unique(keys, return_inverse=True)
+    cases = [(model.opcode_table[key // 256], key % 256) for key in distinct.tolist()]
+    exposed = np.array([bool(misled_releases(op.name, op.version, needed)) for op, needed in cases])
+    return rows[exposed[which]]
+
+
+def safe_versions(model: Model) -> Column:
+    """Like `required_versions`, but lower where older kernels are known to handle the node as well."""
+    return _verdicts_of(model).safe
+
+
+@lru_cache(maxsize=1024)
+def misled_releases(name: str, declared: int, needed: int) -> tuple[str, ...]:
+    """The releases that load an op of the declared version, and lack the version that it needs."""
+    supports = (shipped()[release] for release in releases())
+    return tuple(s.name for s in supports if s.accepts(name, declared) and not s.accepts(name, needed))
+
+
+def ops_at(model: Model, rows: Column) -> tuple[Op, ...]:
+    """From rows of `model.op_table` to ops."""
+    bounds, subgraphs = _op_bounds(model), model.subgraphs
+    owners = np.searchsorted(bounds, rows, side="right") - 1
+    places = zip(owners.tolist(), (rows - bounds[owners]).tolist(), strict=True)
+    return tuple(Op(subgraphs[owner], index) for owner, index in places)
+
+
+def min_runtime(model: Model) -> "MinRuntime":
+    """The oldest release that has every op version and tensor type that the model declares or needs."""
+    from inspector.versioning.minimum import oldest_release
+
+    return oldest_release(model)
+
+
+def _op_bounds(model: Model) -> Column:
+    return model.root.children("subgraphs").vectors("operators").bounds
+
+
+def _verdicts_of(model: Model) -> _Verdicts:
+    if model not in _verdicts:
+        _verdicts[model] = _evaluate(model)
+    return _verdicts[model]
+
+
+def _evaluate(model: Model) -> _Verdicts:
+    opcodes = model.opcode_table
+    builtins = model.schema.enums["BuiltinOperator"]
+    # One extra entry stands for every opcode index that the table does not have.
+    entries = np.minimum(model.op_table.scalars("opcode_index"), len(opcodes))
+    has_rule = np.array([op.kind == "builtin" and op.name in builtins for op in opcodes] + [False])
+    codes = np.where(has_rule, [op.code for op in opcodes] + [0], -1)[entries]
+    required = has_rule[entries].astype(np.int64)
+    declared = np.array([op.version for op in opcodes] + [0])[entries]
+    verdicts = _Verdicts(np.zeros(len(entries), np.uint64), required, required.copy(), declared)
+    columns = ModelColumns(model)
+    for name in {op.name for op in opcodes if op.count and op.kind == "builtin"} & RULES.keys():
+        rows = np.flatnonzero(codes == builtins[name])
+        _apply(RULES[name], Nodes(columns, rows), rows, verdicts)
+    required.flags.writeable = verdicts.safe.flags.writeable = False
+    return verdicts
+
+
+def _apply(rules: list[Rule], nodes: Nodes, rows: Column, verdicts: _Verdicts) -> None:
+    answers: dict[Condition, Column] = {}
+    # Last row first, so that an earlier row overwrites a later one.
+    for index, rule in reversed(list(enumerate(rules))):
+        mask = np.ones(len(rows), bool)
+        for condition in rule.conditions:
+            if condition not in answers:
+                answers[condition] = condition.holds(nodes)
+            mask &= answers[condition]
+            if not mask.any():
+                break
+        else:
+            fits = rows[mask]
+            verdicts.fitting[fits] |= np.uint64(1 << index)
+            verdicts.required[fits] = rule.version
+            if not rule.excuse:
+                verdicts.safe[fits] = rule.version
