@@ -1,0 +1,59 @@
+import argparse
+import os
+
+from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.errors import UnknownRuntimeError
+from inspector.targets.batch import check_files
+from inspector.targets.check import check, resolve_target
+from inspector.targets.findings import Check
+from inspector.targets.release import ReleaseMatrix, check_releases
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "models", nargs="+", metavar="MODEL", help="a model, or a folder to search for models"
+    )
+    parser.add_argument(
+        "-t",
+        "--target",
+        "--on",
+        action="append",
+        default=[],
+        help="tf-2.5 or another release, stock, patched, litert, a registered runtime, gpu, edgetpu, or a "
+        "file that lists ops. May be repeated. With none, every release is checked",
+    )
+    parser.add_argument("--strict", action="store_true", help="exit with 1 on warnings too")
+    add_output_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    paths, targets = list(arguments.models), list(arguments.target)
+    if len(paths) > 1 and not targets and _is_target(paths[-1]):
+        targets.append(paths.pop())
+    if len(paths) == 1 and len(targets) <= 1 and not os.path.isdir(paths[0]):
+        result = check(paths[0], targets[0]) if targets else check_releases(paths[0])
+        emit(result, arguments)
+        results = [result]
+    else:
+        batch = check_files(paths, targets)
+        emit(batch, arguments)
+        if any(file.error for file in batch.files):
+            return COULD_NOT
+        results = [result for file in batch.files for result in file.results]
+    return NOTHING_FOUND if all(_passes(result, arguments.strict) for result in results) else FINDINGS
+
+
+def _is_target(word: str) -> bool:
+    """So that `check model.tflite tf-2.5` reads as the Python call does."""
+    try:
+        return not os.path.lexists(word) and bool(resolve_target(word))
+    except UnknownRuntimeError:
+        if word.startswith("tf-") and not word.endswith(".tflite"):
+            raise
+        return False
+
+
+def _passes(result: Check | ReleaseMatrix, strict: bool) -> bool:
+    if isinstance(result, ReleaseMatrix):
+        return any(_passes(check, strict) for check in result.checks)
+    return result.ok and not (strict and result.findings)

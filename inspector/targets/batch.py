@@ -1,0 +1,77 @@
+"""Checking many files at once, as a CI job does."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inspector.display import Displayable
+from inspector.errors import InputError, InspectorError
+from inspector.model.loading import load
+from inspector.targets.check import Target, check, resolve_target
+from inspector.targets.findings import Check
+from inspector.targets.release import ReleaseMatrix, check_releases
+
+MODEL_SUFFIXES = (".tflite", ".lite", ".circle")
+
+
+@dataclass(frozen=True)
+class FileCheck:
+    path: Path
+    results: tuple[Check | ReleaseMatrix, ...]
+    """One for each target."""
+    error: str | None = None
+    """Why the file could not be checked."""
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and all(result.ok for result in self.results)
+
+
+@dataclass(frozen=True, repr=False)
+class BatchCheck(Displayable):
+    view = "check"
+
+    files: tuple[FileCheck, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(file.ok for file in self.files)
+
+
+def check_files(
+    paths: Iterable[str | os.PathLike[str]], targets: Sequence[Target] = (), **options: Any
+) -> BatchCheck:
+    """Check files, and the models anywhere under folders. With no target, against every release.
+
+    A file that cannot be read is recorded as such, and the rest are still checked.
+    """
+    resolved = [resolve_target(target) for target in targets]
+    files = []
+    for path in dict.fromkeys(found for path in paths for found in _models_under(Path(path).expanduser())):
+        try:
+            model = load(path)
+            results = [check(model, target, **options) for target in resolved]
+            files.append(FileCheck(path, tuple(results) or (check_releases(model),)))
+        except InspectorError as error:
+            files.append(FileCheck(path, (), str(error)))
+    return BatchCheck(tuple(files))
+
+
+def _models_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    found = []
+    for folder, subfolders, names in os.walk(path, onerror=_refuse):
+        # Hidden folders hold version control and virtual environments, with other people's models.
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += [Path(folder, name) for name in names if name.lower().endswith(MODEL_SUFFIXES)]
+    if not found:
+        raise InputError(f"{path} holds no file that ends in {', '.join(MODEL_SUFFIXES)}.")
+    yield from sorted(found)
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename} cannot be searched for models: {error.strerror}.")

@@ -1,0 +1,50 @@
+"""One entry point for every static check."""
+
+import os
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from inspector.errors import InputError, UnknownRuntimeError
+from inspector.model.loading import ModelLike, load
+from inspector.targets.findings import Check
+from inspector.targets.op_list import OpListSource, op_list
+from inspector.targets.release import check_release
+from inspector.targets.release import check_releases as check_releases
+from inspector.versioning.support import Support, support_for
+
+Target: TypeAlias = Support | OpListSource
+
+ACCELERATORS = ("gpu", "edgetpu")
+
+
+def check(model: ModelLike, target: Target, **options: Any) -> Check:
+    """Say what would stop a target from taking the model. Nothing is installed, started or run.
+
+    The target is a release ("tf-2.5", "stock", "patched", "litert"), a registered runtime, "gpu",
+    "edgetpu", or an op list in any form that `op_list` takes. Only "gpu" and "edgetpu" have options.
+    """
+    resolved = resolve_target(target)
+    if isinstance(resolved, str):
+        # Imported on demand: their rule tables would slow every check of a release.
+        module = import_module(f"inspector.targets.{resolved}")
+        result: Check = getattr(module, f"check_{resolved}")(load(model), **options)
+        return result
+    if options:
+        raise InputError(f"A check against {resolved.name} takes no options, but got {', '.join(options)}.")
+    return check_release(model, resolved)
+
+
+def resolve_target(target: Target) -> Support | str:
+    """An accelerator's name, or else the support to check against. A name wins over a file of that name."""
+    if isinstance(target, Support):
+        return target
+    if not isinstance(target, str):
+        return op_list(target)
+    if target in ACCELERATORS:
+        return target
+    try:
+        return support_for(target)
+    except UnknownRuntimeError:
+        if not os.path.isfile(os.path.expanduser(target)):
+            raise
+    return op_list(target)

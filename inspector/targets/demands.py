@@ -1,0 +1,96 @@
+"""What a model asks of any runtime. Worked out once, however many releases it is checked against."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.model.graph import Op, Tensor
+from inspector.model.model import Model
+from inspector.model.opcodes import Opcode
+from inspector.versioning.required import required_versions
+
+Node: TypeAlias = tuple[int, int]
+"""A subgraph's index and an op's index in it."""
+Rows: TypeAlias = NDArray[np.intp]
+"""Positions in the model's op table, which holds the ops of all subgraphs end to end."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """All the opcode entries that a runtime would look up alike, and the ops that use them."""
+
+    opcode: Opcode
+    narrow_code: int
+    """The 8-bit code field, which is all that old runtimes read."""
+    rows: Rows
+
+
+class Demands:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._subgraphs = model.root.children("subgraphs")
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        entries = self.model.opcode_table
+        narrow_codes = self.model.root.children("operator_codes").scalars("deprecated_builtin_code").tolist()
+        first: dict[tuple[str, str, int, int], int] = {}
+        merged = [
+            first.setdefault((entry.name, entry.kind, entry.version, narrow), entry.index)
+            for entry, narrow in zip(entries, narrow_codes, strict=True)
+        ]
+        indices = np.minimum(self.model.op_table.scalars("opcode_index"), len(entries))
+        entry_of_op = np.array([*merged, len(entries)])[indices]
+        order = np.argsort(entry_of_op, kind="stable")
+        bounds = entry_of_op[order].searchsorted(np.arange(len(entries) + 1))
+        return [Use(entries[i], narrow_codes[i], order[bounds[i] : bounds[i + 1]]) for i in first.values()]
+
+    @cached_property
+    def rows_without_opcode(self) -> Rows:
+        return np.flatnonzero(self.model.op_table.scalars("opcode_index") >= len(self.model.opcode_table))
+
+    @cached_property
+    def required(self) -> NDArray[np.int64]:
+        """The version that each row needs; 0 where no rule says."""
+        return np.concatenate([np.zeros(0, np.int64), *map(required_versions, self.model.subgraphs)])
+
+    @cached_property
+    def dtypes(self) -> dict[str, Rows]:
+        """For each type, its rows in the model's tensor table."""
+        codes = self.model.tensor_table.scalars("type")
+        return {
+            self.model.schema.dtype_name(c): np.flatnonzero(codes == c) for c in np.unique(codes).tolist()
+        }
+
+    @cached_property
+    def outside_buffer_count(self) -> int:
+        return int(np.count_nonzero(self.model.root.children("buffers").scalars("offset") > 1))
+
+    def rows_touching(self, tensor_rows: Rows) -> Rows:
+        """The ops that read or write any of these rows of the tensor table."""
+        wanted = np.zeros(len(self.model.tensor_table), bool)
+        wanted[tensor_rows] = True
+        tensors, subgraph_of_op = (
+            self._subgraphs.vectors("tensors"),
+            self._subgraphs.vectors("operators").rows,
+        )
+        touching = np.zeros(len(self.model.op_table), bool)
+        for side in map(self.model.op_table.vectors, ("inputs", "outputs")):
+            subgraphs = subgraph_of_op[side.rows]
+            valid = (side.flat >= 0) & (side.flat < tensors.lengths[subgraphs])
+            touching[side.rows[valid][wanted[(tensors.bounds[subgraphs] + side.flat)[valid]]]] = True
+        return np.flatnonzero(touching)
+
+    def nodes(self, rows: Rows, table: str = "operators") -> tuple[Node, ...]:
+        vectors = self._subgraphs.vectors(table)
+        subgraphs = vectors.rows[rows]
+        return tuple(zip(subgraphs.tolist(), (rows - vectors.bounds[subgraphs]).tolist(), strict=True))
+
+    def ops(self, rows: Rows) -> list[Op]:
+        return [self.model.subgraphs[subgraph].ops[index] for subgraph, index in self.nodes(rows)]
+
+    def tensors(self, rows: Rows) -> list[Tensor]:
+        return [self.model.subgraphs[s].tensors[index] for s, index in self.nodes(rows, "tensors")]

@@ -1,0 +1,73 @@
+"""Would this release load this model? Answered from its measured support, with nothing installed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from inspector.display import Displayable
+from inspector.errors import InputError
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.targets.demands import Demands
+from inspector.targets.findings import Basis, Check
+from inspector.targets.release_findings import ReleaseFinding as ReleaseFinding
+from inspector.targets.release_findings import basis_of, findings_for
+from inspector.versioning.support import Support, releases, support_for
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReleaseCheck(Check):
+    findings: tuple[ReleaseFinding, ...]
+    """Blockers first."""
+    basis: Basis
+    measured_version: str
+    """The build whose answers were used; empty for an op list."""
+    support: Support = field(metadata={"json": False})
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReleaseMatrix(Displayable):
+    """One model against many releases."""
+
+    view = "check"
+
+    model: Model
+    checks: tuple[ReleaseCheck, ...]
+    accepted: tuple[str, ...]
+    """The targets with no blocker, in the order checked. A later one may refuse what an earlier one takes."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether any target takes the model."""
+        return bool(self.accepted)
+
+    def __getitem__(self, target: str) -> ReleaseCheck:
+        for check in self.checks:
+            if check.target == target:
+                return check
+        raise InputError(f"The matrix has no {target!r}. It has {', '.join(c.target for c in self.checks)}.")
+
+
+def check_release(model: ModelLike, target: str | Support) -> ReleaseCheck:
+    """Everything that stops a release, a registered runtime or an op list from loading the model."""
+    return _check(Demands(load(model)), target)
+
+
+def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = None) -> ReleaseMatrix:
+    """Check one model against every official release, or against the targets given."""
+    demands = Demands(load(model))
+    chosen = releases() if targets is None else [targets] if isinstance(targets, str) else targets
+    checks = tuple(_check(demands, target) for target in chosen)
+    return ReleaseMatrix(model=demands.model, checks=checks, accepted=tuple(c.target for c in checks if c.ok))
+
+
+def _check(demands: Demands, target: str | Support) -> ReleaseCheck:
+    support = target if isinstance(target, Support) else support_for(target)
+    findings = sorted(findings_for(demands, support), key=lambda finding: finding.severity != "blocker")
+    return ReleaseCheck(
+        model=demands.model,
+        target=support.name,
+        findings=tuple(findings),
+        basis=basis_of(support),
+        measured_version=support.version,
+        support=support,
+    )

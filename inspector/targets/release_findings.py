@@ -1,0 +1,313 @@
+"""Each way in which a runtime can refuse a model as it loads, with the reason and the remedy."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.model.opcodes import FLEX_PREFIX
+from inspector.targets.demands import Demands, Node, Rows, Use
+from inspector.targets.findings import Basis, Finding
+from inspector.versioning.required import requirement
+from inspector.versioning.support import Support, release_span, releases_that
+
+OPCODE_KINDS = frozenset({"op_version", "missing_op", "unknown_opcode"})
+"""The findings that a runtime reports as "Didn't find op for builtin opcode" or "builtin_code out of range"."""
+
+SCHEMA_VERSION = 3
+NODES_EXPLAINED = 12
+"""Reasons are worded node by node, so they are taken from a spread of this many."""
+
+_NO_ROWS: Rows = np.zeros(0, np.intp)
+_SUPPLIERS = {
+    ("edgetpu-custom-op",): "The model is already compiled for the Edge TPU. Load it with the libedgetpu "
+    "delegate and a device, or use the uncompiled file on a CPU.",
+    ("ethos-u",): "The model was compiled by Vela. Run it on an Ethos-U, or use the uncompiled file on a CPU.",
+    ("DISPATCH_OP",): "The model was compiled for an NPU. Run it with LiteRT and that vendor's dispatch "
+    "library, or use the uncompiled file on a CPU.",
+    (
+        "Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Landmarks2TransformMatrix",
+        "TransformLandmarks", "TransformTensorBilinear",
+    ): "MediaPipe supplies this kernel. Run the model through MediaPipe, or register its kernel.",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseFinding(Finding):
+    """One cause, however many nodes it touches. `subgraph` and `op_index` are those of the first."""
+
+    nodes: tuple[Node, ...] = ()
+    bystanders: tuple[Node, ...] = ()
+    """Nodes that the target could run, but that share the refused opcode."""
+    version: int | None = None
+    """The version that the file declares."""
+    accepted: tuple[int, int] | None = None
+    """The lowest and highest version of this op that the target takes."""
+    first_release: str | None = None
+    """The oldest official release that is free of this finding."""
+
+
+def basis_of(support: Support) -> Basis:
+    return "measured" if support.exact and not support.listed else "predicted"
+
+
+def range_text(accepted: tuple[int, int]) -> str:
+    low, high = accepted
+    return f"v{low} only" if low == high else f"v{low} to v{high}"
+
+
+def findings_for(demands: Demands, support: Support) -> Iterator[ReleaseFinding]:
+    judge = _Judge(demands, support)
+    yield from judge.file()
+    for use in demands.uses:
+        yield from judge.builtin(use) if use.opcode.kind == "builtin" else judge.other(use)
+    yield from judge.tensors()
+
+
+class _Judge:
+    def __init__(self, demands: Demands, support: Support) -> None:
+        self._demands = demands
+        self._support = support
+        self._target = support.name
+
+    def _finding(
+        self,
+        kind: str,
+        name: str,
+        reason: str,
+        *remedies: str,
+        rows: Rows = _NO_ROWS,
+        cured_by: Callable[[Support], bool] | None = None,
+        **fields: Any,
+    ) -> ReleaseFinding:
+        nodes = self._demands.nodes(rows)
+        subgraph, op_index = nodes[0] if nodes else (None, None)
+        cures = releases_that(cured_by) if cured_by else ()
+        if cures and not self._support.listed:
+            remedies = (*remedies, f"{'Or use' if any(remedies) else 'Use'} {release_span(cures)}.")
+        return ReleaseFinding(
+            subgraph=subgraph,
+            op_index=op_index,
+            name=name,
+            kind=kind,
+            reason=reason,
+            remedy=" ".join(filter(None, remedies)),
+            nodes=nodes,
+            first_release=cures[0] if cures else None,
+            **{"basis": basis_of(self._support)} | fields,
+        )
+
+    def file(self) -> Iterator[ReleaseFinding]:
+        model, again = self._demands.model, "Convert the model again."
+        stored_version = model.root.scalars("version").item(0)
+        if model.format == "circle":
+            if not self._support.listed:
+                reason = "The file is a Circle model, and TFLite reads only .tflite files."
+                remedy = "Run it with ONE's runtime, or use the .tflite file that it was made from."
+                yield self._finding("format", "Circle", reason, remedy, basis="predicted")
+        elif stored_version != SCHEMA_VERSION:
+            reason = (
+                f"The file declares schema version {stored_version}; runtimes read {SCHEMA_VERSION} only."
+            )
+            yield self._finding("format", "schema version", reason, again, basis="predicted")
+        if not model.subgraphs:
+            yield self._finding("format", "subgraphs", "The model has no subgraph.", again, basis="predicted")
+        elif not model.root.vectors("buffers").starts.any():
+            yield self._finding(
+                "format", "buffers", "The model has no buffer list.", again, basis="predicted"
+            )
+        if len(rows := self._demands.rows_without_opcode):
+            reason = "These nodes refer to an opcode entry that does not exist."
+            yield self._finding("format", "opcode table", reason, again, rows=rows, basis="predicted")
+        if self._demands.outside_buffer_count and not self._support.reads_outside_buffers:
+            yield self._finding(
+                "outside_buffers",
+                "weights",
+                f"Weights are stored after the flatbuffer, where {self._target} does not look for them.",
+                "If the model is under 2 GB, convert it with the weights inside the flatbuffer.",
+                cured_by=lambda release: release.reads_outside_buffers,
+            )
+
+    def builtin(self, use: Use) -> Iterator[ReleaseFinding]:
+        opcode, support = use.opcode, self._support
+        name, version = opcode.name, opcode.version
+        common: dict[str, Any] = {"version": version, "accepted": support.versions.get(name)}
+        if not support.reads_wide_codes and name in support.versions and use.narrow_code != opcode.code:
+            yield self._misread(use, common)
+        elif not support.accepts(name, version):
+            common["cured_by"] = lambda release: release.accepts(name, version)
+            yield self._refused(use, common)
+        elif len(use.rows):
+            yield from self._understated(use, common)
+
+    def _misread(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+        name, version = use.opcode.name, use.opcode.version
+        read_as = self._demands.model.schema.enum_name("BuiltinOperator", use.narrow_code) or "nothing"
+        return self._finding(
+            "misread_opcode" if self._support.accepts(read_as, version) else "op_version",
+            name,
+            f"The file names this op only in the newer `builtin_code` field. {self._target} reads "
+            f"`deprecated_builtin_code`, and so takes it for {read_as}.",
+            "Write the model with both fields set.",
+            rows=use.rows,
+            cured_by=lambda release: release.reads_wide_codes and release.accepts(name, version),
+            **common,
+        )
+
+    def _refused(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+        opcode, support, target = use.opcode, self._support, self._target
+        name, rows, accepted = opcode.name, use.rows, common["accepted"]
+        remedies = ["Add it to the list." if support.listed else ""]
+        if accepted:
+            kind, reason = "op_version", f"{name} v{opcode.version} is refused: {target} accepts "
+            reason += range_text(accepted) + (
+                ", less this one." if accepted[0] < opcode.version < accepted[1] else "."
+            )
+            remedies = []
+        elif support.highest_code is not None and not 0 <= opcode.code <= support.highest_code:
+            kind = "unknown_opcode"
+            reason = (
+                f"{name} is builtin code {opcode.code}, and {target} knows codes 0 to {support.highest_code}."
+            )
+        else:
+            kind, reason = "missing_op", f"{target} has no kernel for {name}."
+        if not len(rows):
+            reason += " No node uses this opcode entry, but TFLite looks up every entry as it loads."
+            remedies = ["Remove the entry from the opcode table."]
+            common["severity"] = "blocker" if support.resolves_unused else "warning"
+        elif accepted:
+            rows, why, remedies = self._version_causes(use, common)
+            reason += f" {why}"
+        elif not support.listed:
+            remedies = [f"Express the computation without {name} before converting."]
+        if not releases_that(common["cured_by"]) and not support.listed:
+            remedies.append(
+                "No measured release takes it: it needs a newer or a custom runtime, or a delegate."
+            )
+        return self._finding(kind, name, reason, *remedies, rows=rows, **common)
+
+    def _version_causes(self, use: Use, common: dict[str, Any]) -> tuple[Rows, str, list[str]]:
+        """The rows that force the refused version, why they do, and the ways out."""
+        low, high = common["accepted"]
+        needed = self._demands.required[use.rows]
+        culprits = needed > high
+        if culprits.any():
+            common["bystanders"] = self._demands.nodes(use.rows[~culprits])
+            return use.rows[culprits], *self._explain(use.rows[culprits])
+        if not needed.all() or not releases_that(common["cured_by"]):
+            return use.rows, "Our rules do not say what calls for this version.", []
+        enough = max(low, int(needed.max()))
+        remedy = f"Declare v{enough} with `tflite-inspector edit`, then compare the outputs of the two files."
+        return use.rows, f"By our rules v{enough} would do for every node.", [remedy]
+
+    def _explain(self, rows: Rows) -> tuple[str, list[str]]:
+        spread = rows[:: -(-len(rows) // NODES_EXPLAINED)]
+        needs = [requirement(op) for op in self._demands.ops(spread)]
+        whys = dict.fromkeys(_sentence(need.why) for need in needs)
+        return " ".join(whys), list(dict.fromkeys(_sentence(need.avoid) for need in needs if need.avoid))
+
+    def _understated(self, use: Use, common: dict[str, Any]) -> Iterator[ReleaseFinding]:
+        name, high = use.opcode.name, common["accepted"][1]
+        # Most ops have no version beyond the target's, and then the nodes need not be read at all.
+        if not releases_that(lambda release: release.accepts(name, high + 1)):
+            return
+        needed = self._demands.required[use.rows]
+        if len(rows := use.rows[needed > high]):
+            why, remedies = self._explain(rows)
+            highest = int(needed.max())
+            yield self._finding(
+                "understated_version",
+                name,
+                f"{name} declares v{use.opcode.version} but needs v{highest}, which {self._target} lacks. "
+                f"The model loads, and may then fail or compute the wrong thing with no error. {why}",
+                *remedies,
+                rows=rows,
+                cured_by=lambda release: release.accepts(name, highest),
+                severity="warning",
+                basis="predicted",
+                **common,
+            )
+
+    def other(self, use: Use) -> Iterator[ReleaseFinding]:
+        """A custom or Flex op. These are looked up only for the nodes that use them."""
+        opcode, support = use.opcode, self._support
+        if not len(use.rows) or (
+            opcode.name in support.custom_ops and support.accepts(opcode.name, opcode.version)
+        ):
+            return
+        yield self._flex(use) if opcode.kind == "flex" else self._custom(use)
+
+    def _custom(self, use: Use) -> ReleaseFinding:
+        name, version, support = use.opcode.name, use.opcode.version, self._support
+        accepted = support.custom_ops.get(name)
+        reason = f"{self._target} has no kernel for this custom op."
+        basis = basis_of(support)
+        if accepted:
+            reason = f"This custom op is v{version}, and {self._target} accepts {range_text(accepted)}."
+        elif name not in support.absent_custom_ops and not support.listed:
+            reason = f"This custom op is not among those that {self._target} was found to have."
+            basis = "predicted"
+        remedy = next(
+            (remedy for names, remedy in _SUPPLIERS.items() if name in names),
+            "Register its kernel with the interpreter, or load the delegate that supplies it.",
+        )
+        return self._finding(
+            "custom_op",
+            name,
+            reason,
+            remedy,
+            rows=use.rows,
+            cured_by=lambda release: name in release.custom_ops and release.accepts(name, version),
+            version=version,
+            accepted=accepted,
+            basis=basis,
+        )
+
+    def _flex(self, use: Use) -> ReleaseFinding:
+        name, target = use.opcode.name, self._target
+        op = name.removeprefix(FLEX_PREFIX)
+        rewrite = f"Replace {op} with builtin ops before converting."
+        if self._support.runs_flex(op):
+            return self._finding(
+                "flex_op",
+                name,
+                f"{op} is a TensorFlow op. It runs through the Flex delegate, which {target} has in the full "
+                "TensorFlow package. tflite-runtime and the plain Android, iOS and C libraries do not.",
+                f"On a device, link the select-tf-ops library too. {rewrite.replace('Replace', 'Or replace', 1)}",
+                rows=use.rows,
+                severity="warning",
+            )
+        lack = (
+            f"the TensorFlow in {target} has no kernel for it" if self._support.flex else f"{target} has none"
+        )
+        return self._finding(
+            "flex_op",
+            name,
+            f"{op} is a TensorFlow op that needs the Flex delegate, and {lack}.",
+            rewrite,
+            rows=use.rows,
+            cured_by=lambda release: release.runs_flex(op),
+        )
+
+    def tensors(self) -> Iterator[ReleaseFinding]:
+        if not self._support.listed:
+            yield from map(self._dtype, sorted(self._demands.dtypes.keys() - self._support.dtypes))
+
+    def _dtype(self, dtype: str) -> ReleaseFinding:
+        rows = self._demands.dtypes[dtype]
+        (first,) = self._demands.tensors(rows[:1])
+        others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        return self._finding(
+            "tensor_type",
+            dtype,
+            f"{self._target} has no tensor type {dtype}. It is the type of tensor {first.index} "
+            f"{first.name!r}{others}.",
+            f"Convert without {dtype} tensors.",
+            rows=self._demands.rows_touching(rows),
+            cured_by=lambda release: dtype in release.dtypes,
+        )
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."

@@ -1,0 +1,117 @@
+"""What each runtime accepts, as measured by `inspector.runtimes.probe`.
+
+The releases' table ships with the package. A registered runtime's is kept beside its registration.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from inspector.errors import UnknownRuntimeError, did_you_mean
+from inspector.files import config_folder
+from inspector.versioning.support_table import Support as Support
+from inspector.versioning.support_table import read_table
+
+SHIPPED_TABLE = Path(__file__).with_name("support.json")
+
+_ALIASES = {"stock": "tf-2.10"}
+_KERNEL_SUFFIXES = ("reference", "optimized", "xnnpack")
+_RELEASE = re.compile(r"(?:tf|tflite|tensorflow)?[- ]?v?(\d{1,3}\.\d{1,3})(\.\d{1,3})?", re.IGNORECASE)
+
+
+@cache
+def shipped() -> dict[str, Support]:
+    return {support.name: support for support in read_table(SHIPPED_TABLE)}
+
+
+@cache
+def releases() -> tuple[str, ...]:
+    """The official releases' names, oldest first: 'tf-1.15', 'tf-2.1' and so on, then 'litert'."""
+    return tuple(name for name in shipped() if name != "patched")
+
+
+def first_release(op: str, version: int = 1) -> str | None:
+    """The name of the oldest release that accepts this version of a builtin op, such as 'tf-2.7'."""
+    return next(iter(releases_that(lambda release: release.accepts(op, version))), None)
+
+
+def releases_that(test: Callable[[Support], bool]) -> tuple[str, ...]:
+    return tuple(name for name in releases() if test(shipped()[name]))
+
+
+def release_span(names: Iterable[str]) -> str:
+    """Some of the official releases, in words: 'tf-2.7 or later', 'tf-2.3 to tf-2.19'."""
+    chosen, spans = set(names), []
+    for is_chosen, group in groupby(releases(), chosen.__contains__):
+        first, *rest = group
+        if is_chosen and rest:
+            spans.append(f"{first} or later" if rest[-1] == releases()[-1] else f"{first} to {rest[-1]}")
+        elif is_chosen:
+            spans.append(first)
+    return ", ".join(spans)
+
+
+def probe_path(name: str) -> Path:
+    """Where a registered runtime's measurements are kept."""
+    return config_folder() / "support" / f"{quote(name, safe='')}.json"
+
+
+def probed_names() -> list[str]:
+    return sorted(unquote(path.stem) for path in probe_path("any").parent.glob("*.json"))
+
+
+def support_for(name: str) -> Support:
+    """The support of a release ('tf-2.5', '2.5.0', 'stock', 'patched', 'litert') or a registered runtime.
+
+    The suffix ':reference' selects the reference kernels, which are registered apart from the others.
+    """
+    runtime, _, kernels = name.partition(":")
+    if kernels and kernels not in _KERNEL_SUFFIXES:
+        raise UnknownRuntimeError(f"{name!r} names no kernels. Choose from {', '.join(_KERNEL_SUFFIXES)}.")
+    support = _find(runtime)
+    if kernels != "reference":
+        return support
+    if not support.reference_versions:
+        raise UnknownRuntimeError(f"{runtime} has no way to select the reference kernels.")
+    return replace(
+        support,
+        name=f"{support.name}:reference",
+        versions=support.reference_versions,
+        custom_ops=support.reference_custom_ops,
+    )
+
+
+def _find(name: str) -> Support:
+    table = shipped()
+    if support := table.get(_ALIASES.get(name, name)):
+        exact = name != "litert" or support.version == _installed_litert()
+        return replace(support, name=name, exact=exact)
+    if name in probed_names():
+        return read_table(probe_path(name))[0]
+    if match := _RELEASE.fullmatch(name):
+        if support := table.get(f"tf-{match[1]}"):
+            return replace(support, exact=not match[2] or support.version == match[1] + match[2])
+        first, second, *_, last, _ = releases()
+        raise UnknownRuntimeError(
+            f"Release {match[1]} has not been measured. The table holds {first}, and {second} to {last}. "
+            "To measure another build, register it: `tflite-inspector runtimes register`."
+        )
+    names = [*table, *_ALIASES, *probed_names(), "gpu", "edgetpu"]
+    raise UnknownRuntimeError(
+        f"Nothing is known of a runtime named {name!r}.{did_you_mean(name, names)} "
+        "Name a release such as 'tf-2.5', or 'stock', 'patched', 'litert' or a registered runtime."
+    )
+
+
+@cache
+def _installed_litert() -> str | None:
+    from importlib import metadata
+
+    try:
+        return metadata.version("ai-edge-litert")
+    except metadata.PackageNotFoundError:
+        return None
