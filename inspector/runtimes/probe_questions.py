@@ -11,7 +11,10 @@ from inspector.runtimes import probe_models as models
 from inspector.versioning.support_table import Support, ranges_of
 
 Ask: TypeAlias = Callable[..., Any]
-"""Calls a function of `probe_task` inside the runtime. Gives None if the runtime dies."""
+"""Calls a function of `probe_task` inside the runtime. Gives None if the runtime dies.
+
+`full=True` asks with all of TensorFlow imported, which is what brings the Flex delegate.
+"""
 
 VERSIONS_AT_ONCE = 8
 MAX_VERSION = 64
@@ -43,11 +46,11 @@ def measure(name: str, version: str, ask: Ask) -> Support:
     versions, gaps = ranges_of(questions.builtin_versions(highest_code, reference=False))
     custom_ops, _ = ranges_of(questions.custom_versions(reference=False))
     reference: dict[str, Any] = {}
-    if ask("has_reference_kernels"):
+    if ask("has_reference_kernels", model=models.dtype_model(0)):
         reference["reference_versions"] = ranges_of(questions.builtin_versions(highest_code, True))[0]
         reference["reference_custom_ops"] = ranges_of(questions.custom_versions(True))[0]
-    values = models.INPUT.tolist()
-    flex = ask("computes", model=models.flex_model(), values=values) == [-v for v in values]
+    values = models.INPUT
+    flex = ask("computes", full=True, model=models.flex_model(), values=values) == (-values).tolist()
     return Support(
         name=name,
         version=version,
@@ -58,11 +61,11 @@ def measure(name: str, version: str, ask: Ask) -> Support:
         highest_code=highest_code,
         dtypes=questions.dtypes(),
         flex=flex,
-        flex_ops=frozenset((flex and ask("tensorflow_ops")) or ()),
+        flex_ops=frozenset((flex and ask("tensorflow_ops", full=True)) or ()),
         resolves_unused=_SENTINEL in questions.refusals([models.unused_opcode_model()])[0],
         reads_wide_codes=reads_wide_codes,
         reads_outside_buffers=(
-            ask("computes", model=models.outside_buffer_model(), values=values) == [2 * v for v in values]
+            ask("computes", model=models.outside_buffer_model(), values=values) == (2 * values).tolist()
         ),
         **reference,
     )

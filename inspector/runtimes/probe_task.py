@@ -1,28 +1,20 @@
-"""The half of the probe that runs inside a runtime. It goes through the interpreter that users import."""
+"""The half of the probe that runs inside a runtime, through the worker's own interpreter."""
 
 from __future__ import annotations
 
 import importlib
-import sys
 from typing import Any
 
-_INTERPRETER_MODULES = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter")
+session: Any
+"""Provided by the worker."""
 
 
-def _interpreter(model: bytes, reference: bool = False) -> Any:
-    module = _module()
-    options = {"experimental_op_resolver_type": module.OpResolverType.BUILTIN_REF} if reference else {}
-    return module.Interpreter(model_content=model, **options)
-
-
-def _module() -> Any:
-    import tensorflow as tf
-
-    return sys.modules[tf.lite.Interpreter.__module__]
-
-
-def has_reference_kernels() -> bool:
-    return hasattr(_module(), "OpResolverType")
+def has_reference_kernels(model: bytes) -> bool:
+    try:
+        session.load("reference", 0, model)
+    except Exception as error:
+        return type(error).__name__ != "Unsupported"
+    return True
 
 
 def refusals(models: list[bytes], allocate: bool, reference: bool) -> list[str]:
@@ -30,29 +22,30 @@ def refusals(models: list[bytes], allocate: bool, reference: bool) -> list[str]:
     messages = []
     for model in models:
         try:
-            interpreter = _interpreter(model, reference)
+            session.load("reference" if reference else "default", 0, model)
             if allocate:
-                interpreter.allocate_tensors()
+                session.prepare([])
             messages.append("")
         except (ValueError, RuntimeError) as error:
             messages.append(str(error) or "refused")
     return messages
 
 
-def computes(model: bytes, values: list[float]) -> list[float] | None:
-    import numpy as np
-
+def computes(model: bytes, values: Any) -> Any:
     try:
-        interpreter = _interpreter(model)
-        interpreter.allocate_tensors()
-        interpreter.set_tensor(0, np.array(values, np.float32))
-        interpreter.invoke()
+        session.load("default", 0, model)
+        session.prepare([])
+        return session.invoke([(0, values)], [1])["outputs"][0].tolist()
     except (ValueError, RuntimeError):
         return None
-    return [float(value) for value in interpreter.get_tensor(1)]
 
 
 def tensorflow_ops() -> list[str]:
-    """The ops that have a CPU kernel, which is what the Flex delegate calls."""
-    kernels = importlib.import_module("tensorflow.python.framework.kernels")
-    return sorted({k.op for k in kernels.get_all_registered_kernels().kernel if k.device_type != "GPU"})
+    """The ops that have a kernel, which is what the Flex delegate calls. Empty if it cannot be told."""
+    try:
+        kernels = importlib.import_module("tensorflow.python.framework.kernels")
+    except ImportError:
+        return []
+    names = {k.op for k in kernels.get_all_registered_kernels().kernel if k.device_type != "GPU"}
+    # oneDNN registers its own forms of ops according to the processor, and no model names them.
+    return sorted(name for name in names if "Mkl" not in name and "OneDnn" not in name)
