@@ -26,3 +26,12 @@ def quantization_text(tensor: Tensor) -> str:
     if quantization.per_channel:
         return f"{len(quantization.scales)} scales along axis {quantization.axis}"
     return f"scale {quantization.scale:.6g}, zero point {quantization.zero_point}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"

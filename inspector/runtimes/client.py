@@ -1,0 +1,168 @@
+"""Our end of one worker process."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from inspector.errors import InputError, InspectorError, UnavailableError
+from inspector.runtimes.process import describe_exit, kill_group
+from inspector.runtimes.worker import receive, send
+
+START_TIMEOUT = 180.0
+MAX_LOG = 64_000
+PIPE_SIZE = 2**20
+
+Ending = Literal["error", "crashed", "timeout", "interrupted"]
+
+_ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "-1",  # a TensorFlow with GPU support would otherwise claim the user's card
+    "OPENBLAS_NUM_THREADS": "1",  # numpy only carries arrays here, and starts faster without a thread pool
+    "MPLBACKEND": "agg",  # a notebook's own backend is not installed there
+}
+
+
+class WorkerFailure(InspectorError):
+    """A call gave no result. Unless `ending` is "error", the worker is gone."""
+
+    def __init__(self, ending: Ending, stage: str, message: str) -> None:
+        super().__init__(message)
+        self.ending = ending
+        self.stage = stage
+
+
+class Worker:
+    """Starts at once, and is waited for only by the first call. Use it from one thread at a time."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the worker)
+        self._log_read = 0
+        self._stopped_for: Ending | None = None
+        self._identity: dict[str, str] | None = None
+        self.loaded: Any = None
+        """What the last user left in the worker, for the next one to reuse."""
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=os.environ | _ENVIRONMENT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UnavailableError(f"{command[0]} cannot be started: {error.strerror}.") from None
+        _widen_pipes(self._process)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def is_alive(self) -> bool:
+        return self._stopped_for is None and self._process.poll() is None
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The `package` and `version` that the worker found. Waits for it to start."""
+        if self._identity is None:
+            try:
+                self._identity = self._exchange(None, "start", START_TIMEOUT)
+            except WorkerFailure:
+                self.interrupt()
+                raise
+        return self._identity
+
+    def call(self, name: str, timeout: float | None, **arguments: Any) -> Any:
+        """Call a method of the worker's Session. Raises WorkerFailure, also on a keyboard interrupt."""
+        _ = self.identity
+        return self._exchange({"call": name, "arguments": arguments}, name, timeout)
+
+    def task(self, scripts: Sequence[Path], function: str, timeout: float | None, **arguments: Any) -> Any:
+        """Call a function of `*_task.py` scripts, which are sent along and share one namespace."""
+        sources = [(script.name, _read_script(script)) for script in scripts]
+        return self.call("task", timeout, sources=sources, function=function, arguments=arguments)
+
+    def _exchange(self, request: Any, stage: str, timeout: float | None) -> Any:
+        assert self._process.stdin
+        started = time.monotonic()
+        watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, self.interrupt, ["timeout"])
+        watchdog.daemon = True
+        try:
+            watchdog.start()
+            if request is not None:
+                send(self._process.stdin, request)
+            reply = receive(self._process.stdout)
+        except TypeError as error:
+            raise InputError(f"Bad argument: {error}.") from None
+        except (EOFError, OSError, ValueError, KeyboardInterrupt) as error:
+            raise self._failure(error, stage, time.monotonic() - started) from None
+        except BaseException:
+            self.interrupt()  # half a message is in the pipe
+            raise
+        finally:
+            watchdog.cancel()
+        if "error" in reply:
+            raise WorkerFailure("error", reply["stage"], reply["error"])
+        return reply["result"]
+
+    def _failure(self, error: BaseException, stage: str, seconds: float) -> WorkerFailure:
+        if isinstance(error, KeyboardInterrupt):
+            self.interrupt()
+        self._reap()
+        ending = self._stopped_for = self._stopped_for or "crashed"
+        garbled = f": {error}" if isinstance(error, EOFError) and error.args else ""
+        messages = {
+            "timeout": f"No answer after {seconds:.3g} s, during {stage}",
+            "interrupted": f"Interrupted during {stage}",
+            "crashed": f"The process {describe_exit(self._process.returncode)} during {stage}{garbled}",
+        }
+        return WorkerFailure(ending, stage, messages[ending] + ".")
+
+    def interrupt(self, reason: Ending = "interrupted") -> None:
+        """End the process. Safe from any thread: the call under way raises WorkerFailure."""
+        self._stopped_for = self._stopped_for or reason
+        self._process.terminate()
+        self._reap()
+
+    def _reap(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        kill_group(self._process)
+
+    def read_log(self, limit: int | None = MAX_LOG) -> str:
+        """What the worker has printed since this was last called. A long log keeps its end."""
+        end = os.fstat(self._log.fileno()).st_size
+        start = self._log_read if limit is None else max(self._log_read, end - limit)
+        cut, self._log_read = start - self._log_read, end
+        self._log.seek(start)
+        text = self._log.read(end - start).decode(errors="replace")
+        return f"[{cut:,} earlier bytes left out]\n{text}" if cut else text
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            self.interrupt()
+        for stream in (self._process.stdin, self._process.stdout, self._log):
+            with contextlib.suppress(OSError):
+                if stream:
+                    stream.close()
+
+
+@cache
+def _read_script(script: Path) -> str:
+    return script.read_text(encoding="utf-8")
+
+
+def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
+    """An image then crosses in one write. Only Linux can, and only within the user's quota."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_SIZE)

@@ -1,0 +1,161 @@
+"""Fitting the user's arrays to a model's inputs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.errors import InputError, did_you_mean
+from inspector.model.graph import Tensor
+from inspector.model.quantization import Quantization
+from inspector.model.signatures import Signature
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+"""One case: an array for each input or output, by name, in the model's order."""
+
+_ARRAY_TYPES = frozenset(
+    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
+)
+
+
+def can_feed(tensor: Tensor) -> bool:
+    return tensor.dtype == "string" or tensor.dtype in _ARRAY_TYPES
+
+
+def quantization_of(tensor: Tensor) -> Quantization | None:
+    """The quantization that gives a tensor's codes a meaning. Converters also leave one on floats, or at 0."""
+    quantization = tensor.quantization
+    is_integer = tensor.dtype.startswith(("int", "uint"))
+    is_usable = quantization and is_integer and all(0 < scale < np.inf for scale in quantization.scales)
+    return quantization if is_usable else None
+
+
+def real_values(tensor: Tensor, array: NDArray[Any]) -> NDArray[Any]:
+    quantization = quantization_of(tensor)
+    return quantization.dequantize(array) if quantization else array
+
+
+def as_cases(inputs: Any, cases: Iterable[Any] | None) -> list[Any] | None:
+    """The user's cases, not yet fitted. None if they gave none."""
+    if inputs is not None and cases is not None:
+        raise InputError("Give `inputs` for one case or `cases` for several, but not both.")
+    if isinstance(inputs, list | tuple) and inputs and all(isinstance(case, Mapping) for case in inputs):
+        cases = inputs
+    if cases is None:
+        return None if inputs is None else [inputs]
+    if isinstance(cases, Mapping | str):
+        raise InputError("`cases` is a list with one case in each item. For a single case, use `inputs`.")
+    if not (listed := list(cases)):
+        raise InputError("`cases` is empty.")
+    return listed
+
+
+def fit_case(signature: Signature, case: Any, notes: list[str]) -> Arrays:
+    """Arrays of exactly the inputs' types. `notes` gains a line if values had to be clipped."""
+    given = _by_name(signature, case)
+    if missing := [name for name in signature.inputs if name not in given]:
+        raise InputError(f"No value was given for {', '.join(map(repr, missing))}. {_listing(signature)}")
+    return {name: _fit(name, tensor, given[name], notes) for name, tensor in signature.inputs.items()}
+
+
+def input_name(signature: Signature, key: str | int) -> str:
+    """An input answers to its signature name, its tensor's name and its position."""
+    names = list(signature.inputs)
+    if key in names:
+        return str(key)
+    if isinstance(key, int) and 0 <= key < len(names):
+        return names[key]
+    matches = [name for name, tensor in signature.inputs.items() if tensor.name == key]
+    if len(matches) != 1:
+        raise InputError(
+            f"The model has no input {key!r}.{did_you_mean(str(key), names)} {_listing(signature)}"
+        )
+    return matches[0]
+
+
+def check_shape(name: str, tensor: Tensor, shape: tuple[int, ...]) -> None:
+    wanted = tensor.shape_signature
+    if not wanted and tensor.dtype == "string":
+        return  # text models leave the rank open
+    if len(shape) == len(wanted) and all(
+        want < 0 or want == size for want, size in zip(wanted, shape, strict=True)
+    ):
+        return
+    advice = " Add the batch dimension, as in x[None]." if (1, *shape) == tensor.shape else ""
+    advice += " -1 stands for any size." if -1 in wanted else ""
+    raise InputError(f"Input {name!r} needs shape {list(wanted)}, but got {list(shape)}.{advice}")
+
+
+def _listing(signature: Signature) -> str:
+    described = (f"{name!r} {t.dtype}{list(t.shape_signature)}" for name, t in signature.inputs.items())
+    return f"Its inputs are: {', '.join(described) or 'none'}."
+
+
+def _by_name(signature: Signature, case: Any) -> dict[str, Any]:
+    names = list(signature.inputs)
+    if isinstance(case, Mapping):
+        given = {input_name(signature, key): value for key, value in case.items()}
+        if len(given) < len(case):
+            raise InputError(f"One input was given twice, under two names. {_listing(signature)}")
+        return given
+    is_listed = isinstance(case, list | tuple)
+    # For a sole input, a list is its value, unless it holds arrays.
+    is_positional = is_listed and (len(names) != 1 or (case and isinstance(case[0], np.ndarray)))
+    values = list(case) if is_positional else [case]
+    if len(values) != len(names):
+        advice = " Several cases go in `cases`." if len(values) > len(names) else ""
+        raise InputError(f"Got {len(values)} arrays for {len(names)} inputs.{advice} {_listing(signature)}")
+    return dict(zip(names, values, strict=True))
+
+
+def _fit(name: str, tensor: Tensor, value: Any, notes: list[str]) -> NDArray[Any]:
+    if not can_feed(tensor):
+        raise InputError(f"Input {name!r} is {tensor.dtype}, which cannot be set from Python.")
+    try:
+        array = np.asarray(value, object if tensor.dtype == "string" else None)
+    except ValueError as error:
+        raise InputError(f"Input {name!r} is not an array: {error}") from None
+    check_shape(name, tensor, array.shape)
+    if tensor.dtype == "string":
+        return _fit_strings(name, array)
+    if array.dtype == tensor.dtype:
+        return array
+    if array.dtype.kind not in "biufc" or (array.dtype.kind == "c" and "complex" not in tensor.dtype):
+        raise InputError(f"Input {name!r} is {tensor.dtype}, but got {array.dtype} values.")
+    if quantization := quantization_of(tensor):
+        return _quantize(name, tensor, quantization, array, notes)
+    with np.errstate(all="ignore"):
+        converted = array.astype(tensor.dtype)
+    if converted.dtype.kind in "biu" and not np.array_equal(converted, array):
+        raise InputError(f"Input {name!r} is {tensor.dtype}, which cannot hold these {array.dtype} values.")
+    return converted
+
+
+def _fit_strings(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    items = [item.encode() if isinstance(item, str) else item for item in array.ravel().tolist()]
+    if not all(isinstance(item, bytes) for item in items):
+        raise InputError(f"Input {name!r} is a string tensor, and takes only str or bytes.")
+    return np.array(items, object).reshape(array.shape)
+
+
+def _quantize(
+    name: str, tensor: Tensor, quantization: Quantization, array: NDArray[Any], notes: list[str]
+) -> NDArray[Any]:
+    if array.dtype.kind != "f":
+        raise InputError(
+            f"Input {name!r} is quantized, so {array.dtype} values are ambiguous. "
+            f"Pass floats for real values, or a {tensor.dtype} array for the codes themselves."
+        )
+    if np.isnan(array).any():
+        raise InputError(f"Input {name!r} is quantized, and has no code for NaN.")
+    limits = np.iinfo(tensor.dtype)
+    codes = quantization.unclipped_codes(array)
+    # One step of grace: the end of a calibrated range often rounds just past the last code.
+    if ((codes < limits.min - 1) | (codes > limits.max + 1)).any():
+        low, high = (
+            quantization.scale * (code - quantization.zero_point) for code in (limits.min, limits.max)
+        )
+        note = f"Some values of input {name!r} were clipped to its range, {low:.4g} to {high:.4g}."
+        notes += [note] * (note not in notes)
+    return quantization.quantize(array, tensor.dtype)

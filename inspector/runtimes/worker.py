@@ -1,0 +1,263 @@
+"""The program that runs inside a runtime. It needs Python 3.7, numpy and a TFLite, and nothing of ours.
+
+It answers requests on standard input and output. A message is an 8-byte length, that much JSON, and
+then the raw arrays that the JSON lists. Whatever else is printed goes to standard error.
+"""
+
+from __future__ import annotations
+
+import glob
+import importlib
+import importlib.util
+import json
+import os
+import re
+import select
+import signal
+import struct
+import sys
+import time
+import traceback
+from typing import IO, Any
+
+# In order of preference, should a Python have several.
+PACKAGES = ("ai_edge_litert", "tflite_runtime", "tensorflow_core", "tensorflow")
+RESOLVERS = {"default": 1, "xnnpack": 1, "reference": 2, "optimized": 3}
+MAX_HEADER = 2**28
+
+
+def send(stream: IO[bytes], message: Any) -> None:
+    import numpy as np
+
+    blobs: list[Any] = []
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, (bytes, memoryview)):
+            blobs.append(value)
+            return {"$bytes": len(value)}
+        if not isinstance(value, (np.ndarray, np.generic)):
+            raise TypeError(f"a {type(value).__name__} cannot be sent to a runtime")
+        array = np.asarray(value)
+        if array.dtype.kind in "OSU":
+            items = [item.encode() if isinstance(item, str) else item for item in array.ravel().tolist()]
+            blobs.append(b"".join(items))
+            return {"$strings": [len(item) for item in items], "shape": array.shape}
+        if array.dtype.isbuiltin == 2:  # an extension type, such as bfloat16, which the other end may lack
+            array = array.astype(np.float32)
+        blobs.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return {"$array": array.dtype.str, "shape": array.shape}
+
+    header = json.dumps(message, default=encode).encode()
+    for part in (struct.pack("<Q", len(header)) + header, *blobs):
+        stream.write(part)
+    stream.flush()
+
+
+def receive(stream: Any) -> Any:
+    import numpy as np
+
+    def read(size: int) -> Any:
+        data = stream.read(size)
+        if len(data) < size:
+            raise EOFError
+        return data
+
+    def decode(entry: dict[str, Any]) -> Any:
+        if "$bytes" in entry:
+            return read(entry["$bytes"])
+        if "$strings" in entry:
+            return np.array([read(size) for size in entry["$strings"]], object).reshape(entry["shape"])
+        if "$array" in entry:
+            array = np.empty(entry["shape"], entry["$array"])
+            if stream.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:
+                raise EOFError
+            return array
+        return entry
+
+    start = read(8)
+    (size,) = struct.unpack("<Q", start)
+    if size > MAX_HEADER:
+        raise EOFError(f"it printed {start!r} where a message should start")
+    return json.loads(read(size), object_hook=decode)
+
+
+class Unsupported(Exception):
+    """This runtime cannot be asked to do that, which says nothing about the model."""
+
+
+def find_package(preferred: str | None) -> tuple[str, str]:
+    for package in (preferred,) if preferred else PACKAGES:
+        spec = importlib.util.find_spec(package)
+        if spec and spec.submodule_search_locations:
+            return package, next(iter(spec.submodule_search_locations))
+    raise Unsupported("this Python has none of ai-edge-litert, tflite-runtime and tensorflow")
+
+
+def import_wrapper(package: str, folder: str, full: bool) -> Any:
+    """The native interpreter module. Alone it loads in a tenth of the time that TensorFlow takes."""
+    if not package.startswith("tensorflow"):
+        return importlib.import_module(package + ".interpreter")._interpreter_wrapper
+    if not full:
+        for pattern in ("interpreter_wrapper/*wrap*interpreter_wrapper.*", "_pywrap_*interpreter_wrapper.*"):
+            for path in sorted(glob.glob(os.path.join(glob.escape(folder), "lite/python", pattern))):
+                name, extension = os.path.splitext(os.path.basename(path))
+                is_swig = name.startswith("tensorflow_wrap")
+                if is_swig or (name.startswith("_pywrap") and extension in (".so", ".pyd")):
+                    sys.path.append(os.path.dirname(path))
+                    return importlib.import_module(name)
+    import tensorflow as tf
+
+    return sys.modules[tf.lite.Interpreter.__module__]._interpreter_wrapper
+
+
+def create_interpreter(wrapper: Any, model: bytes, kernels: str) -> Any:
+    """The arguments differ between releases, so they are read from the function's own signature."""
+    create = getattr(wrapper, "CreateWrapperFromBuffer", None)
+    if create is None:  # up to 2.2, wrapped by SWIG
+        create = wrapper.InterpreterWrapper_CreateWrapperCPPFromBuffer
+        types = ["list"] * hasattr(wrapper.InterpreterWrapper, "NumNodes")
+    else:
+        types = re.findall(r"arg\d+: ([\w.]+)", re.findall(r"FromBuffer\(arg0.*", create.__doc__)[0])[1:]
+    arguments: list[Any] = [False if name == "bool" else 1 if "int" in name.lower() else [] for name in types]
+    if arguments[:1] == [1]:
+        arguments[0] = RESOLVERS[kernels]
+    elif kernels == "reference":
+        raise Unsupported("releases before 2.5 cannot be asked for the reference kernels")
+    return create(model, *arguments)
+
+
+class Session:
+    """The calls that a client can make. `stage` says what was under way if one raises."""
+
+    def __init__(self, package: str | None, full: bool) -> None:
+        self.stage = "start"
+        self._package = package
+        self._full = full
+        self._wrapper: Any = None
+        self._tasks: dict[str, dict[str, Any]] = {}
+
+    def start(self) -> dict[str, str]:
+        package, folder = find_package(self._package)
+        self._wrapper = import_wrapper(package, folder, self._full)
+        records = glob.glob(glob.escape(folder.replace("tensorflow_core", "tensorflow")) + "*.dist-info")
+        pattern = r"(?:tensorflow(?:_cpu|_gpu|_macos|_intel)?|tflite_runtime|ai_edge_litert)-(.*)\.dist-info$"
+        versions = re.findall(pattern, "\n".join(records), re.MULTILINE)
+        return {"package": package.replace("_core", ""), "version": versions[0] if versions else "unknown"}
+
+    def load(self, kernels: str, subgraph: int, model: bytes | None = None) -> None:
+        """Make a fresh interpreter, for the last model if none is sent."""
+        self.stage = "load"
+        self._interpreter: Any = None
+        if model is not None:
+            self._model = model  # the interpreter reads these bytes in place
+        self._interpreter = interpreter = create_interpreter(self._wrapper, self._model, kernels)
+        takes_subgraph = "subgraph_index" in (interpreter.Invoke.__doc__ or "")
+        if subgraph and not takes_subgraph:
+            raise Unsupported("releases before 2.7 can run only a model's first signature")
+        # Naming the main subgraph would make some releases skip their default delegate.
+        self._where = (subgraph,) if subgraph else ()
+
+    def prepare(self, shapes: list[tuple[int, list[int]]], op_count: int) -> list[Any]:
+        """Resize inputs and allocate. Gives the output tensors of each node that a delegate has added."""
+        import numpy as np
+
+        self.stage = "prepare"
+        for index, shape in shapes:
+            takes_strict = "bool" in (self._interpreter.ResizeInputTensor.__doc__ or "")
+            strict = (False,) * takes_strict
+            self._interpreter.ResizeInputTensor(index, np.array(shape, np.int32), *strict, *self._where)
+        self._interpreter.AllocateTensors(*self._where)
+        node_count = getattr(self._interpreter, "NumNodes", lambda: 0)()
+        return [self._interpreter.NodeOutputs(node).tolist() for node in range(op_count, node_count)]
+
+    def invoke(self, inputs: list[tuple[int, Any]], outputs: list[int]) -> dict[str, Any]:
+        interpreter = self._interpreter
+        self.stage = "inputs"
+        for index, value in inputs:
+            interpreter.SetTensor(index, value, *self._where)
+        self.stage = "invoke"
+        started = time.perf_counter()
+        interpreter.Invoke(*self._where)
+        seconds = time.perf_counter() - started
+        self.stage = "outputs"
+        return {"outputs": [self._read(index) for index in outputs], "seconds": seconds}
+
+    def _read(self, index: int) -> Any:
+        import numpy as np
+
+        interpreter = self._interpreter
+        try:
+            return interpreter.GetTensor(index, *self._where)
+        except ValueError:
+            # Older releases refuse to hand over a tensor that has no elements.
+            shape = interpreter.TensorSize(index)
+            if self._where or 0 not in shape:
+                raise
+            return np.zeros(shape, interpreter.TensorType(index))
+
+    def task(self, sources: list[tuple[str, str]], function: str, arguments: dict[str, Any]) -> Any:
+        """Run code that the client sends. The sources share one namespace, kept for later calls."""
+        self.stage = "task"
+        key = json.dumps(sources)
+        if key not in self._tasks:
+            namespace = {"__name__": "task", "session": self}
+            for name, source in sources:
+                exec(compile(source, name, "exec"), namespace)
+            self._tasks[key] = namespace
+        return self._tasks[key][function](**arguments)
+
+
+def supervise() -> None:
+    """Fork, and stay behind to kill the child when the client goes away.
+
+    A thread could not do this: a native kernel may loop for ever without releasing the interpreter lock.
+    """
+    child_alive, held_by_child = os.pipe()
+    child = os.fork()
+    if child == 0:
+        return
+    os.close(held_by_child)
+    signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGKILL))
+    watch = select.poll()
+    watch.register(0, select.POLLHUP | getattr(select, "POLLRDHUP", 0))
+    watch.register(child_alive, select.POLLHUP)
+    if child_alive not in dict(watch.poll()):
+        os.kill(child, signal.SIGKILL)
+    status = os.waitpid(child, 0)[1]
+    os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+
+def main(package: str, mode: str) -> None:
+    if hasattr(os, "fork"):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine here
+        supervise()
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    session = Session(None if package == "any" else package, mode == "full")
+    # Starting needs no request, so several workers can start side by side.
+    request: dict[str, Any] = {"call": "start", "arguments": {}}
+    while True:
+        try:
+            reply = {"result": getattr(session, request["call"])(**request["arguments"])}
+        except Exception as error:
+            stage = "unsupported" if isinstance(error, Unsupported) else session.stage
+            reply = {"error": str(error).strip() or type(error).__name__, "stage": stage}
+            if stage in ("start", "task"):
+                traceback.print_exc()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        send(replies, reply)
+        try:
+            request = receive(requests)
+        except EOFError:
+            os._exit(0)
+
+
+if __name__ == "__main__":
+    # The modules beside this script are not the runtime's, and must not hide any of its own.
+    if sys.path[0] == os.path.dirname(os.path.abspath(globals().get("__file__", "worker"))):
+        del sys.path[0]
+    main(*sys.argv[1:])
