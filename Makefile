@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup lab demo test sweep lint lock notebooks
+.PHONY: setup lab demo test sweep lint lock notebooks support-table markers
 
 setup: $(READY)
 
@@ -38,3 +38,9 @@ lock:
 
 notebooks: setup
 	$(BIN)/python tools/execute_notebooks.py notebooks/*.ipynb
+
+support-table: setup
+	$(BIN)/python tools/measure_support.py
+
+markers: setup
+	$(BIN)/python tools/derive_markers.py

@@ -15,7 +15,7 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 """One case: an array for each input or output, by name, in the model's order."""
 
 _ARRAY_TYPES = frozenset(
-    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
+    ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64", "complex64", "complex128"]
 )
 
 

@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from inspector.errors import UnavailableError
 from inspector.runtimes import conda_python, store
-from inspector.runtimes.catalogue import Release
+from inspector.runtimes.catalogue import Release, this_platform
 from inspector.runtimes.client import Worker, WorkerFailure
 from inspector.runtimes.process import run_captured
 from inspector.runtimes.resolve import Runtime, environment_runtime
@@ -95,7 +95,9 @@ class Installation:
 @contextmanager
 def installing(name: str, release: Release) -> Iterator[Installation]:
     """Call with the runtime's lock held."""
-    size = release.wheel().size
+    size = (
+        release.wheels.get(this_platform()) or release.wheels["linux-x86_64"]
+    ).size  # or built from source
     on_disk = size * UNPACKED_PER_BYTE + OTHER_FILES
     print(
         f"Installing {name} (TensorFlow {release.version}, Python {release.python}), once: "

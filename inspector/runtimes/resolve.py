@@ -63,7 +63,7 @@ def environment_runtime(name: str, python: Path) -> Runtime:
     return Runtime(name, (str(python), "-I", str(WORKER_SCRIPT)))
 
 
-def obtain(name: str) -> Runtime:
+def obtain(name: str, *, install: bool = True) -> Runtime:
     """The runtime, installed first if need be. Raises UnavailableError with the reason if it cannot be."""
     if name == "litert":
         return Runtime(name, (sys.executable, str(WORKER_SCRIPT)), "ai_edge_litert")
@@ -74,6 +74,8 @@ def obtain(name: str) -> Runtime:
         return Runtime(name, (registration["python"], str(WORKER_SCRIPT)), registration["package"])
     if record := store.installed(name):
         return environment_runtime(name, record["python"])
+    if not install:
+        raise UnavailableError(f"{name} is not installed.")
     # The installers are imported only now: they take longer to import than a warm run takes.
     if name == "patched":
         from inspector.runtimes.patched import build_patched

@@ -17,7 +17,9 @@ def status_verdict(status: str, run: Run) -> Verdict:
 
 
 def log_section(run: Run) -> list[Block]:
-    return [Section(f"What {run.runtime} printed", [Code(run.log)], collapsed=True)] if run.log.strip() else []
+    return (
+        [Section(f"What {run.runtime} printed", [Code(run.log)], collapsed=True)] if run.log.strip() else []
+    )
 
 
 @describe.register

@@ -1,0 +1,56 @@
+import argparse
+from pathlib import Path
+
+from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.errors import InputError
+from inspector.investigate.compare import DEFAULT_RUNTIMES, Entry, compare
+from inspector.investigate.tolerance import Tolerance
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model")
+    parser.add_argument(
+        "--on",
+        nargs="+",
+        action="extend",
+        metavar="RUNTIME[=MODEL]",
+        help=f"the first is the reference; default: {' '.join(DEFAULT_RUNTIMES)}",
+    )
+    parser.add_argument("--cases", type=int, help="how many inputs to seed")
+    parser.add_argument("--plot", type=Path, metavar="FILE.png", help="save a plot against the reference")
+    add_tolerance_arguments(parser)
+    add_input_arguments(parser)
+    add_output_arguments(parser)
+
+
+def add_tolerance_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--steps", type=float, default=1, help="quantization steps that still count as close")
+    parser.add_argument("--rtol", type=float, help="relative tolerance for floats")
+    parser.add_argument("--atol", type=float, help="absolute tolerance, in real units")
+
+
+def tolerance_of(arguments: argparse.Namespace) -> Tolerance:
+    return Tolerance(arguments.steps, arguments.rtol, arguments.atol)
+
+
+def runtime_entries(words: list[str]) -> list[Entry]:
+    """Runtimes may also be joined with commas."""
+    entries: list[Entry] = []
+    for word in words:
+        name, has_model, model = word.partition("=")
+        entries += [(name, model)] if has_model else filter(None, word.split(","))
+    return entries
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.cases is not None and arguments.input:
+        raise InputError("--cases seeds inputs, so it cannot go with --input.")
+    options = {"cases": arguments.cases, "tolerance": tolerance_of(arguments)} | input_options(arguments)
+    comparison = compare(arguments.model, arguments.on and runtime_entries(arguments.on), **options)
+    emit(comparison, arguments)
+    if arguments.plot and comparison.reference_values:
+        comparison.plot().savefig(arguments.plot)
+    if any(not row.ok and row.basis == "measured" for row in comparison.rows):
+        return FINDINGS
+    return NOTHING_FOUND if comparison.ok else COULD_NOT

@@ -1,0 +1,74 @@
+"""Converting on a chosen runtime."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from inspector.conversion.request import Source, build_request
+from inspector.errors import ConversionError, UnavailableError
+from inspector.model.loading import load
+from inspector.model.model import Model
+from inspector.runtimes import pool
+from inspector.runtimes.client import Worker, WorkerFailure
+from inspector.runtimes.resolve import Runtime, choose, obtain
+
+TASK = Path(__file__).with_name("convert_task.py")
+MAX_MESSAGE = 3000
+
+
+def convert(source: Source, on: str = "stock", *, timeout: float | None = None, **options: Any) -> Model:
+    """Convert a SavedModel, a Keras file, a frozen graph or a function, with the converter of runtime `on`.
+
+    A function runs inside the runtime, where `tf` is that runtime's TensorFlow. One with no parameters
+    returns what to convert: a Keras model, a tf.function or a tf.Module. Random weights are seeded.
+
+    inputs: for a function or a frozen graph; by name or position, each a shape, a (shape, type) pair
+        or an example array. By default, those of the first calibration sample.
+    quantize: "float" (the default), "float16", "dynamic", "int8" or "16x8".
+    calibration: for "int8" and "16x8". Samples, each an array, or a list or mapping of arrays.
+    io: the type of a quantized model's inputs and outputs; by default, that of its activations.
+    flex, custom_ops: export the ops that TFLite lacks as Flex ops, or as custom ops.
+    outputs: a frozen graph's output nodes. signatures: those of a SavedModel to keep.
+    Anything else sets that attribute of the converter. Spell TensorFlow's constants as strings: "tf.int8".
+    """
+    request = build_request(source, **options)
+    name = request["source"]["name"]
+    with tempfile.TemporaryDirectory() as scratch, pool.borrow(converting_runtime(on), "full") as worker:
+        try:
+            require_converter(worker, on)
+            content = worker.task([TASK], "convert", timeout, request=request, scratch=scratch)
+        except WorkerFailure as failure:
+            raise conversion_error(failure, name, on, worker.read_log()) from None
+        worker.read_log()  # or the next run in this worker would report it as its own
+    return load(content, name=f"{name} ({on})")
+
+
+def converting_runtime(on: str) -> Runtime:
+    name = choose(on).name
+    if name in ("litert", "edgetpu"):
+        raise _no_converter(on)
+    return obtain(name)
+
+
+def require_converter(worker: Worker, on: str) -> None:
+    if worker.identity["package"] != "tensorflow":
+        raise _no_converter(on)
+
+
+def _no_converter(on: str) -> UnavailableError:
+    return UnavailableError(f"{on} has no converter. Convert on a TensorFlow, such as 'stock'.")
+
+
+def conversion_error(failure: WorkerFailure, name: str, on: str, log: str) -> BaseException:
+    if failure.ending == "interrupted":
+        return KeyboardInterrupt()
+    # MLIR follows each error with the Python stack of the op, which is mostly TensorFlow's own frames.
+    lines = [line for line in str(failure).splitlines() if line.strip() and ": note: called from" not in line]
+    message = "\n".join(lines if failure.ending == "error" else [*lines, *log.strip().splitlines()[-5:]])
+    if len(message) > MAX_MESSAGE:
+        message = f"{message[: MAX_MESSAGE // 2]}\n[...]\n{message[-MAX_MESSAGE // 2 :]}"
+    if "TF Select ops" in message or "neither a custom op nor a flex op" in message:
+        message += (
+            "\nPass flex=True to keep such ops as Flex ops, or custom_ops=True to supply your own kernels."
+        )
+    return ConversionError(f"{name} could not be converted on {on}: {message}", log)

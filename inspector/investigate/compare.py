@@ -1,0 +1,329 @@
+"""Running the same inputs on several runtimes, and judging the outputs."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.display import Displayable, call_view
+from inspector.errors import InputError, UnavailableError
+from inspector.investigate.matching import carry_case, match_names
+from inspector.investigate.tolerance import OutputError, Tolerance, measure, step_size
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.model.signatures import Signature
+from inspector.runtimes import pool
+from inspector.runtimes.inputs import Arrays, as_cases, fit_case, quantization_of, real_values
+from inspector.runtimes.resolve import Choice, choose, obtain
+from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, run_cases, worker_mode
+from inspector.runtimes.seeded import seeded_cases
+
+Status = Literal["same", "close", "differs", "rejected", "failed", "crashed", "timeout", "unavailable"]
+Entry: TypeAlias = str | tuple[str, ModelLike]
+Series: TypeAlias = dict[str, list[NDArray[Any]]]
+"""Real values of each output, for each case."""
+
+DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
+DEFAULT_CASES = 32
+CASE_BUDGET = 2**24
+"""Input and output values over all seeded cases. A larger model gets fewer cases, but at least four."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    runtime: str
+    status: Status
+    message: str
+    """The runtime's own words if it did not run; otherwise what differs."""
+    basis: Literal["measured", "unknown"]
+    version: str
+    latency: float | None
+    is_reference: bool = False
+    errors: tuple[OutputError, ...] = ()
+    run: Run = field(repr=False, metadata={"json": False})
+    values: Series = field(default_factory=dict, repr=False, metadata={"json": False})
+    """Under the reference's names."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("same", "close")
+
+    @property
+    def max_error(self) -> float | None:
+        return max((e.max_error for e in self.errors if e.max_error is not None), default=None)
+
+    @property
+    def max_steps(self) -> float | None:
+        return max((e.max_steps for e in self.errors if e.max_steps is not None), default=None)
+
+    @property
+    def passing(self) -> Tolerance | None:
+        """The least tolerance under which every output would pass, if there is one."""
+        needed = [error.passing for error in self.errors if error.status != "same"]
+        possible = [tolerance for tolerance in needed if tolerance]
+        if not self.errors or len(possible) < len(needed):
+            return None
+        atol = max((t.atol for t in possible if t.atol is not None), default=None)
+        return Tolerance(max((t.steps for t in possible), default=0), atol=atol)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison(Displayable):
+    view = "comparison"
+
+    model: Model
+    reference: str | None
+    """A runtime, "expected" for the user's function, or None if nothing ran."""
+    case_count: int
+    tolerance: Tolerance
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+    reference_values: Series = field(metadata={"json": False})
+
+    @property
+    def ok(self) -> bool:
+        return all(row.ok for row in self.rows)
+
+    def __getitem__(self, runtime: str) -> Row:
+        return {row.runtime: row for row in reversed(self.rows)}[runtime]
+
+    def plot(self, output: str | None = None) -> Any:
+        """A matplotlib figure of each runtime against the reference. By default, for the worst output."""
+        return call_view("comparison_plot", "plot_comparison", self, output)
+
+
+@dataclass(frozen=True, repr=False)
+class ComparisonGrid(Displayable):
+    view = "comparison"
+
+    comparisons: dict[str, Comparison]
+
+    @property
+    def ok(self) -> bool:
+        return all(comparison.ok for comparison in self.comparisons.values())
+
+    def __getitem__(self, label: str) -> Comparison:
+        return self.comparisons[label]
+
+
+@dataclass(frozen=True)
+class _Contender:
+    choice: Choice
+    model: Model
+    signature: Signature
+
+
+def compare(
+    model: ModelLike | Mapping[str, ModelLike],
+    on: Sequence[Entry] | None = None,
+    inputs: Any = None,
+    *,
+    cases: Iterable[Any] | int | None = None,
+    expected: Callable[..., Any] | None = None,
+    tolerance: Tolerance | None = None,
+    signature: str | None = None,
+    seed: int = 0,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Callable[[int, int, str], None] | None = None,
+) -> Comparison:
+    """Run on each runtime, and judge each against the first that ran, or against `expected`.
+
+    To give a runtime a file of its own, put (runtime, model) in `on`, or map runtimes to models in `model`.
+    `cases` is a list of cases or a number to seed, 32 by default. `expected` gets each case's real values
+    by position, and returns an array, a list by position or a mapping by name.
+    `progress(done, total, runtime)` is called before each runtime.
+    """
+    contenders = _contenders(model, on, signature)
+    tolerance, notes = tolerance or Tolerance(), _signature_notes(contenders[0])
+    all_cases = _fit_cases(contenders, inputs, cases, seed, shapes, notes)
+    wanted = _evaluate(expected, contenders[0].signature, all_cases[0]) if expected else None
+    runs = _run_all(contenders, all_cases, timeout, notes, progress)
+    first = None if expected else next((run for run in runs if run.ok), None)
+    if first:
+        wanted = _series(first)
+        if first is not runs[0]:
+            notes.append(f"{runs[0].runtime} did not run, so {first.runtime} is the reference.")
+    names = (first or runs[0]).signature
+    rows = tuple(_judge(run, wanted or {}, names, first, tolerance) for run in runs)
+    return Comparison(
+        model=contenders[0].model,
+        reference="expected" if expected else first.runtime if first else None,
+        case_count=len(all_cases[0]),
+        tolerance=tolerance,
+        rows=rows,
+        notes=(*notes, *_blind_spots(wanted or {}, runs, bool(expected))),
+        reference_values=wanted or {},
+    )
+
+
+def compare_each(
+    models: Mapping[str, ModelLike], on: Sequence[str] | None = None, **options: Any
+) -> ComparisonGrid:
+    """`compare` for several labelled models, shown as one table of models by runtimes."""
+    if not isinstance(options.get("cases"), int | None):
+        options["cases"] = as_cases(None, options["cases"])  # an iterator would serve only the first
+    comparisons = {}
+    for label, model in models.items():
+        comparisons[label] = comparison = compare(model, on, **options)
+        if any(row.run.interrupted for row in comparison.rows):
+            break
+    return ComparisonGrid(comparisons)
+
+
+def _contenders(model: Any, on: Sequence[Entry] | None, signature: str | None) -> list[_Contender]:
+    if isinstance(model, Mapping):
+        if on is not None:
+            raise InputError("A mapping of runtimes to models already names the runtimes. Leave out `on`.")
+        pairs = [(name, load(own)) for name, own in model.items()]
+    else:
+        shared = load(model)
+        entries = DEFAULT_RUNTIMES if on is None else [on] if isinstance(on, str) else on
+        pairs = [(e[0], load(e[1])) if isinstance(e, tuple | list) else (e, shared) for e in entries]
+    if not pairs:
+        raise InputError("Name at least one runtime.")
+    signatures = {own: own.signature(signature) for _, own in pairs}
+    return [_Contender(choose(name), own, signatures[own]) for name, own in pairs]
+
+
+def _signature_notes(contender: _Contender) -> list[str]:
+    key = contender.signature.key
+    others = [repr(other.key) for other in contender.model.signatures if other.key != key]
+    return [f"Only signature {key!r} was run. `signature` chooses among: {', '.join(others)}."] * bool(others)
+
+
+def _fit_cases(
+    contenders: list[_Contender], inputs: Any, cases: Any, seed: int, shapes: Any, notes: list[str]
+) -> list[list[Arrays]]:
+    """The cases for each contender."""
+    signatures = [contender.signature for contender in contenders]
+    count = cases if isinstance(cases, int) and inputs is None else None
+    if count is None and (given := as_cases(inputs, cases)):
+        source = signatures[0]
+        fitted = [fit_case(source, case, notes) for case in given]
+    else:
+        # A quantized file's codes are values that every file can take exactly.
+        source = max(signatures, key=lambda s: sum(bool(quantization_of(t)) for t in s.inputs.values()))
+        if count is None:
+            size = sum(math.prod(t.shape) for t in (*source.inputs.values(), *source.outputs.values()))
+            count = max(4, min(DEFAULT_CASES, CASE_BUDGET // max(size, 1)))
+        try:
+            fitted = seeded_cases(source, count, seed, shapes)
+        except UnavailableError as error:
+            notes.append(str(error))
+            fitted = []
+    return [[carry_case(case, source, target, notes) for case in fitted] for target in signatures]
+
+
+def _run_all(
+    contenders: list[_Contender],
+    all_cases: list[list[Arrays]],
+    timeout: float,
+    notes: list[str],
+    progress: Callable[[int, int, str], None] | None,
+) -> list[Run]:
+    """Workers start side by side, but run in turn, so that they do not disturb each other's latency."""
+    runs: list[Run] = []
+    with contextlib.suppress(KeyboardInterrupt):
+        for contender in contenders[: pool.MAX_IDLE]:
+            with contextlib.suppress(UnavailableError):
+                pool.warm_up(obtain(contender.choice.name, install=False), worker_mode(contender.model))
+        for contender, cases in zip(contenders, all_cases, strict=True):
+            if progress:
+                progress(len(runs), len(contenders), contender.choice.label)
+            runs.append(
+                run_cases(contender.model, contender.signature, contender.choice, cases, timeout, notes)
+            )
+            if runs[-1].interrupted:
+                break
+    return runs + [
+        Run(
+            model=skipped.model,
+            signature=skipped.signature,
+            runtime=skipped.choice.label,
+            status="unavailable",
+            message="Interrupted before it ran.",
+            interrupted=True,
+        )
+        for skipped in contenders[len(runs) :]
+    ]
+
+
+def _series(run: Run) -> Series:
+    outputs = run.signature.outputs
+    return {
+        name: [real_values(tensor, case[name]) for case in run.results] for name, tensor in outputs.items()
+    }
+
+
+def _evaluate(expected: Callable[..., Any], signature: Signature, cases: list[Arrays]) -> Series:
+    names = list(signature.outputs)
+    series: Series = {}
+    for case in cases:
+        answer = expected(
+            *(real_values(signature.inputs[name], value.copy()) for name, value in case.items())
+        )
+        if not isinstance(answer, Mapping):
+            is_sole = len(names) == 1 and not (isinstance(answer, tuple) and len(answer) == 1)
+            listed = [answer] if is_sole or not isinstance(answer, list | tuple) else answer
+            if len(listed) != len(names):
+                raise InputError(f"`expected` returned {len(listed)} values for the outputs {names}.")
+            answer = dict(zip(names, listed, strict=True))
+        if not answer or not set(answer) <= set(names):
+            raise InputError(f"`expected` returned {list(answer)}, but the outputs are {names}.")
+        for name, value in answer.items():
+            array = np.asarray(value)
+            series.setdefault(name, []).append(np.char.encode(array) if array.dtype.kind == "U" else array)
+    return series
+
+
+def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, tolerance: Tolerance) -> Row:
+    facts: dict[str, Any] = {"runtime": run.runtime, "basis": run.basis, "version": run.version, "run": run}
+    if run.status != "ok":
+        return Row(status=run.status, message=run.message, latency=None, **facts)
+    if run is reference:
+        return Row(status="same", message="", latency=run.latency, is_reference=True, values=wanted, **facts)
+    own, matched = _series(run), match_names(names.outputs, run.signature.outputs)
+    errors = []
+    for name, values in wanted.items():
+        if name not in matched:
+            errors.append(OutputError(name=name, status="differs", problem="is missing"))
+            continue
+        tensors = [run.signature.outputs[matched[name]], *([names.outputs[name]] if reference else [])]
+        step = max(filter(None, map(step_size, tensors)), default=None)
+        errors.append(measure(name, values, own[matched[name]], step, tolerance))
+    extra = [name for name in own if name not in matched.values()]
+    errors += [OutputError(name=name, status="differs", problem="is not in the reference") for name in extra]
+    statuses = {error.status for error in errors}
+    message = [f"Output {error.name!r} {error.problem}." for error in errors if error.problem]
+    if wrong_cases := {case for error in errors for case in error.wrong_cases}:
+        message.insert(0, f"Ran with no error, but {len(wrong_cases)} of {len(run.results)} cases are off.")
+    return Row(
+        status="differs" if "differs" in statuses else "close" if "close" in statuses else "same",
+        message=" ".join(message),
+        latency=run.latency,
+        errors=tuple(errors),
+        values={name: own[other] for name, other in matched.items()},
+        **facts,
+    )
+
+
+def _blind_spots(wanted: Series, runs: list[Run], has_expected: bool) -> list[str]:
+    """What makes an agreement say less than it seems to."""
+    notes = []
+    if not has_expected and sum(run.ok for run in runs) == 1:
+        notes.append("Only one runtime ran, so no outputs were compared.")
+    for name, values in wanted.items():
+        if values[0].dtype.kind == "f" and all(value.size and np.isnan(value).all() for value in values):
+            notes.append(f"Output {name!r} is always NaN in the reference. Try inputs of your own.")
+        elif len(values) > 1 and all(np.array_equal(values[0], value) for value in values[1:]):
+            notes.append(
+                f"Output {name!r} is the same for every case in the reference. Try inputs of your own."
+            )
+    if has_expected:
+        notes += [f"`expected` gave nothing for {n!r}." for n in runs[0].signature.outputs if n not in wanted]
+    return notes

@@ -1,0 +1,30 @@
+"""The list of runtimes, and the checks of a patched build."""
+
+from inspector.runtimes.manage import RuntimeList
+from inspector.runtimes.patch_checks import PatchChecks
+from inspector.views.document import Cell, Document, Table, Verdict, describe
+from inspector.views.wording import byte_size
+
+
+@describe.register
+def _(runtimes: RuntimeList) -> Document:
+    rows = [
+        [
+            entry.name,
+            entry.version,
+            entry.state,
+            byte_size(entry.download_size) if entry.download_size else "",
+        ]
+        for entry in runtimes
+    ]
+    own = [[e.name, e.location] for e in runtimes if e.state in ("registered", "damaged")]
+    tables = [Table(["runtime", "version", "state", "wheel to download"], rows)]
+    return Document("Runtimes", tables + [Table(["runtime", "Python"], own, "Registered")] * bool(own))
+
+
+@describe.register
+def _(checks: PatchChecks) -> Document:
+    rows: list[list[Cell]] = [
+        [check.claim, Verdict(check.observed, "good" if check.ok else "bad")] for check in checks.checks
+    ]
+    return Document("Behaviour of the patched build", [Table(["check", "observed"], rows)])
