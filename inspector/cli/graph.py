@@ -1,0 +1,33 @@
+import argparse
+
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.views.graph.picture import DEFAULT_OPS, graph
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a .tflite or .circle file")
+    parser.add_argument("-o", "--output", required=True, help="the picture to write, ending in .svg or .png")
+    parser.add_argument(
+        "--overlay",
+        default="version",
+        help="what the colours show: version (the default), kind, or a target such as tf-2.5, gpu or edgetpu",
+    )
+    parser.add_argument("--subgraph", type=int, help="by default, the first that has a finding")
+    parser.add_argument("--around", type=int, metavar="OP", help="draw the ops near this one")
+    parser.add_argument(
+        "--max-ops", type=int, default=DEFAULT_OPS, help="fold all but about this many (default: %(default)s)"
+    )
+    add_output_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    result = graph(
+        arguments.model,
+        arguments.overlay,
+        subgraph=arguments.subgraph,
+        around=arguments.around,
+        max_ops=arguments.max_ops,
+    )
+    result.save(arguments.output)
+    emit(result, arguments)
+    return NOTHING_FOUND if result.ok else FINDINGS

@@ -1,0 +1,66 @@
+"""What an overlay says about each op. `overlays` makes these from the results of analyses."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from inspector.views.document import MARKS, Tone, Verdict
+
+HUES = 6
+"""How many `hue<n>` classes graph.css defines."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    style: str
+    """A class in graph.css: a tone, a hue, or "plain"."""
+    meaning: str
+    """The legend's words, shared by all marks of one sort."""
+    label: str = ""
+    """Written on the node, so that the colour is never the only sign."""
+    note: Verdict | str = ""
+    is_finding: bool = False
+    """Findings are what a folded picture keeps, and what the explorer steps through."""
+
+
+def hue(number: int) -> str:
+    return f"hue{number % HUES}"
+
+
+def toned(tone: Tone, meaning: str, label: str, note: str = "", *, is_finding: bool = True) -> Mark:
+    sign = MARKS[tone]
+    return Mark(tone, f"{sign} {meaning}", f"{sign} {label}", note and Verdict(note, tone), is_finding)
+
+
+@dataclass(frozen=True)
+class Overlay:
+    title: str
+    marks: Mapping[int, Mapping[int, Mark]]
+    """By subgraph index, then op index. An op with no mark is drawn plain."""
+    summary: Verdict | str = ""
+    source: object = None
+    """The result behind the marks, whose own view tells the rest."""
+
+    def of(self, subgraph: int) -> Mapping[int, Mark]:
+        return self.marks.get(subgraph, {})
+
+    @cached_property
+    def findings(self) -> list[tuple[int, int]]:
+        """Subgraph and op indices, in execution order."""
+        return sorted((s, i) for s, marks in self.marks.items() for i, m in marks.items() if m.is_finding)
+
+    @cached_property
+    def gravest_first(self) -> list[tuple[int, int]]:
+        """The findings again, with the culprits before the ops that only suffer by them."""
+        return sorted(self.findings, key=lambda place: self.marks[place[0]][place[1]].style != "bad")
+
+    def legend(self, subgraph: int) -> list[tuple[str, str]]:
+        """Each style in use, with its meaning and the number of ops that have it."""
+        counts = Counter((mark.meaning, mark.style) for mark in self.of(subgraph).values())
+        # Padded, so that version 10 follows version 9.
+        in_order = sorted(
+            counts.items(), key=lambda item: re.sub(r"\d+", lambda n: n[0].zfill(10), item[0][0])
+        )
+        return [(style, f"{meaning} ({count:,})") for (meaning, style), count in in_order]

@@ -1,0 +1,207 @@
+"""A static picture of a model's graph."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from inspector.display import Displayable
+from inspector.errors import InputError
+from inspector.files import atomic_write
+from inspector.model.graph import Op, Subgraph
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.views.data import as_data, plain
+from inspector.views.document import (
+    Block,
+    Document,
+    Picture,
+    Section,
+    capped_table,
+    cell_text,
+    describe,
+    document_of,
+)
+from inspector.views.graph.folding import Wiring
+from inspector.views.graph.marks import Overlay
+from inspector.views.graph.overlays import overlay_for
+from inspector.views.graph.svg import SMALL_LETTER, Drawing, draw, xml_text
+from inspector.views.html import STATIC
+from inspector.views.wording import plural
+
+DEFAULT_OPS = 30
+MAX_OPS = 2_000
+MAX_PIXELS, MAX_SIDE = 40_000_000, 30_000
+_MARGIN, _LINE = 12, 20
+
+
+def graph(
+    model: ModelLike,
+    overlay: object = "version",
+    *,
+    subgraph: int | None = None,
+    around: Op | int | None = None,
+    max_ops: int = DEFAULT_OPS,
+) -> "Graph":
+    """Draw one subgraph, coloured by `overlay`.
+
+    `overlay` is "version", "kind", a target such as "tf-2.5", "gpu" or "edgetpu", or the result of
+    `check`, `localize` or `diff`. Past `max_ops`, the picture keeps the ops near `around`, or else near
+    the findings, and folds the rest. The subgraph defaults to the first one with a finding.
+    """
+    model = load(model)
+    if not 1 <= max_ops <= MAX_OPS:
+        raise InputError(f"max_ops must be from 1 to {MAX_OPS:,}. To move about a larger graph, use explore.")
+    colours = overlay_for(model, overlay)
+    if isinstance(around, Op):
+        subgraph, around = around.subgraph.index, around.index
+    if subgraph is None:
+        subgraph = colours.gravest_first[0][0] if colours.findings and around is None else 0
+    if not 0 <= subgraph < len(model.subgraphs):
+        raise InputError(f"{model.name} has {plural(len(model.subgraphs), 'subgraph')}: none is {subgraph}.")
+    chosen = model.subgraphs[subgraph]
+    if around is not None and not 0 <= around < len(chosen.ops):
+        raise InputError(f"Subgraph {subgraph} of {model.name} has no op {around}.")
+    focus = [op for index, op in colours.gravest_first if index == subgraph] if around is None else [around]
+    return Graph(chosen, colours, tuple(focus), max_ops)
+
+
+def overview(model: Model, overlay: object = "version") -> Document:
+    """The graph and the tables: what a widget leaves for a reader who has no kernel."""
+    summary = document_of(model)
+    picture = document_of(graph(model, overlay)).blocks if model.subgraphs else ()
+    return Document(summary.title, [*picture, Section("Inputs, outputs and opcodes", summary.blocks)])
+
+
+@dataclass(frozen=True, repr=False)
+class Graph(Displayable):
+    view = "graph"
+
+    subgraph: Subgraph
+    overlay: Overlay
+    focus: tuple[int, ...]
+    max_ops: int
+
+    @property
+    def model(self) -> Model:
+        return self.subgraph.model
+
+    @property
+    def ok(self) -> bool:
+        """The verdict of the result behind the overlay. Without one, whether no op is marked."""
+        return bool(getattr(self.overlay.source, "ok", not self.overlay.findings))
+
+    @cached_property
+    def _drawing(self) -> Drawing:
+        return draw(Wiring(self.subgraph), self.overlay.of(self.subgraph.index), self.focus, self.max_ops)
+
+    @property
+    def ops(self) -> list[Op]:
+        """Those that are drawn, not folded."""
+        return [self.subgraph.ops[index] for index in sorted(self._drawing.ops)]
+
+    @property
+    def caption(self) -> str:
+        total, drawn = len(self.subgraph.ops), len(self._drawing.ops)
+        where = f"Subgraph {self.subgraph.index}: " * (len(self.model.subgraphs) > 1)
+        return where + (
+            f"{drawn:,} of {total:,} ops; the rest are folded" if drawn < total else plural(total, "op")
+        )
+
+    def svg(self) -> str:
+        """Follows the reader's light or dark theme."""
+        return self._framed[0]
+
+    def png(self) -> bytes:
+        from resvg_py import svg_to_bytes
+
+        markup, width, height = self._framed
+        zoom = min(2, (MAX_PIXELS / (width * height)) ** 0.5, MAX_SIDE / max(width, height))
+        # matplotlib's own fonts, so that the picture is the same on every machine.
+        matplotlib = find_spec("matplotlib")
+        fonts = Path(str(matplotlib and matplotlib.origin)).parent / "mpl-data" / "fonts" / "ttf"
+        files = [str(fonts / name) for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")]
+        markup = markup.replace('class="tfi-graph', 'class="tfi-dejavu tfi-graph', 1)
+        return svg_to_bytes(markup, zoom=zoom, font_files=files, skip_system_fonts=True)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write SVG or PNG, as the name's ending says."""
+        target = Path(os.path.expanduser(path))
+        if target.suffix.lower() not in (".svg", ".png"):
+            raise InputError(f"{target} must end in .svg or .png.")
+        content = self.png() if target.suffix.lower() == ".png" else self.svg().encode()
+        try:
+            with atomic_write(target) as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f"{target} cannot be written: {error.strerror}.") from None
+        return target
+
+    def picture(self) -> Picture:
+        """A block for another result's Document."""
+        alt = f"Graph of {self.model.name}, coloured by {self.overlay.title}. {self.caption}."
+        return Picture(alt, lambda: self.svg().encode(), "image/svg+xml")
+
+    @cached_property
+    def _framed(self) -> tuple[str, int, int]:
+        """The drawing under a heading and a legend, with the size of it all."""
+        drawing = self._drawing
+        width = max(drawing.width, 460) + 2 * _MARGIN
+        letters = int((width - 2 * _MARGIN) / 7)
+        heading = [
+            f'<text class="name" x="{_MARGIN}" y="22">{xml_text(self.model.name, letters - 10)}</text>',
+            f'<text x="{_MARGIN}" y="40">{xml_text(f"{self.caption} · {self.overlay.title}", letters)}</text>',
+        ]
+        x, y = float(_MARGIN), 50
+        for style, words in self.overlay.legend(self.subgraph.index):
+            length = 30 + len(words) * SMALL_LETTER
+            if x > _MARGIN and x + length > width:
+                x, y = _MARGIN, y + _LINE
+            heading.append(
+                f'<g class="node {style}" transform="translate({x:.0f} {y})"><rect width="14" height="14" '
+                f'rx="3"/><text class="detail" x="19" y="11">{xml_text(words, letters)}</text></g>'
+            )
+            x += length
+        top = y + _LINE
+        height = top + drawing.height
+        style = " ".join((STATIC / "graph.css").read_text(encoding="utf-8").split())
+        markup = (
+            f'<svg xmlns="http://www.w3.org/2000/svg" class="tfi-graph tfi-framed" width="{width}" '
+            f'height="{height}" viewBox="0 0 {width} {height}"><style>{style}</style>'
+            f'<rect class="paper" width="{width}" height="{height}"/>{"".join(heading)}'
+            f'<g transform="translate({(width - drawing.width) // 2} {top})">{drawing.markup}</g></svg>'
+        )
+        return markup, width, height
+
+
+@describe.register
+def _(result: Graph) -> Document:
+    subgraphs, overlay = result.model.subgraphs, result.overlay
+    blocks: list[Block] = [overlay.summary] if overlay.summary else []
+    blocks.append(result.picture())
+    if overlay.findings:
+        rows = (
+            [s, str(i), subgraphs[s].ops[i].name, overlay.of(s)[i].note or overlay.of(s)[i].meaning]
+            for s, i in overlay.findings
+        )
+        table = capped_table(["subgraph", "#", "op", "finding"], rows, len(overlay.findings))
+        blocks.append(Section(plural(len(overlay.findings), "marked op"), [table], len(overlay.findings) > 8))
+    return Document(f"Graph of {result.model.name}", blocks)
+
+
+@plain.register
+def _(result: Graph) -> Any:
+    overlay = result.overlay
+    return {
+        "model": as_data(result.model),
+        "subgraph": result.subgraph.index,
+        "overlay": overlay.title,
+        "ok": result.ok,
+        "drawn": as_data(result.ops),
+        "findings": [
+            {"subgraph": s, "op_index": i, "note": cell_text(overlay.of(s)[i].note)}
+            for s, i in overlay.findings
+        ],
+    }
