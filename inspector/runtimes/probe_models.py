@@ -63,7 +63,8 @@ def dtype_model(code: int) -> bytes:
 
 
 def custom_model(name: str, version: int) -> bytes:
-    return _model([_opcode(name, version)], [{"custom_options": _EMPTY_MAP}])
+    entry = _opcode("CUSTOM", version) | {"custom_code": name}  # the name may be a builtin's too
+    return _model([entry], [{"custom_options": _EMPTY_MAP}])
 
 
 def flex_model() -> bytes:

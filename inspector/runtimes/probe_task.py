@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-session: Any
+session: Any = globals().get("session")
 """Provided by the worker."""
 
 
@@ -24,7 +24,7 @@ def refusals(models: list[bytes], allocate: bool, reference: bool) -> list[str]:
         try:
             session.load("reference" if reference else "default", 0, model)
             if allocate:
-                session.prepare([])
+                session.prepare([], op_count=1)
             messages.append("")
         except (ValueError, RuntimeError) as error:
             messages.append(str(error) or "refused")
@@ -34,7 +34,7 @@ def refusals(models: list[bytes], allocate: bool, reference: bool) -> list[str]:
 def computes(model: bytes, values: Any) -> Any:
     try:
         session.load("default", 0, model)
-        session.prepare([])
+        session.prepare([], op_count=1)
         return session.invoke([(0, values)], [1])["outputs"][0].tolist()
     except (ValueError, RuntimeError):
         return None

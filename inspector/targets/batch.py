@@ -1,7 +1,7 @@
 """Checking many files at once, as a CI job does."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,18 +41,22 @@ class BatchCheck(Displayable):
 
 
 def check_files(
-    paths: Iterable[str | os.PathLike[str]], targets: Sequence[Target] = (), **options: Any
+    paths: Iterable[str | os.PathLike[str]],
+    targets: Sequence[Target] = (),
+    options: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> BatchCheck:
     """Check files, and the models anywhere under folders. With no target, against every release.
 
+    `options` holds those of "gpu" and of "edgetpu", under these names.
     A file that cannot be read is recorded as such, and the rest are still checked.
     """
     resolved = [resolve_target(target) for target in targets]
+    settings = [(options or {}).get(target, {}) if isinstance(target, str) else {} for target in resolved]
     files = []
-    for path in dict.fromkeys(found for path in paths for found in _models_under(Path(path).expanduser())):
+    for path in dict.fromkeys(found for given in paths for found in _models_under(Path(given).expanduser())):
         try:
             model = load(path)
-            results = [check(model, target, **options) for target in resolved]
+            results = [check(model, target, **own) for target, own in zip(resolved, settings, strict=True)]
             files.append(FileCheck(path, tuple(results) or (check_releases(model),)))
         except InspectorError as error:
             files.append(FileCheck(path, (), str(error)))

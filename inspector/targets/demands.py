@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.model.graph import Op, Tensor
+from inspector.model.graph import Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
-from inspector.versioning.required import required_versions
 
 Node: TypeAlias = tuple[int, int]
 """A subgraph's index and an op's index in it."""
@@ -53,11 +52,6 @@ class Demands:
         return np.flatnonzero(self.model.op_table.scalars("opcode_index") >= len(self.model.opcode_table))
 
     @cached_property
-    def required(self) -> NDArray[np.int64]:
-        """The version that each row needs; 0 where no rule says."""
-        return np.concatenate([np.zeros(0, np.int64), *map(required_versions, self.model.subgraphs)])
-
-    @cached_property
     def dtypes(self) -> dict[str, Rows]:
         """For each type, its rows in the model's tensor table."""
         codes = self.model.tensor_table.scalars("type")
@@ -88,9 +82,6 @@ class Demands:
         vectors = self._subgraphs.vectors(table)
         subgraphs = vectors.rows[rows]
         return tuple(zip(subgraphs.tolist(), (rows - vectors.bounds[subgraphs]).tolist(), strict=True))
-
-    def ops(self, rows: Rows) -> list[Op]:
-        return [self.model.subgraphs[subgraph].ops[index] for subgraph, index in self.nodes(rows)]
 
     def tensors(self, rows: Rows) -> list[Tensor]:
         return [self.model.subgraphs[s].tensors[index] for s, index in self.nodes(rows, "tensors")]

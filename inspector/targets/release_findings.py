@@ -7,30 +7,20 @@ from typing import Any
 import numpy as np
 
 from inspector.model.opcodes import FLEX_PREFIX
+from inspector.model.options.kernels import kernel_for
 from inspector.targets.demands import Demands, Node, Rows, Use
 from inspector.targets.findings import Basis, Finding
-from inspector.versioning.required import requirement
-from inspector.versioning.support import Support, release_span, releases_that
+from inspector.versioning.required import ops_at, required_versions, requirement, safe_versions
+from inspector.versioning.support import Support, release_span, releases_that, shipped
 
 OPCODE_KINDS = frozenset({"op_version", "missing_op", "unknown_opcode"})
-"""The findings that a runtime reports as "Didn't find op for builtin opcode" or "builtin_code out of range"."""
+"""What a runtime reports as "Didn't find op for builtin opcode" or "builtin_code out of range"."""
 
 SCHEMA_VERSION = 3
 NODES_EXPLAINED = 12
 """Reasons are worded node by node, so they are taken from a spread of this many."""
 
 _NO_ROWS: Rows = np.zeros(0, np.intp)
-_SUPPLIERS = {
-    ("edgetpu-custom-op",): "The model is already compiled for the Edge TPU. Load it with the libedgetpu "
-    "delegate and a device, or use the uncompiled file on a CPU.",
-    ("ethos-u",): "The model was compiled by Vela. Run it on an Ethos-U, or use the uncompiled file on a CPU.",
-    ("DISPATCH_OP",): "The model was compiled for an NPU. Run it with LiteRT and that vendor's dispatch "
-    "library, or use the uncompiled file on a CPU.",
-    (
-        "Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Landmarks2TransformMatrix",
-        "TransformLandmarks", "TransformTensorBilinear",
-    ): "MediaPipe supplies this kernel. Run the model through MediaPipe, or register its kernel.",
-}  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +60,7 @@ class _Judge:
         self._demands = demands
         self._support = support
         self._target = support.name
+        self._official = shipped().get(f"tf-{support.version.rpartition('.')[0]}") if support.flex else None
 
     def _finding(
         self,
@@ -190,7 +181,7 @@ class _Judge:
     def _version_causes(self, use: Use, common: dict[str, Any]) -> tuple[Rows, str, list[str]]:
         """The rows that force the refused version, why they do, and the ways out."""
         low, high = common["accepted"]
-        needed = self._demands.required[use.rows]
+        needed = required_versions(self._demands.model)[use.rows]
         culprits = needed > high
         if culprits.any():
             common["bystanders"] = self._demands.nodes(use.rows[~culprits])
@@ -203,16 +194,19 @@ class _Judge:
 
     def _explain(self, rows: Rows) -> tuple[str, list[str]]:
         spread = rows[:: -(-len(rows) // NODES_EXPLAINED)]
-        needs = [requirement(op) for op in self._demands.ops(spread)]
+        needs = [requirement(op) for op in ops_at(self._demands.model, spread)]
         whys = dict.fromkeys(_sentence(need.why) for need in needs)
         return " ".join(whys), list(dict.fromkeys(_sentence(need.avoid) for need in needs if need.avoid))
 
     def _understated(self, use: Use, common: dict[str, Any]) -> Iterator[ReleaseFinding]:
         name, high = use.opcode.name, common["accepted"][1]
+        if self._official:
+            # A build that only narrows the registered range, as the patched one does, keeps the kernel.
+            high = max(high, self._official.versions.get(name, (0, 0))[1])
         # Most ops have no version beyond the target's, and then the nodes need not be read at all.
         if not releases_that(lambda release: release.accepts(name, high + 1)):
             return
-        needed = self._demands.required[use.rows]
+        needed = safe_versions(self._demands.model)[use.rows]
         if len(rows := use.rows[needed > high]):
             why, remedies = self._explain(rows)
             highest = int(needed.max())
@@ -232,11 +226,8 @@ class _Judge:
     def other(self, use: Use) -> Iterator[ReleaseFinding]:
         """A custom or Flex op. These are looked up only for the nodes that use them."""
         opcode, support = use.opcode, self._support
-        if not len(use.rows) or (
-            opcode.name in support.custom_ops and support.accepts(opcode.name, opcode.version)
-        ):
-            return
-        yield self._flex(use) if opcode.kind == "flex" else self._custom(use)
+        if len(use.rows) and not support.accepts(opcode.name, opcode.version, custom=True):
+            yield self._flex(use) if opcode.kind == "flex" else self._custom(use)
 
     def _custom(self, use: Use) -> ReleaseFinding:
         name, version, support = use.opcode.name, use.opcode.version, self._support
@@ -248,17 +239,17 @@ class _Judge:
         elif name not in support.absent_custom_ops and not support.listed:
             reason = f"This custom op is not among those that {self._target} was found to have."
             basis = "predicted"
-        remedy = next(
-            (remedy for names, remedy in _SUPPLIERS.items() if name in names),
-            "Register its kernel with the interpreter, or load the delegate that supplies it.",
-        )
+        remedy = "Register its kernel with the interpreter, or load the delegate that supplies it."
+        if kernel := kernel_for(name):
+            reason += f" It is supplied by {kernel.supplier}."
+            remedy = kernel.advice
         return self._finding(
             "custom_op",
             name,
             reason,
             remedy,
             rows=use.rows,
-            cured_by=lambda release: name in release.custom_ops and release.accepts(name, version),
+            cured_by=lambda release: release.accepts(name, version, custom=True),
             version=version,
             accepted=accepted,
             basis=basis,
@@ -267,14 +258,18 @@ class _Judge:
     def _flex(self, use: Use) -> ReleaseFinding:
         name, target = use.opcode.name, self._target
         op = name.removeprefix(FLEX_PREFIX)
-        rewrite = f"Replace {op} with builtin ops before converting."
+
+        kernel = kernel_for(name)
+        if kernel and not kernel.runs:
+            reason = f"No TFLite runtime can run {op}, with or without the Flex delegate."
+            return self._finding("flex_op", name, reason, kernel.advice, rows=use.rows, basis="predicted")
         if self._support.runs_flex(op):
             return self._finding(
                 "flex_op",
                 name,
-                f"{op} is a TensorFlow op. It runs through the Flex delegate, which {target} has in the full "
-                "TensorFlow package. tflite-runtime and the plain Android, iOS and C libraries do not.",
-                f"On a device, link the select-tf-ops library too. {rewrite.replace('Replace', 'Or replace', 1)}",
+                f"{op} is a TensorFlow op. It runs through the Flex delegate, which the full TensorFlow "
+                f"package of {target} has. tflite-runtime and the plain Android, iOS and C libraries do not.",
+                f"On a device, link the select-tf-ops library too, or replace {op} with builtin ops.",
                 rows=use.rows,
                 severity="warning",
             )
@@ -285,7 +280,8 @@ class _Judge:
             "flex_op",
             name,
             f"{op} is a TensorFlow op that needs the Flex delegate, and {lack}.",
-            rewrite,
+            f"Replace {op} with builtin ops before converting.",
+            kernel.advice if kernel and not releases_that(lambda release: release.runs_flex(op)) else "",
             rows=use.rows,
             cured_by=lambda release: release.runs_flex(op),
         )

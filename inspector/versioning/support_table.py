@@ -49,8 +49,8 @@ class Support:
     listed: bool = False
     """True for a user's op list, which says nothing of tensor types and was never measured."""
 
-    def accepts(self, op: str, version: int) -> bool:
-        low, high = self.versions.get(op) or self.custom_ops.get(op) or (1, 0)
+    def accepts(self, op: str, version: int, *, custom: bool = False) -> bool:
+        low, high = (self.custom_ops if custom else self.versions).get(op, (1, 0))
         return low <= version <= high and f"{op} v{version}" not in self.gaps
 
     def runs_flex(self, tensorflow_op: str) -> bool:

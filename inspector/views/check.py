@@ -120,7 +120,7 @@ def _matrix(matrix: ReleaseMatrix) -> Document:
         is_run = len(names) > 2 and " ".join(names) in " ".join(releases())
         row: list[Cell] = [f"{names[0]} to {names[-1]}" if is_run else ", ".join(names), _tally(checks[0])]
         marks = [Verdict("", found.get(label, "good")) for label in labels]
-        rows.append(row + [*marks] if as_columns else [*row, _causes(checks[0])])
+        rows.append([*row, *marks] if as_columns else [*row, _causes(checks[0])])
     takers = _takers(matrix)
     return Document(
         f"{matrix.model.name} on {plural(len(matrix.checks), 'target')}",
