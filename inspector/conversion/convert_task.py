@@ -109,7 +109,7 @@ def from_function(request: dict[str, Any], scratch: str) -> tuple[Any, dict[str,
     if hasattr(made, "get_concrete_function"):
         return from_concrete(made.get_concrete_function(), made)
     if isinstance(made, tf.Module):
-        traced = {name: getattr(made, name) for name in request["signatures"] or dir(made)}
+        traced = {name: getattr(made, name, None) for name in request["signatures"] or dir(made)}
         signatures = {
             name: f for name, f in traced.items() if getattr(f, "input_signature", None) is not None
         }

@@ -113,7 +113,7 @@ def _parse_alone(code: CodeType) -> ast.Module:
 
 def _defines(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first_line = min(part.lineno for part in (node, *node.decorator_list))
+        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         return node.name == code.co_name and first_line == code.co_firstlineno
     # Several lambdas can share a line. The right one's body is the span of one of the instructions.
     body = node.body

@@ -17,6 +17,7 @@ Quantize = Literal["float", "float16", "dynamic", "int8", "16x8"]
 
 CALIBRATED = {"int8": ("int8", "uint8", "float32"), "16x8": ("int16", "float32")}
 """The modes that need calibration, with their input and output types, the default first."""
+SYNONYMS = {"dynamic-range": "dynamic", "float32": "float"}
 FILE_KINDS = {".h5": "keras", ".hdf5": "keras", ".keras": "keras", ".pb": "frozen", ".pbtxt": "frozen"}
 
 
@@ -34,7 +35,7 @@ def build_request(
     **attributes: Any,
 ) -> dict[str, Any]:
     """The arguments are those of `convert`."""
-    mode = {None: "float", "dynamic-range": "dynamic", "float32": "float"}.get(quantize, quantize)
+    mode = SYNONYMS.get(quantize or "float", quantize or "float")
     if mode not in get_args(Quantize):
         raise InputError(
             f"There is no quantization {quantize!r}. Choose from: {', '.join(get_args(Quantize))}."

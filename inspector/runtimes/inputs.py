@@ -14,9 +14,7 @@ from inspector.model.signatures import Signature
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 """One case: an array for each input or output, by name, in the model's order."""
 
-_ARRAY_TYPES = frozenset(
-    ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64", "complex64", "complex128"]
-)
+_ARRAY_TYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQefdFD")
 
 
 def can_feed(tensor: Tensor) -> bool:
@@ -24,7 +22,7 @@ def can_feed(tensor: Tensor) -> bool:
 
 
 def quantization_of(tensor: Tensor) -> Quantization | None:
-    """The quantization that gives a tensor's codes a meaning. Converters also leave one on floats, or at 0."""
+    """The quantization that gives the codes a meaning. Converters also leave one on floats, or at 0."""
     quantization = tensor.quantization
     is_integer = tensor.dtype.startswith(("int", "uint"))
     is_usable = quantization and is_integer and all(0 < scale < np.inf for scale in quantization.scales)

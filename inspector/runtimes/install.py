@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Never
 
 from tqdm import tqdm
 from uv import find_uv_bin
@@ -26,7 +27,7 @@ UNPACKED_PER_BYTE = 4
 class Installation:
     """One attempt at one environment, with its progress bar."""
 
-    def __init__(self, name: str, release: Release, bar: "tqdm[None]") -> None:
+    def __init__(self, name: str, release: Release, bar: "tqdm[Never]") -> None:
         self.name = name
         self.release = release
         self.folder = store.new_attempt(name)
@@ -34,6 +35,7 @@ class Installation:
         self.downloads.mkdir()
         self.python = conda_python.python_in(self.folder / "env")
         self._bar = bar
+        self._expected_size = bar.total or 0
 
     def announce(self, step: str) -> None:
         self._bar.set_postfix_str(step, refresh=False)
@@ -41,7 +43,7 @@ class Installation:
 
     def _update(self) -> None:
         if not self._bar.disable:
-            self._bar.n = min(store.disk_size(self.folder), int(self._bar.total * 0.99))
+            self._bar.n = min(store.disk_size(self.folder), int(self._expected_size * 0.99))
             self._bar.refresh()
 
     def step(self, step: str, command: Sequence[str | Path]) -> None:
@@ -87,7 +89,7 @@ class Installation:
     def finish(self, **facts: str) -> Runtime:
         shutil.rmtree(self.downloads)
         store.mark_installed(self.name, self.python, **facts)
-        self._bar.n = self._bar.total
+        self._bar.n = self._expected_size
         self._bar.set_postfix_str("done")
         return environment_runtime(self.name, self.python)
 

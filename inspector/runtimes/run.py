@@ -136,10 +136,10 @@ def run_cases(
             try:
                 facts["version"] = worker.identity["version"]
                 interpreter = _Interpreter.obtain(worker, model, signature, choice.kernels, timeout)
-                for case in cases or [None]:
-                    interpreter.prepare(worker, case or {}, timeout)
+                for case in cases or [{}]:
+                    interpreter.prepare(worker, case, timeout)
                     facts["delegated_parts"] = interpreter.delegated_parts
-                    if case is None:
+                    if not cases:
                         raise UnavailableError("It loads, but was not run. " + " ".join(notes))
                     replies.append(interpreter.invoke(worker, case, timeout))
             except WorkerFailure as failure:

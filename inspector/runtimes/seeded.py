@@ -65,7 +65,8 @@ def _integer_range(tensor: Tensor, dtype: np.dtype[Any]) -> tuple[int, int]:
         return 0, 1
     if dtype.itemsize <= 2 or quantization_of(tensor):
         return np.iinfo(dtype).min, np.iinfo(dtype).max
-    low, sizes = 0, []
+    low = 0
+    sizes: list[int] = []
     for op in tensor.consumers:
         first, second, *_ = (*op.inputs, None, None)
         if op.name in ("DIV", "FLOOR_DIV", "FLOOR_MOD") and second == tensor:

@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+
+import inspector
+from inspector.cli.main import main
+from inspector.errors import InputError
+from inspector.investigate.reduce_prod import investigate
+from tests.shared import each_tflite
+from tests.small_models import subtraction, unary
+
+THREE = ["litert", "stock", "tf-2.5"]
+
+
+def statuses(comparison):
+    return [row.status for row in comparison.rows]
+
+
+def two_outputs(order, names=("negated", "absolute")):
+    builder = inspector.ModelBuilder()
+    x, *outputs = (builder.tensor(name, [4]) for name in ("x", *names))
+    builder.op("NEG", [x], outputs[:1])
+    builder.op("ABS", [x], outputs[1:])
+    return builder.build([x], outputs[::order])
+
+
+def test_the_patch_turns_a_refusal_on_tf_2_5_into_a_failure_or_a_wrong_answer():
+    stock, scales_differ, scales_equal = investigate().comparisons.values()
+    assert statuses(stock) == ["close", "rejected", "rejected"]
+    assert "Didn't find op for builtin opcode 'REDUCE_PROD' version '2'" in stock["tf-2.5"].message
+    assert statuses(scales_differ) == ["close", "close", "failed"]
+    assert "input->params.scale != op_context->output->params.scale" in scales_differ["tf-2.5"].message
+    assert statuses(scales_equal) == ["close", "close", "differs"]
+    run = scales_equal["tf-2.5"].run
+    raw_products = [case["x"].prod(dtype="i1") for case in run.cases]
+    assert [outputs["output_0"].item() for outputs in run.results] == raw_products
+
+
+def test_many_inputs_catch_what_one_would_miss():
+    files = [("litert", unary("ABS")), ("stock", unary("RELU"))]
+    assert inspector.compare(files[0][1], files, np.ones((1, 4))).ok
+    row = inspector.compare(dict(files)).rows[1]
+    assert (row.status, row.basis) == ("differs", "measured")
+    assert 0.9 < row.max_error <= row.passing.atol
+    assert row.latency > 0
+
+
+def test_outputs_of_two_files_are_matched_by_name_and_never_by_position():
+    assert statuses(inspector.compare({"litert": two_outputs(1), "stock": two_outputs(-1)})) == [
+        "same",
+        "same",
+    ]
+    renamed = inspector.compare({"litert": two_outputs(1), "stock": two_outputs(1, ("negated", "other"))})
+    assert renamed.rows[1].status == "differs"
+    assert "'absolute' is missing" in renamed.rows[1].message
+
+
+def test_a_float_model_and_its_quantized_twin_get_the_same_real_inputs():
+    twin = unary("RELU", dtype="int8", version=2, scale=0.25, zero_point=3)
+    row = inspector.compare({"litert": unary("RELU"), "stock": twin}).rows[1]
+    assert (row.status, row.max_steps) == ("same", 0)
+
+
+def test_the_next_runtime_is_the_reference_when_the_first_does_not_run():
+    comparison = inspector.compare(subtraction(), ["edgetpu", "litert", "stock"])
+    assert (statuses(comparison), comparison.reference) == (["unavailable", "same", "same"], "litert")
+    assert comparison.rows[0].message
+    assert not comparison.ok
+
+
+def test_an_expected_function_judges_every_runtime():
+    assert inspector.compare(subtraction(), THREE, expected=np.subtract).ok
+    assert statuses(inspector.compare(subtraction(), THREE, expected=np.add)) == ["differs"] * 3
+    with pytest.raises(InputError, match="outputs are"):
+        inspector.compare(subtraction(), THREE, expected=lambda a, b: {"z": a})
+
+
+def test_an_agreement_on_nothing_but_nan_says_so():
+    comparison = inspector.compare(unary("LOG"), ["stock", "tf-2.5"], -np.ones((1, 4)))
+    assert "always NaN" in comparison.notes[0]
+
+
+def test_the_plot_has_a_panel_for_each_other_runtime():
+    figure = inspector.compare(unary("ABS"), ["litert", ("stock", unary("NEG")), "edgetpu"]).plot()
+    assert [axes.get_title() for axes in figure.axes] == ["stock: differs", "edgetpu: unavailable"]
+    assert len(figure.axes[0].collections[0].get_offsets()) == 32 * 4
+    assert figure.png().startswith(b"\x89PNG")
+
+
+def test_the_commands_take_arrays_from_files_and_exit_by_the_result(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subtraction().save("sub.tflite")
+    unary("ABS", version=99).save("new.tflite")
+    a, b = np.full((1, 4), 5, "f4"), np.ones((1, 4), "f4")
+    np.save("a.npy", a), np.save("b.npy", b), np.savez("named.npz", b=b, a=a), np.savez("plain.npz", a, b)
+    for files in (["a.npy", "b.npy"], ["b=b.npy", "a=a.npy"], ["named.npz"], ["plain.npz"]):
+        assert main(["run", "sub.tflite", "-o", "out.npz", *(f"--input={file}" for file in files)]) == 0
+        assert np.load("out.npz")["y"].tolist() == [[4] * 4]
+    capsys.readouterr()
+    assert main(["compare", "sub.tflite", "--on", "litert,stock", "--json"]) == 0
+    assert [row["status"] for row in json.loads(capsys.readouterr().out)["rows"]] == ["same", "same"]
+    assert main(["compare", "new.tflite", "--on", "litert"]) == 1
+    assert main(["compare", "sub.tflite", "--on", "litert", "edgetpu"]) == 2
+    np.save("pickled.npy", np.array([{}]))
+    assert main(["run", "sub.tflite", "--input", "pickled.npy"]) == 2
+    assert "Pickles are not read" in capsys.readouterr().err
+
+
+@each_tflite
+def test_every_real_model_gets_a_measured_row_from_every_runtime(path):
+    comparison = inspector.compare(path, THREE, cases=2, timeout=4)
+    assert [(row.runtime, row.basis) for row in comparison.rows] == [(name, "measured") for name in THREE]
+    assert all(row.message for row in comparison.rows if not row.ok)
+    assert all(runtime in inspector.to_html(comparison) for runtime in THREE)

@@ -1,0 +1,144 @@
+import ast
+import io
+import os
+import platform
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import inspector
+from inspector.runtimes import pool, worker
+from inspector.runtimes.resolve import obtain
+from tests.small_models import crasher, endless_loop, subtraction, unary
+
+
+def descendants(pid=None):
+    return {
+        child for child in psutil.Process(pid).children(recursive=True) if "worker.py" in str(child.cmdline())
+    }
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.fixture
+def fresh_worker():
+    """The processes of one warm TF 2.5 worker."""
+    inspector.stop_workers()
+    assert inspector.run(unary("ABS"), "tf-2.5").ok
+    processes = descendants()
+    assert processes
+    return processes
+
+
+def test_a_worker_is_reused_and_never_imports_all_of_tensorflow(fresh_worker, tmp_path):
+    script = tmp_path / "modules_task.py"
+    script.write_text("import sys\ndef modules(): return list(sys.modules)")
+    assert inspector.run(subtraction(), "tf-2.5").ok
+    with pool.borrow(obtain("tf-2.5")) as borrowed:
+        modules = borrowed.task([script], "modules", 30)
+    assert "numpy" in modules
+    assert "tensorflow" not in modules
+    assert descendants() == fresh_worker
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="integer overflow traps only on x86")
+def test_a_crash_is_a_result_and_the_next_run_works(fresh_worker):
+    result = inspector.run(crasher(), "tf-2.5", np.array([-1], "i4"))
+    assert (result.status, result.stage) == ("crashed", "invoke")
+    assert "SIGFPE" in result.message
+    assert all(map(is_gone, fresh_worker))
+    assert inspector.run(unary("ABS"), "tf-2.5").ok
+
+
+def test_a_hang_is_a_result_and_leaves_no_process(fresh_worker):
+    result = inspector.run(endless_loop(), "tf-2.5", timeout=2)
+    assert (result.status, result.stage, result.basis) == ("timeout", "invoke", "measured")
+    assert all(map(is_gone, fresh_worker))
+
+
+def test_a_keyboard_interrupt_is_a_result_and_skips_the_other_runtimes(fresh_worker):
+    threading.Timer(2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+    result = inspector.compare(endless_loop(), ["tf-2.5", "edgetpu"])
+    assert [(row.status, row.basis) for row in result.rows] == [
+        ("timeout", "unknown"),
+        ("unavailable", "unknown"),
+    ]
+    assert all("Interrupted" in row.message for row in result.rows)
+    assert all(map(is_gone, fresh_worker))
+
+
+def test_another_thread_can_interrupt_a_run(fresh_worker):
+    threading.Timer(1, pool.interrupt, [threading.current_thread()]).start()
+    assert inspector.run(endless_loop(), "tf-2.5").interrupted
+
+
+def test_a_hung_worker_dies_with_a_killed_kernel():
+    code = (
+        "import inspector, tests.small_models as m; inspector.run(m.unary('ABS')); print(flush=True);"
+        "inspector.run(m.endless_loop(), timeout=60)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]
+    ) as kernel:
+        kernel.stdout.readline()
+        time.sleep(0.5)
+        workers = descendants(kernel.pid)
+        os.kill(kernel.pid, signal.SIGKILL)
+    assert workers
+    wait_until(lambda: all(map(is_gone, workers)))
+
+
+def test_native_logs_go_to_the_result_and_not_to_the_terminal(capfd):
+    inspector.stop_workers()
+    first, second = inspector.run(subtraction()), inspector.run(subtraction())
+    assert "XNNPACK" in first.log
+    assert second.log == ""
+    assert capfd.readouterr() == ("", "")
+
+
+def test_messages_carry_arrays_of_every_kind():
+    arrays = [
+        np.float16(2),
+        np.zeros((0, 3), "i8"),
+        np.eye(2, dtype=bool),
+        np.array([1j], "c8"),
+        np.array(b"x", "O"),
+    ]
+    stream = io.BytesIO()
+    worker.send(stream, {"arrays": arrays, "bytes": b"\0\1"})
+    received = worker.receive(io.BytesIO(stream.getvalue()))
+    assert received["bytes"] == b"\0\1"
+    for got, sent in zip(received["arrays"], arrays, strict=True):
+        np.testing.assert_array_equal(got, sent, strict=True)
+    with pytest.raises(EOFError):
+        worker.receive(io.BytesIO(stream.getvalue()[:-1]))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [Path(worker.__file__), *Path(inspector.__file__).parent.rglob("*_task.py")],
+    ids=lambda p: p.name,
+)
+def test_code_for_the_runtimes_is_python_3_7_and_needs_nothing_of_ours(script):
+    tree = ast.parse(script.read_text(), feature_version=(3, 7))
+    imported = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    assert not [module for module in imported if module.startswith("inspector")]
