@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -92,6 +93,12 @@ class Archive(Mapping[str, bytes]):
 
     def __repr__(self) -> str:
         return f"<Associated files {self.sizes}>"
+
+    def is_cut_short(self) -> bool:
+        """Whether an archive begins after the last buffer, and never ends."""
+        model = self._model
+        end = int((model.buffer_starts + model.buffer_sizes).max(initial=0))
+        return self._end_record is None and re.search(rb"PK\x03\x04.\0", model.content()[end:]) is not None
 
     def moved_to(self, start: int) -> bytes:
         """The archive's bytes for another place in a file. Its directory counts from the file's start."""

@@ -19,7 +19,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8")):
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return dtype
     if BITS[name] < 8:
         return np.dtype(np.uint8 if name[0] == "u" else np.int8)
     return np.dtype(name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inspector.display import call_view
+from inspector.display import Displayable
 from inspector.model.calls import subgraph_fields
 from inspector.model.lists import Handles, OpList, TensorList
 from inspector.model.opcodes import Opcode
@@ -109,7 +109,9 @@ class Subgraph:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Op:
+class Op(Displayable):
+    view = "graph_parts"
+
     subgraph: Subgraph
     index: int
 
@@ -156,7 +158,7 @@ class Op:
     @property
     def called_subgraphs(self) -> dict[str, int]:
         """The index of each subgraph that this op runs, under the name of the option that holds it."""
-        options, called = self.options, {}
+        options, called = self.options, dict[str, int]()
         for name in subgraph_fields(options):
             if isinstance(options[name], tuple):
                 called |= {f"{name}[{place}]": index for place, index in enumerate(options[name])}
@@ -174,10 +176,9 @@ class Op:
         return decode_options(self.custom_options_bytes, None if self.opcode.kind == "builtin" else self.name)
 
     @property
-    def required_version(self) -> int | None:
-        """The version that this node needs, by its types and options."""
-        version: int | None = version_rules().requirement(self).version
-        return version
+    def required_version(self) -> int:
+        """The version that this node needs, by its types and options. 0 for an op that has no rule."""
+        return int(version_rules().requirement(self).version)
 
     @property
     def why(self) -> str:
@@ -197,12 +198,11 @@ class Op:
     def __repr__(self) -> str:
         return f"<Op {self.index} {self.name!r} v{self.version}>"
 
-    def _repr_html_(self) -> str:
-        return str(call_view("graph_parts", "part_html", self))
-
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Tensor:
+class Tensor(Displayable):
+    view = "graph_parts"
+
     subgraph: Subgraph
     index: int
 
@@ -300,9 +300,6 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<Tensor {self.index} {self.name!r} {self.dtype}{list(self.shape_signature)}>"
-
-    def _repr_html_(self) -> str:
-        return str(call_view("graph_parts", "part_html", self))
 
 
 def plain_fields(table: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from inspector.errors import InputError, did_you_mean
 if TYPE_CHECKING:
     import pandas as pd
 
-    from inspector.model.graph import Op, Tensor
+    from inspector.model.graph import Op, Tensor  # noqa: F401  (OpList names it in a string)
 
 Item = TypeVar("Item")
 
@@ -84,12 +84,12 @@ def _matches(value: Any, wanted: Any) -> bool:
 
 
 def _dtypes(tensors: Sequence[Tensor | None]) -> tuple[str | None, ...]:
-    return tuple(tensor and tensor.dtype for tensor in tensors)
+    return tuple(tensor.dtype if tensor else None for tensor in tensors)
 
 
 class OpList(Displayable, Handles["Op"]):
     view = "graph_parts"
-    columns: ClassVar[dict[str, Callable[[Op], Any]]] = {
+    columns: ClassVar[dict[str, Callable[[Any], Any]]] = {
         "subgraph": lambda op: op.subgraph.index,
         "index": lambda op: op.index,
         "name": lambda op: op.name,
@@ -106,7 +106,7 @@ class OpList(Displayable, Handles["Op"]):
 
 class TensorList(Displayable, Handles["Tensor"]):
     view = "graph_parts"
-    columns: ClassVar[dict[str, Callable[[Tensor], Any]]] = {
+    columns: ClassVar[dict[str, Callable[[Any], Any]]] = {
         "subgraph": lambda tensor: tensor.subgraph.index,
         "index": lambda tensor: tensor.index,
         "name": lambda tensor: tensor.name,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -77,6 +78,22 @@ class Model(Displayable):
     def tensors(self) -> TensorList:
         """The tensors of all subgraphs, in the order of `tensor_table`."""
         return TensorList(lambda row: Tensor(*self._locate("tensors", row)), range(len(self.tensor_table)))
+
+    def op_at(self, place: str | int) -> Op:
+        """The op at 'INDEX' in the main subgraph, or at 'SUBGRAPH:INDEX'."""
+        return Op(*self._parse_place(str(place), "op"))
+
+    def tensor_at(self, place: str | int) -> Tensor:
+        return Tensor(*self._parse_place(str(place), "tensor"))
+
+    def _parse_place(self, place: str, noun: str) -> tuple[Subgraph, int]:
+        match = re.fullmatch("(?:([0-9]{1,10}):)?([0-9]{1,10})", place)
+        if not match:
+            raise InputError(f"Expected INDEX or SUBGRAPH:INDEX, but got {place!r}.")
+        number, index = int(match[1] or 0), int(match[2])
+        if number >= len(self.subgraphs) or index >= len(getattr(self.subgraphs[number], f"{noun}s")):
+            raise InputError(f"{self.name} has no {noun} {index} in subgraph {number}.")
+        return self.subgraphs[number], index
 
     def _locate(self, field: str, row: int) -> tuple[Subgraph, int]:
         bounds = self.root.children("subgraphs").vectors(field).bounds
@@ -159,14 +176,27 @@ class Model(Displayable):
         )
 
     @property
+    def has_outside_buffers(self) -> bool:
+        """Whether weights follow the flatbuffer, as they must in a model over 2 GB."""
+        return bool((self.root.children("buffers").scalars("offset") > 1).any())
+
+    @cached_property
+    def unknown_fields(self) -> tuple[str, ...]:
+        """What the file holds from a newer schema than ours."""
+        return tuple(dict.fromkeys(self.root.unknown_fields()))
+
+    @property
     def description(self) -> str:
         return self.root.vectors("description").text(0)
 
     @property
     def metadata(self) -> dict[str, bytes]:
-        return {
-            entry.get("name", ""): bytes(self.buffer(entry["buffer"])) for entry in self._entries("metadata")
-        }
+        """Every entry. A name that repeats gets its place in the list added, as in 'name#2'."""
+        entries: dict[str, bytes] = {}
+        for place, entry in enumerate(self._entries("metadata")):
+            name = entry.get("name", "")
+            entries[f"{name}#{place}" if name in entries else name] = bytes(self.buffer(entry["buffer"]))
+        return entries
 
     @property
     def stored_min_runtime(self) -> str | None:
@@ -268,7 +298,12 @@ class Model(Displayable):
         return read_tree(self, strict)
 
     def with_tree(
-        self, tree: Mapping[str, Any], name: str | None = None, *, keep_files: bool = True, outside: bool = False
+        self,
+        tree: Mapping[str, Any],
+        name: str | None = None,
+        *,
+        keep_files: bool = True,
+        outside: bool = False,
     ) -> Model:
         """A model of this format from an edited tree. `outside` stores weights after the flatbuffer."""
         from inspector.model.tree import write_tree
@@ -289,7 +324,8 @@ class Model(Displayable):
         target = Path(os.path.expanduser(path))
         if not overwrite_source and self.origin and _is_same_file(target, self.origin):
             raise ModelError(
-                f"{target} is this model's source. Choose another path, or pass overwrite_source=True."
+                f"{target} is this model's source. Choose another path, or allow it with "
+                "overwrite_source=True (--in-place)."
             )
         try:
             with atomic_write(target) as file:

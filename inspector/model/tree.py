@@ -68,7 +68,9 @@ def write_tree(tree: Mapping[str, Any], schema: Schema, outside: bool) -> bytear
     for index, data in moved.items():
         buffers[index] = {"offset": 1, "size": len(data)}  # 1 reserves the field until the place is known
     head = write_model({**tree, "buffers": buffers}, schema)
-    _, fields = Wire(Source(head, "model"), schema).root("Model").children("buffers").field_positions("offset")
+    _, fields = (
+        Wire(Source(head, "model"), schema).root("Model").children("buffers").field_positions("offset")
+    )
     content, starts = bytearray(head), dict[int, int]()
     for field, data in zip(fields.tolist(), moved.values(), strict=True):
         if id(data) not in starts:

@@ -67,7 +67,9 @@ def read_values(tensor: Tensor) -> NDArray[Any]:
 
 def _unreadable(tensor: Tensor, cause: object) -> ModelError:
     subgraph = tensor.subgraph
-    return ModelError(f"{subgraph.model.name}, subgraph {subgraph.index}: {tensor!r} cannot be read: {cause}.")
+    return ModelError(
+        f"{subgraph.model.name}, subgraph {subgraph.index}: {tensor!r} cannot be read: {cause}."
+    )
 
 
 def _read(tensor: Tensor) -> NDArray[Any]:
@@ -148,7 +150,9 @@ def dequantize(tensor: Tensor) -> NDArray[Any]:
             if blockwise := tensor.blockwise:
                 scales = _per_element(tensor, blockwise.scales, blockwise)
                 has_zero_points = blockwise.zero_points >= 0
-                zero_points = _per_element(tensor, blockwise.zero_points, blockwise) if has_zero_points else 0.0
+                zero_points = (
+                    _per_element(tensor, blockwise.zero_points, blockwise) if has_zero_points else 0.0
+                )
                 return np.asarray(scales * (codes - zero_points))
             return quantization.dequantize(codes) if (quantization := tensor.quantization) else codes
     except (ValueError, IndexError):

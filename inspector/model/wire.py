@@ -47,7 +47,9 @@ class Wire:
 
     def require_modest(self, total_bytes: int, what: str) -> None:
         if total_bytes > SMALL + MAX_SHARING * self.source.size:
-            raise self.damaged(f"{what} would expand to over the limit of {MAX_SHARING} times the file's size")
+            raise self.damaged(
+                f"{what} would expand to over the limit of {MAX_SHARING} times the file's size"
+            )
 
     def require_inside(self, starts: Ints, sizes: Ints | int, what: str) -> None:
         size = self.source.size

@@ -54,7 +54,9 @@ class Writer:
             try:
                 getattr(builder, f"Prepend{field.type.capitalize()}Slot")(field.slot, number, field.default)
             except TypeError:
-                raise ModelError(f"{table}.{field.name} is a {field.type}: {number!r} does not fit.") from None
+                raise ModelError(
+                    f"{table}.{field.name} is a {field.type}: {number!r} does not fit."
+                ) from None
         return int(builder.EndObject())
 
     def child(self, field: Field, value: Any) -> int:
@@ -79,7 +81,10 @@ class Writer:
                 raise ModelError("The model does not fit a flatbuffer's 2 GB. Store its weights outside.")
             # Kernels cast custom options to structs, so those are aligned too.
             builder.Prep(BUFFER_ALIGNMENT, array.nbytes)
-            self._weights[id(value)] = builder.CreateNumpyVector(array), value  # held, so the id stays its own
+            self._weights[id(value)] = (
+                builder.CreateNumpyVector(array),
+                value,
+            )  # held, so the id stays its own
         return self._weights[id(value)][0]
 
     def _number(self, field: Field, value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Custom options: the bytes that only an op's own kernel is meant to understand."""
