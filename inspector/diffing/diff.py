@@ -1,0 +1,116 @@
+"""Two models in, their differences out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from inspector.diffing.changes import KINDS, Change, GraphKind, Kind
+from inspector.diffing.file_changes import blind_spots, file_changes
+from inspector.diffing.graph_changes import GraphComparison
+from inspector.diffing.matching import FREE, Matching
+from inspector.diffing.subgraphs import ModelAlignment
+from inspector.display import Displayable
+from inspector.errors import InputError, did_you_mean
+from inspector.model.graph import Op
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diff(Displayable):
+    view = "diff"
+
+    a: Model
+    b: Model
+    changes: tuple[Change, ...]
+    """Empty when nothing differs but names, numbering and the layout of the file."""
+    notes: tuple[str, ...]
+    """What is worth knowing, but is no change: a renamed input, or a part that could not be compared."""
+    identical: bool
+    """Whether the files are the same, byte for byte."""
+    _matchings: Mapping[int, Matching] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return not self.changes
+
+    @property
+    def graph_changes(self) -> tuple[Change, ...]:
+        """The changes to ops and tensors."""
+        return self.of(*get_args(GraphKind))
+
+    def of(self, *kinds: Kind) -> tuple[Change, ...]:
+        for kind in kinds:
+            if kind not in KINDS:
+                raise InputError(f"{kind!r} is not a kind of change.{did_you_mean(kind, KINDS)}")
+        return tuple(change for change in self.changes if change.kind in kinds)
+
+    @cached_property
+    def pairs(self) -> tuple[tuple[Op, Op], ...]:
+        """Each op of `a` that has a counterpart in `b`, with it."""
+        return tuple(
+            (op, Op(matching.b.subgraph, partner))
+            for _, matching in sorted(self._matchings.items())
+            for op, partner in zip(matching.a.subgraph.ops, matching.in_b, strict=False)
+            if partner != FREE
+        )
+
+    @cached_property
+    def _matchings_of_b(self) -> Mapping[int, Matching]:
+        return {matching.b.subgraph.index: matching for matching in self._matchings.values()}
+
+    def counterpart(self, op: Op) -> Op | None:
+        """The op of the other model that stands for this one. None if it was added or removed."""
+        if op.subgraph.model is self.a:
+            found = self._matchings.get(op.subgraph.index)
+            return found.b.op(found.in_b[op.index]) if found else None
+        if op.subgraph.model is self.b:
+            found = self._matchings_of_b.get(op.subgraph.index)
+            return found.a.op(found.in_a[op.index]) if found else None
+        raise InputError(f"{op!r} belongs to neither model of this diff. Take it from `.a` or `.b`.")
+
+
+def diff(a: ModelLike, b: ModelLike) -> Diff:
+    """List what differs from `a` to `b`. Ops are paired by structure, never by name or index.
+
+    Reads every weight once. Beyond that, the cost is linear in the ops.
+    """
+    first, second = load(a, name="a"), load(b, name="b")
+    alignment = ModelAlignment(first, second)
+    changes = [*alignment.changes(), *file_changes(first, second)]
+    for _, matching in sorted(alignment.matchings.items()):
+        changes += GraphComparison(matching).changes()
+    identical = first.size == second.size and first.sha256 == second.sha256
+    notes = [note for matching in alignment.matchings.values() for note in _notes(matching)]
+    if not identical and (unseen := blind_spots(first, second)):
+        notes.append(f"Not compared: {'; '.join(unseen)}.")
+        if not changes:
+            # The files differ somewhere, and that may be where. To report nothing would claim too much.
+            changes.append(Change("unknown", "file", first.sha256, second.sha256, "; ".join(unseen)))
+    if any(
+        model.format == "tflite" and len(model.root.children("external_buffers")) for model in (first, second)
+    ):
+        notes.append("Not compared: weights that are kept in other files.")
+    changes.sort(key=lambda change: KINDS.index(change.kind))
+    return Diff(first, second, tuple(changes), tuple(notes), identical, alignment.matchings)
+
+
+def _notes(matching: Matching) -> Iterator[str]:
+    a, b = matching.a, matching.b
+    if a.subgraph.index == 0 and not (a.subgraph.model.signatures and b.subgraph.model.signatures):
+        for x in (*a.inputs, *a.outputs):
+            one = a.interface_tensor(x)
+            other = b.interface_tensor(matching.in_b[x]) if matching.in_b[x] != FREE else None
+            if one and other and one.name != other.name:
+                role = "Input" if x in a.inputs else "Output"
+                yield f"{role} {one.name!r} is now named {other.name!r}."
+    late_a, late_b = (np.any((flow.tails >= flow.heads) & (flow.tails < flow.op_count)) for flow in (a, b))
+    if late_a != late_b:
+        subgraph = (a if late_a else b).subgraph
+        yield (
+            f"In subgraph {subgraph.index} of {subgraph.model.name}, an op comes before the one that makes "
+            "its input. A runtime runs them in the stored order."
+        )

@@ -1,0 +1,184 @@
+"""A subgraph as bare data flow, labelled for alignment.
+
+The nodes are the ops, then the subgraph's inputs, then its outputs. An edge is one operand of a node.
+Constants and variables are no nodes: they are leaves, which belong to the node that reads them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from inspector.diffing.digests import Digests, ModelDigests, lookup, mix, sum_by
+
+if TYPE_CHECKING:
+    from inspector.model.graph import Ints, Op, Subgraph, Tensor
+
+Level = Literal["exact", "unweighted", "shaped", "named"]
+LEVELS: tuple[Level, ...] = ("exact", "unweighted", "shaped", "named")
+"""From labels that cover everything, through those without weights and scales, to the op's name alone."""
+
+_INPUT, _OUTPUT = 1, 2
+
+
+class Ports:
+    """The tensors that each node reads, or writes. -1 stands for none."""
+
+    def __init__(self, lengths: Ints, tensors: Ints, tensor_count: int) -> None:
+        self.lengths = lengths
+        self.bounds = np.concatenate(([0], np.cumsum(lengths)))
+        self.nodes = np.repeat(np.arange(len(lengths)), lengths)
+        self.slots = np.arange(len(tensors)) - self.bounds[self.nodes]
+        self.tensors = np.where((tensors >= 0) & (tensors < tensor_count), tensors, -1)
+
+    def at(self, nodes: Ints, slots: Ints) -> Ints:
+        """The tensor at each node's slot, or -1 if it has no such slot."""
+        found: Ints = lookup(
+            self.tensors, np.where(slots < self.lengths[nodes], self.bounds[nodes] + slots, -1), -1
+        )
+        return found
+
+    def of(self, node: int) -> list[int]:
+        tensors: list[int] = self.tensors[self.bounds[node] : self.bounds[node + 1]].tolist()
+        return tensors
+
+    def digests(self, of_tensor: Digests) -> Digests:
+        values = lookup(of_tensor, self.tensors)
+        used = values != 0
+        return sum_by(self.nodes[used], mix(self.slots[used], values[used]), len(self.lengths))
+
+
+class Flow:
+    def __init__(self, subgraph: Subgraph, digests: ModelDigests) -> None:
+        self.subgraph = subgraph
+        self._digests = digests
+        self._op_rows = slice(*digests.op_bounds[subgraph.index : subgraph.index + 2])
+        self._tensor_rows = slice(*digests.tensor_bounds[subgraph.index : subgraph.index + 2])
+        self.op_digests = digests.ops[self._op_rows]
+        self.names = digests.names[self._op_rows]
+        self.tensor_digests = digests.tensors[self._tensor_rows]
+
+        inputs = np.array(subgraph.input_indices, np.int64)
+        outputs = np.array(subgraph.output_indices, np.int64)
+        self.op_count = len(subgraph.op_table)
+        self.inputs = range(self.op_count, self.op_count + len(inputs))
+        self.outputs = range(self.inputs.stop, self.inputs.stop + len(outputs))
+        self.size = self.outputs.stop
+        self.reads = self._ports("inputs", outputs, (0, 1))
+        self.writes = self._ports("outputs", inputs, (1, 0))
+        self.intermediates = self._ports("intermediates", inputs[:0], (0, 0))
+
+        self.writer, self.writer_slot = np.full((2, len(self.tensor_digests)), -1)
+        written = self.writes.tensors >= 0
+        self.writer[self.writes.tensors[written]] = self.writes.nodes[written]
+        self.writer_slot[self.writes.tensors[written]] = self.writes.slots[written]
+        self.sources: Ints = lookup(self.writer, self.reads.tensors, -1)
+        """For each edge, the node that it comes from; -1 for a leaf or an omitted operand."""
+        edges = np.flatnonzero(self.sources >= 0)
+        self.tails, self.heads = self.sources[edges], self.reads.nodes[edges]
+        self.connections = mix(self.reads.slots[edges], self.writer_slot[self.reads.tensors[edges]])
+
+    def _ports(self, field: str, interface: Ints, per_input_and_output: tuple[int, int]) -> Ports:
+        vectors = self.subgraph.op_table.vectors(field)
+        own = np.repeat(per_input_and_output, (len(self.inputs), len(self.outputs)))
+        lengths, tensors = np.concatenate((vectors.lengths, own)), np.concatenate((vectors.flat, interface))
+        return Ports(lengths, tensors, len(self.tensor_digests))
+
+    def op(self, node: int) -> Op | None:
+        return self.subgraph.ops[node] if 0 <= node < self.op_count else None
+
+    def interface_tensor(self, node: int) -> Tensor | None:
+        return self.subgraph.tensor_at((self.writes if node in self.inputs else self.reads).of(node)[0])
+
+    @cached_property
+    def interface_names(self) -> dict[int, str]:
+        """What a caller calls each input and output: its name in a signature, else the tensor's."""
+        names = {}
+        signatures = [s for s in self.subgraph.model.signatures if s.subgraph == self.subgraph.index][:1]
+        for role, nodes in (("inputs", self.inputs), ("outputs", self.outputs)):
+            aliases = {t.index: alias for s in signatures for alias, t in getattr(s, role).items()}
+            for node in nodes:
+                tensor = self.interface_tensor(node)
+                names[node] = aliases.get(tensor.index, tensor.name) if tensor else ""
+        return names
+
+    def labels(self, level: Level) -> Digests:
+        digests = self._digests
+        heads = self.op_digests if level in ("exact", "unweighted") else self.names
+        roles = np.repeat(np.array([_INPUT, _OUTPUT], np.uint64), (len(self.inputs), len(self.outputs)))
+        heads = np.concatenate((heads, roles))
+        if level == "named":
+            return heads
+        if level == "shaped":
+            return mix(heads, self.writes.digests(digests.shapes[self._tensor_rows]))
+        tensors = self.tensor_digests if level == "exact" else digests.types[self._tensor_rows]
+        leaves = np.where(self.writer < 0, tensors, np.uint64(0))
+        return mix(heads, self.writes.digests(tensors), self.reads.digests(leaves))
+
+    @cached_property
+    def weight_labels(self) -> Digests:
+        """An op's name and the bytes of its constants; 0 if it has none."""
+        weights = self.reads.digests(self._digests.contents[self._tensor_rows])
+        return np.where(weights != 0, mix(self.labels("named"), weights), np.uint64(0))
+
+    def with_neighbours(self, labels: Digests) -> Digests:
+        """Labels that also cover each node's neighbours: one round of Weisfeiler-Lehman refinement."""
+        above = sum_by(self.heads, mix(labels[self.tails], self.connections), self.size)
+        below = sum_by(self.tails, mix(labels[self.heads], self.connections), self.size)
+        return mix(labels, above, below)
+
+    @cached_property
+    def producers(self) -> list[list[int]]:
+        """For each node, the source of each operand."""
+        return _split(self.sources, self.reads.bounds)
+
+    @cached_property
+    def consumers(self) -> list[list[tuple[int, int]]]:
+        """For each node, who reads it: a label for the two slots that the edge joins, and the reader."""
+        order = np.argsort(self.tails, kind="stable")
+        edges = list(zip(self.connections[order].tolist(), self.heads[order].tolist(), strict=True))
+        bounds = self.tails[order].searchsorted(np.arange(self.size + 1)).tolist()
+        return [edges[start:stop] for start, stop in pairwise(bounds)]
+
+    @cached_property
+    def sinks(self) -> list[int]:
+        """The outputs, then the ops whose results nobody reads."""
+        unread = np.flatnonzero(np.bincount(self.tails, minlength=self.size)[: self.op_count] == 0)
+        return [*self.outputs, *unread.tolist()]
+
+    def walk(self, roots: Iterable[int]) -> list[int]:
+        """Every node after its operands, depth first from `roots`. The file's own order plays no part."""
+        producers, order = self.producers, []
+        seen = [False] * self.size + [True]  # the last entry answers for -1
+        stack = [*reversed(range(self.size)), *reversed(list(roots))]
+        while stack:
+            node = stack.pop()
+            if node < -1:
+                order.append(-2 - node)
+            elif not seen[node]:
+                seen[node] = True
+                stack.append(-2 - node)
+                stack += producers[node][::-1]
+        return order
+
+    @cached_property
+    def order(self) -> list[int]:
+        return self.walk(self.sinks)
+
+    def lineages(self, labels: Digests) -> list[int]:
+        """Labels that cover everything upstream of each node."""
+        producers = self.producers
+        entries = sum_by(self.heads, self.connections, self.size)
+        lineages: list[int] = [*mix(labels, entries).tolist(), 0]
+        for node in self.order:
+            lineages[node] = hash((lineages[node], *[lineages[p] for p in producers[node] if p >= 0]))
+        return lineages
+
+
+def _split(values: Ints, bounds: Ints) -> list[list[int]]:
+    flat = values.tolist()
+    return [flat[start:stop] for start, stop in pairwise(bounds.tolist())]
