@@ -9,6 +9,7 @@ from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
 from inspector.versioning.required import (
+    highest_known,
     ops_at,
     required_versions,
     requirement,
@@ -93,11 +94,13 @@ def _explain(model: Model, need: _Need) -> tuple[Op | None, str]:
     (op,) = ops_at(model, rows[[required_versions(model)[rows].argmax()]])
     where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
     needed = requirement(op)
-    if needed.version > declared and needed.version == need.version:
-        return op, f"{where}, {name}, declares v{declared} but needs v{needed.version}: {needed.reason}."
-    if 0 < needed.version < declared:
+    if need.version > declared:
+        return op, f"{where}, {name}, declares v{declared} but needs v{need.version}: {needed.reason}."
+    if 0 < needed.version < declared <= highest_known(name):
         return (
             op,
             f"{where}, {name}, declares v{declared}, although no node needs more than v{needed.version}.",
         )
-    return op, f"{where} is {name} v{declared}" + (f": {needed.reason}." if needed.version > 1 else ".")
+    return op, f"{where} is {name} v{declared}" + (
+        f": {needed.reason}." if needed.version == declared > 1 else "."
+    )

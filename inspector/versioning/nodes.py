@@ -110,9 +110,9 @@ class Nodes:
 
     def option(self, table: str, name: str) -> Column:
         """An option's value, or a vector's length. Zero without options, which is how a runtime sees it."""
-        field = self.schema.tables.get(table, {}).get(name)
-        if field is None:  # Circle's schema trails TFLite's
-            return np.zeros(len(self), np.int64)
+        if self.schema.format == "circle" and name not in self.schema.tables.get(table, {}):
+            return np.zeros(len(self), np.int64)  # its schema trails TFLite's
+        field = self.schema.tables[table][name]
         options = self._ops.members("builtin_options", table)
         values = options.scalars(name) if field.kind == "scalar" else options.vectors(name).lengths
         return np.where(options.positions != 0, values, 0)

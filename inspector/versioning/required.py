@@ -1,7 +1,6 @@
 """The version that each node needs. The rules are evaluated once for a model, for all its ops together."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -9,10 +8,11 @@ import numpy as np
 
 from inspector.model.graph import Op, Subgraph
 from inspector.model.model import Model
+from inspector.model.opcodes import Opcode
 from inspector.versioning.nodes import Column, ModelColumns, Nodes
 from inspector.versioning.rule import Rule
 from inspector.versioning.rules import RULES
-from inspector.versioning.support import releases, shipped
+from inspector.versioning.support import release_span, releases, releases_that, shipped
 from inspector.versioning.traits import Condition
 
 if TYPE_CHECKING:
@@ -46,16 +46,17 @@ class _Verdicts(NamedTuple):
     """Bit `i` is set where row `i` of the op's rules fits."""
     required: Column
     safe: Column
-    """The first fitting version that older kernels have no excuse for."""
+    """Lower than `required` where older kernels are known to compute the node rightly."""
     declared: Column
 
 
 _verdicts: WeakKeyDictionary[Model, _Verdicts] = WeakKeyDictionary()
+_loading: WeakKeyDictionary[Model, tuple[str, ...]] = WeakKeyDictionary()
 
 
 def requirement(op: Op) -> Requirement:
     model, name = op.subgraph.model, op.name
-    verdicts, row = _verdicts_of(model), int(_op_bounds(model)[op.subgraph.index]) + op.index
+    verdicts, row = _verdicts_of(model), row_of(op)
     if not verdicts.required[row]:
         kind = op.opcode.kind
         reason = UNKNOWN if kind == "builtin" else f"it is a {kind} op, which its provider versions"
@@ -65,19 +66,26 @@ def requirement(op: Op) -> Requirement:
     first, *rest = fitting or [BASELINE if name in RULES else ONLY_VERSION]
     others = {rule.version: rule for rule in reversed(rest) if rule.version != first.version}
     why = f"{name} needs version {first.version} because {first.reason}."
+    if op.version > highest_known(name):
+        why += f" It declares version {op.version}, whose rule is not known here, so it may need that."
     warning = _warning(op, int(verdicts.safe[row])) if model.format == "tflite" else ""
     return Requirement(
         first.version, why, first.avoid, first.reason, tuple(reversed(others.values())), warning
     )
 
 
+def highest_known(name: str) -> int:
+    """The highest version of a builtin op that a rule explains."""
+    return max((rule.version for rule in RULES.get(name, ())), default=1)
+
+
 def _warning(op: Op, needed: int) -> str:
-    misled = misled_releases(op.name, op.version, needed) if op.version < needed else ()
+    misled = misled_releases(op.subgraph.model, op.opcode, needed) if op.version < needed else ()
     if not misled:
         return ""
-    span = misled[0] if len(misled) == 1 else f"{misled[0]} to {misled[-1]}"
     return (
-        f"It declares version {op.version}, so {span} will load it, and may fail or compute the wrong thing."
+        f"It declares version {op.version}, so {release_span(misled)} will load it, "
+        "and may fail or compute the wrong thing."
     )
 
 
@@ -112,8 +120,8 @@ def understated_rows(model: Model) -> Column:
     keys = model.op_table.scalars("opcode_index")[rows].astype(np.int64) * 256 + verdicts.safe[rows]
     distinct, which = np.unique(keys, return_inverse=True)
     cases = [(model.opcode_table[key // 256], key % 256) for key in distinct.tolist()]
-    exposed = np.array([bool(misled_releases(op.name, op.version, needed)) for op, needed in cases])
-    return rows[exposed[which]]
+    exposed = np.array([bool(misled_releases(model, op, needed)) for op, needed in cases])
+    return np.compress(exposed[which], rows)
 
 
 def safe_versions(model: Model) -> Column:
@@ -121,11 +129,21 @@ def safe_versions(model: Model) -> Column:
     return _verdicts_of(model).safe
 
 
-@lru_cache(maxsize=1024)
-def misled_releases(name: str, declared: int, needed: int) -> tuple[str, ...]:
-    """The releases that load an op of the declared version, and lack the version that it needs."""
-    supports = (shipped()[release] for release in releases())
-    return tuple(s.name for s in supports if s.accepts(name, declared) and not s.accepts(name, needed))
+def misled_releases(model: Model, opcode: Opcode, needed: int) -> tuple[str, ...]:
+    """The releases that take all the model's declared versions, and lack one that an op really needs."""
+    if model not in _loading:
+        declared = {(op.name, op.version) for op in model.opcode_table if op.kind == "builtin"}
+        loading = releases_that(lambda support: all(support.accepts(*each) for each in declared))
+        # If none does, the model is meant for a runtime of unknown age.
+        _loading[model] = loading or releases()
+    supports = (shipped()[release] for release in _loading[model])
+    name = opcode.name
+    return tuple(s.name for s in supports if s.accepts(name, opcode.version) and not s.accepts(name, needed))
+
+
+def row_of(op: Op) -> int:
+    """The op's row in `model.op_table`."""
+    return int(_op_bounds(op.subgraph.model)[op.subgraph.index]) + op.index
 
 
 def ops_at(model: Model, rows: Column) -> tuple[Op, ...]:
@@ -186,5 +204,6 @@ def _apply(rules: list[Rule], nodes: Nodes, rows: Column, verdicts: _Verdicts) -
             fits = rows[mask]
             verdicts.fitting[fits] |= np.uint64(1 << index)
             verdicts.required[fits] = rule.version
-            if not rule.excuse:
-                verdicts.safe[fits] = rule.version
+            verdicts.safe[fits] = (
+                np.maximum(verdicts.safe[fits], rule.enough) if rule.enough else rule.version
+            )

@@ -33,8 +33,8 @@ class Rule(NamedTuple):
     """A clause that follows "because"."""
     conditions: tuple[Condition, ...] = ()
     avoid: str = ""
-    excuse: str = ""
-    """Why kernels older than this version handle such a node too. Then a lower stamp does no harm."""
+    enough: int | None = None
+    """Set where older kernels were measured to compute such a node rightly: the version that they have."""
 
 
 def on(trait: Trait) -> Condition:
@@ -53,12 +53,14 @@ def types(given: str, weights: str, result: str, slot: Slot = WEIGHTS) -> tuple[
     return of_type(INPUT, given), of_type(slot, weights), of_type(OUTPUT, result)
 
 
-def when(version: int, reason: str, *conditions: Condition, avoid: str = "", excuse: str = "") -> list[Rule]:
-    return [Rule(version, reason, conditions, avoid, excuse)]
+def when(
+    version: int, reason: str, *conditions: Condition, avoid: str = "", enough: int | None = None
+) -> list[Rule]:
+    return [Rule(version, reason, conditions, avoid, enough)]
 
 
 def typed(
-    version: int, dtypes: str, slot: Slot = INPUT, avoid: str | None = None, excuse: str = ""
+    version: int, dtypes: str, slot: Slot = INPUT, avoid: str | None = None, enough: int | None = None
 ) -> list[Rule]:
     """A row for each type, so that the reason names the one that the node has."""
     return [
@@ -67,7 +69,7 @@ def typed(
             f"{slot.label} is {dtype}",
             (of_type(slot, dtype),),
             AVOIDING_TYPE.get(dtype, "") if avoid is None else avoid,
-            excuse,
+            enough,
         )
         for dtype in dtypes.split()
     ]
@@ -88,7 +90,7 @@ def rank_above(version: int, rank: int, slot: Slot = INPUT) -> list[Rule]:
         version,
         f"{slot.label} has more than {rank} dimensions",
         Condition(trait, tuple(range(rank + 1, trait.highest + 1))),
-        avoid=f"Reshape to {rank} dimensions around this op: drop axes of size 1, or merge neighbouring ones.",
+        avoid=f"Reshape to {rank} dimensions around this op: drop axes of size 1, or merge adjacent ones.",
     )
 
 

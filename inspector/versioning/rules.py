@@ -36,8 +36,8 @@ K = Slot("inputs", 1, "k")
 TOP_INDICES = Slot("outputs", 1, "the index output")
 
 INT32_INDICES = "Use int32 indices."
-QUANTIZED = Fact("quantized", traits.is_quantized)
-SECOND_QUANTIZED = Fact("second input quantized", traits.is_quantized, SECOND)
+PLAIN = Fact("input not quantized", traits.is_unquantized)
+SECOND_PLAIN = Fact("second input not quantized", traits.is_unquantized, SECOND)
 PACKED = "int2 int4 uint4"
 
 INT8 = typed(2, "int8")
@@ -47,7 +47,7 @@ INT8_OR_ALL_16 = all_int16(3) + INT8
 
 def raw_int16(version: int, *also: Condition) -> list[Rule]:
     reason = "the input is plain int16, with no quantization"
-    return when(version, reason, of_type(INPUT, "int16"), off(QUANTIZED), *also, avoid=CAST_TO_INT32)
+    return when(version, reason, of_type(INPUT, "int16"), on(PLAIN), *also, avoid=CAST_TO_INT32)
 
 
 def general_int16(version: int, table: str) -> list[Rule]:
@@ -88,7 +88,7 @@ def per_channel(version: int, slot: Slot, *also: Condition) -> list[Rule]:
 
 def five_dimensions(slot: Slot) -> list[Rule]:
     avoid = "Reshape to 4 dimensions around this op."
-    return when(3, f"{slot.label} has 5 dimensions", Condition(RankOf(slot), (5,)), avoid=avoid)
+    return when(3, f"{slot.label} has 5 dimensions", Condition(RankOf(slot), (5,)), avoid=avoid, enough=1)
 
 
 _BY_GROUP: dict[str, list[Rule]] = {
@@ -97,7 +97,7 @@ _BY_GROUP: dict[str, list[Rule]] = {
     "SUB": [*general_int16(5, "Sub"), *typed(4, "int64"), *wide_broadcast(3), *INT8],
     "MUL": [
         *typed(8, "float16"),
-        *raw_int16(7, off(SECOND_QUANTIZED)),
+        *raw_int16(7, on(SECOND_PLAIN)),
         *typed(7, "uint32"),
         *typed(6, "complex64"),
         *typed(5, "int64"),
@@ -142,7 +142,7 @@ _BY_GROUP: dict[str, list[Rule]] = {
     "RESIZE_BILINEAR": resize("ResizeBilinear", "half_pixel_centers"),
     "RESIZE_NEAREST_NEIGHBOR": resize("ResizeNearestNeighbor", "half_pixel_centers", "align_corners"),
     # Comparing and choosing
-    "EQUAL": [*typed(5, "int16"), *typed(3, "string"), *INT8],
+    "EQUAL": [*typed(5, "int16", enough=4), *typed(3, "string"), *INT8],
     "NOT_EQUAL": [*typed(4, "int16"), *typed(3, "string"), *INT8],
     "LESS GREATER_EQUAL": INT8_OR_16,
     "LESS_EQUAL": INT8,
@@ -223,7 +223,7 @@ _BY_GROUP: dict[str, list[Rule]] = {
     ],
     "SPLIT": [
         *typed(5, FLOAT8, DATA),
-        *typed(4, "int16", DATA),
+        *typed(4, "int16", DATA, enough=1),
         *typed(3, "int32", DATA),
         *typed(2, "int8", DATA),
     ],
@@ -296,7 +296,8 @@ _BY_GROUP: dict[str, list[Rule]] = {
     "REVERSE_V2": [*typed(4, FLOAT8), *typed(3, "int8"), *typed(2, "bool")],
     "TILE": [*typed(3, "int8"), *typed(2, "string")],
     "SQUEEZE": typed(2, "string", avoid="Use a reshape instead."),
-    "SPACE_TO_DEPTH DEPTH_TO_SPACE": INT8,
+    "SPACE_TO_DEPTH": INT8,
+    "DEPTH_TO_SPACE": typed(2, "int8", enough=1),
     "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND": [
         *typed(4, "int16"),
         *when(

@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from inspector.model.builder import ModelBuilder
+from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.versioning import traits
-from inspector.versioning.nodes import Slot
+from inspector.versioning.nodes import ModelColumns, Nodes, Slot
+from inspector.versioning.required import row_of
 from inspector.versioning.rules import RULES
 from inspector.versioning.traits import INPUT, OUTPUT, Fact, Option, RankOf, Trait, TypeOf
 
@@ -21,7 +25,7 @@ COMMON_TYPES = ("float32", "int8", "uint8", "int16", "int32")
 class _Tensor:
     dtype: str = "float32"
     shape: list[int] = field(default_factory=lambda: [SIZE] * 4)
-    fields: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any] = field(default_factory=lambda: {"quantization": {}})
 
     def quantize(self, **parameters: Any) -> None:
         self.fields.setdefault("quantization", {}).update(parameters)
@@ -47,6 +51,15 @@ def settings_for(name: str, row: int) -> dict[Trait, Any]:
     for trait, values, negated in RULES[name][row].conditions:
         settings[trait] = next(value for value in offered[trait] if (value in values) != negated)
     return settings
+
+
+def settings_of(op: Op) -> dict[Trait, Any]:
+    """The offered values that describe a real node."""
+    nodes = Nodes(ModelColumns(op.subgraph.model), np.array([row_of(op)]))
+    return {
+        trait: next((value for value in values if trait.among(nodes, (value,))[0]), values[0])
+        for trait, values in choices(op.name).items()
+    }
 
 
 def sketch(name: str, settings: Settings) -> Model:
@@ -91,8 +104,8 @@ def _make_true(fact: Fact, sides: dict[str, list[_Tensor]]) -> None:
         case traits.has_one_channel | traits.has_one_last_channel:
             tensor.shape[0 if fact.read is traits.has_one_channel else 3] = 1
             tensor.quantize(scale=[1.0])
-        case traits.is_quantized:
-            tensor.quantize()
+        case traits.is_unquantized:
+            del tensor.fields["quantization"]
         case traits.is_blockwise:
             tensor.quantize(details_type="BlockwiseQuantization", details={"block_size": 32})
         case traits.is_sparse:

@@ -13,7 +13,6 @@ from inspector.versioning.nodes import Column, Nodes, Slot
 INPUT = Slot("inputs", 0, "the input")
 SECOND = Slot("inputs", 1, "the second input")
 WEIGHTS = Slot("inputs", 1, "the weight tensor")
-BIAS = Slot("inputs", 3, "the bias")
 OUTPUT = Slot("outputs", 0, "the output")
 
 MAX_COMPARED_AXES = 16
@@ -97,7 +96,7 @@ def _is_any(column: Column, values: list[Any]) -> Column:
 
 def is_grouped(nodes: Nodes, slot: Slot) -> Column:
     channels, image = nodes.columns.size(3), nodes.at(INPUT)
-    return np.logical_and(nodes.columns.rank[image] > 0, channels[image] != channels[nodes.at(slot)])
+    return np.asarray((nodes.columns.rank[image] > 0) & (channels[image] != channels[nodes.at(slot)]))
 
 
 def has_many_scales(nodes: Nodes, slot: Slot) -> Column:
@@ -106,16 +105,16 @@ def has_many_scales(nodes: Nodes, slot: Slot) -> Column:
 
 def has_one_channel(nodes: Nodes, slot: Slot, axis: int = 0) -> Column:
     tensors = nodes.at(slot)
-    return np.logical_and(nodes.columns.scale_count[tensors] == 1, nodes.columns.size(axis)[tensors] == 1)
+    return np.asarray((nodes.columns.scale_count[tensors] == 1) & (nodes.columns.size(axis)[tensors] == 1))
 
 
 def has_one_last_channel(nodes: Nodes, slot: Slot) -> Column:
     return has_one_channel(nodes, slot, axis=3)
 
 
-def is_quantized(nodes: Nodes, slot: Slot) -> Column:
-    """As the converter decides it: by the presence of the table, even an empty one."""
-    return np.take(nodes.columns.has_quantization_table, nodes.at(slot))
+def is_unquantized(nodes: Nodes, slot: Slot) -> Column:
+    """As the converter decides it: by the absence of the table. An empty one counts as quantized."""
+    return ~np.take(nodes.columns.has_quantization_table, nodes.at(slot))
 
 
 def is_sparse(nodes: Nodes, slot: Slot) -> Column:
@@ -142,10 +141,10 @@ def broadcasts_past_rank_4(nodes: Nodes, slot: Slot) -> Column:
     if (highest := int(ranks.max())) > 4:
         for axis in range(min(highest, MAX_COMPARED_AXES)):
             differ |= columns.size(axis)[left] != columns.size(axis)[right]
-    return np.logical_and(differ & (right >= 0), ranks > 4)
+    return np.asarray(differ & (right >= 0) & (ranks > 4))
 
 
 def scales_product_up(nodes: Nodes, slot: Slot) -> Column:
     left, right, result = (nodes.columns.scale[nodes.at(each)] for each in (INPUT, slot, OUTPUT))
     with np.errstate(all="ignore"):
-        return np.logical_and(result != 0, left * right / result >= 1)
+        return np.asarray((result != 0) & (left * right / result >= 1))

@@ -15,17 +15,19 @@ from inspector.versioning.rule import (
     types,
     when,
 )
-from inspector.versioning.traits import BIAS, OUTPUT, WEIGHTS, Condition, Fact
+from inspector.versioning.traits import OUTPUT, WEIGHTS, Condition, Fact
 
 GATE_WEIGHTS = Slot("inputs", 2, "the weight tensor")
 OUTPUT_SHAPE = Slot("inputs", 0, "the output shape")
-DENSE_BIAS = Slot("inputs", 2, "the bias")
+BIAS = Slot("inputs", 2, "the bias")
+TRANSPOSED_BIAS = Slot("inputs", 3, "the bias")
 
 HYBRID = types("float32", "int8", "float32")
 INT8 = types("int8", "int8", "int8")
 INT16_BY_8 = types("int16", "int8", "int16")
 PER_CHANNEL = on(Fact("a scale for each channel", traits.has_many_scales, WEIGHTS))
 ONE_CHANNEL = on(Fact("a single output channel", traits.has_one_channel, WEIGHTS))
+INT32_BIAS = of_type(BIAS, "int32")
 BLOCKWISE = on(Fact("a scale for each block of weights", traits.is_blockwise, WEIGHTS))
 
 HYBRID_WORDS = "the input is float32 and the weights are int8 (dynamic-range quantization)"
@@ -50,7 +52,7 @@ def per_channel(version: int, avoid: str, one_channel: Condition = ONE_CHANNEL) 
         *HYBRID,
         one_channel,
         avoid=NO_HYBRID,
-        excuse="one scale for one channel is also one scale for the tensor",
+        enough=1,
     )
 
 
@@ -68,26 +70,22 @@ def int16_weights(version: int) -> list[Rule]:
     return when(version, "the input, weights and output are int16", *conditions, avoid=USE_INT8)
 
 
-def sixteen_by_eight(version: int, table: str) -> list[Rule]:
+def sixteen_by_eight(version: int, enough: int, words: str = "", *also: Condition) -> list[Rule]:
     """The converter means to ask for a named bias type, but an unset one reads as float32 and counts too."""
-    named = option(table, "quantized_bias_type", "FLOAT32", "INT32")
-    reason = "the activations are int16 and the weights are int8 (16x8 quantization)"
-    return when(version, reason + ", with a named bias type", *INT16_BY_8, named, avoid=USE_INT8) + when(
-        version,
-        reason,
-        *INT16_BY_8,
-        avoid=USE_INT8,
-        excuse="older converters stamp it lower, and their kernels run it",
-    )
+    reason = f"the activations are int16 and the weights are int8 (16x8){words}"
+    return when(version, reason, *INT16_BY_8, *also, avoid=USE_INT8, enough=enough)
 
 
-def asymmetric(version: int, table: str, conditions: tuple[Condition, ...] = HYBRID) -> list[Rule]:
+def asymmetric(
+    version: int, table: str, conditions: tuple[Condition, ...] = HYBRID, enough: int | None = None
+) -> list[Rule]:
     return when(
         version,
         "it has int8 weights and quantizes its float32 input asymmetrically",
         *conditions,
         option(table, "asymmetric_quantize_inputs"),
         avoid=NO_HYBRID,
+        enough=enough,
     )
 
 
@@ -104,7 +102,7 @@ def dilated(axis: str, words: str) -> list[Rule]:
     return when(
         2,
         f"it is dilated in {words}",
-        option("DepthwiseConv2D", f"dilation_{axis}factor", 1, 2, 1),
+        option("DepthwiseConv2D", f"dilation_{axis}_factor", 1, 2, 1),
         avoid="Use an undilated kernel with zeros between the taps.",
     )
 
@@ -117,7 +115,8 @@ FULL_KERNEL = off(BASIC_KERNEL.trait)
 
 RULES: dict[str, list[Rule]] = {
     "CONV_2D": [
-        *sixteen_by_eight(8, "Conv2D"),
+        *sixteen_by_eight(8, 6, ", with an int32 bias", INT32_BIAS),
+        *sixteen_by_eight(8, 4),
         *when(
             6,
             "it is a grouped convolution, whose filter spans fewer channels than the input has",
@@ -158,7 +157,7 @@ RULES: dict[str, list[Rule]] = {
         *when(
             3,
             "it has a bias",
-            on(Fact("a bias", traits.is_present, BIAS)),
+            on(Fact("a bias", traits.is_present, TRANSPOSED_BIAS)),
             avoid="Drop the bias, or keep it as a separate ADD.",
         ),
         *typed(2, "int8", WEIGHTS),
@@ -173,7 +172,9 @@ RULES: dict[str, list[Rule]] = {
         *typed(14, "int2", WEIGHTS),
         *int4_weights(13, "int16"),
         *per_channel(12, PER_TENSOR_DENSE),
-        *sixteen_by_eight(11, "FullyConnected"),
+        *sixteen_by_eight(11, 10, ", with an int32 bias", INT32_BIAS),
+        *sixteen_by_eight(11, 10, ", per channel", PER_CHANNEL),
+        *sixteen_by_eight(11, 7),
         *when(
             8,
             "the weights are stored sparse",
@@ -184,7 +185,7 @@ RULES: dict[str, list[Rule]] = {
         *when(
             6,
             "it lists only two inputs, with no place for a bias",
-            on(Fact("only two inputs", traits.is_unlisted, DENSE_BIAS)),
+            on(Fact("only two inputs", traits.is_unlisted, BIAS)),
             avoid="Give it a bias of zeros.",
         ),
         *when(
@@ -195,7 +196,7 @@ RULES: dict[str, list[Rule]] = {
         ),
         *int8(4),
         *int4_weights(10),
-        *asymmetric(9, "FullyConnected"),
+        *asymmetric(9, "FullyConnected", enough=3),
         *hybrid(3),
         *when(
             2,

@@ -1,0 +1,178 @@
+"""Messages from running on an Edge TPU, or with the GPU delegate."""
+
+import re
+
+from inspector.investigate.diagnose.compiler import predicted
+from inspector.investigate.diagnose.message import (
+    Additions,
+    Message,
+    Scene,
+    another_file,
+    fixed,
+    ops_where,
+    some,
+)
+from inspector.investigate.diagnose.pasted import Found
+from inspector.investigate.diagnose.result import Cause
+from inspector.model.model import Model
+from inspector.targets.dynamic import REMEDY as DYNAMIC_REMEDY
+from inspector.targets.dynamic import dynamic_origins
+from inspector.targets.edgetpu import COMPILED_OP
+from inspector.targets.findings import Check
+
+CORAL = ("edgetpu", "Edge TPU", "coral")
+SEGFAULTS = ("Segmentation fault", "segfault", "SIGSEGV", "exit code 139", "0xC0000005")
+
+_GPU_ROW = re.compile(
+    r"^(?:ERROR: )?((?:CUSTOM )?[A-Z]\w{1,60}): (Operation is not supported|Max version|OP is supported"
+    r"|Expected|Not supported|Unsupported|Only|Doesn't support)([^\n]{0,200})",
+    re.MULTILINE,
+)
+_TFLITE_VERSION = re.compile(
+    r"(?:tflite.runtime|tensorflow|tflite|tf|litert)[ =:v-]{1,4}(\d\.\d+(?:\.\d+)?)", re.I
+)
+_LIBRARY_VERSION = re.compile(r"libedgetpu[\w:-]{0,20}[ =:v]{1,4}(1\d\.\d[\w.]{0,20})", re.I)
+
+
+def _mismatch(scene: Scene, found: Found) -> Cause | None:
+    is_compiled = scene.model is not None and any(op.name == COMPILED_OP for op in scene.model.opcodes)
+    is_explicit = "custom op handler" in found.quote.lower()
+    if not is_explicit and (scene.is_compiler or not (is_compiled or scene.first(*CORAL))):
+        return None
+    library, tflite = (pattern.search(scene.text) for pattern in (_LIBRARY_VERSION, _TFLITE_VERSION))
+    pair = f"libedgetpu{f' {library[1]}' if library else ''} and TFLite{f' {tflite[1]}' if tflite else ''}"
+    return Cause(
+        kind="edgetpu_mismatch",
+        summary=f"{pair} {'do' if is_explicit else 'probably do'} not match.",
+        explanation="The library is built against one TFLite, and misreads the structures of another. "
+        "Google's "
+        "libedgetpu 16.0 pairs with TFLite 2.5.0, and is reported to crash from about 2.11.",
+        remedy="Use TFLite 2.5.0 with Google's library, or a libedgetpu built for your TFLite, such as those "
+        "of feranick/libedgetpu. `tflite-inspector doctor` shows what is installed.",
+        nodes=ops_where(scene.model, lambda opcode: opcode.name == COMPILED_OP) if scene.model else (),
+    )
+
+
+def _package_needs(model: Model, *_: object) -> Additions:
+    nodes = ops_where(model, lambda opcode: opcode.name == COMPILED_OP)
+    packages = [op.custom_options.get("package") for op in nodes[:16]]
+    details = dict.fromkeys(
+        f"The model's package asks for Edge TPU runtime {package['min_runtime_version']}."
+        for package in packages
+        if isinstance(package, dict) and "min_runtime_version" in package
+    )
+    return {"nodes": nodes, "details": tuple(details) if nodes else (another_file(model, COMPILED_OP),)}
+
+
+def _dynamic_nodes(model: Model, scene: Scene, _: Found) -> Additions:
+    # TFLite 2.5, which the compiler holds, folds no shape arithmetic. Its message names no tensor.
+    for folds_shapes in (False,) if scene.is_compiler else (True, False):
+        if findings := [
+            f for graph in model.subgraphs for f in dynamic_origins(graph, folds_shapes=folds_shapes)
+        ]:
+            return predicted(Check(model=model, target="", findings=tuple(findings)), bool) | {
+                "remedy": "Remove the dynamic tensor, or run without the delegate."
+            }
+    return {"details": (f"Our rules find no dynamic tensor in {model.name}.",)}
+
+
+def _gpu_split(scene: Scene, found: Found) -> Cause:
+    counts = scene.first("{gpu:int} operations will run on the GPU, and the remaining {cpu:int}")
+    refused = dict.fromkeys(f"{name}: {start}{rest}" for name, start, rest in _GPU_ROW.findall(scene.text))
+    additions: Additions = {}
+    if check := scene.gpu:
+        additions = predicted(check, lambda finding: finding.severity == "blocker") | {"check": check}
+        runs = [f"{len(part.op_indices):,} on the {part.device.upper()}" for part in check.if_accepted]
+        additions["details"] = (f"Predicted runs of ops, in order: {some(runs)}.", *additions["details"])
+    return Cause(
+        kind="gpu_partition",
+        summary=f"{counts['gpu']} of {int(counts['gpu']) + int(counts['cpu'])} ops run on the GPU."
+        if counts
+        else "The GPU delegate leaves some ops on the CPU.",
+        explanation="This is a warning, and the results are not affected. "
+        "A CPU tail at the end is cheap. A split "
+        "in the middle is not, since the delegate takes only the largest run of ops."
+        + (f" Refused: {some([row.rstrip('.') for row in refused])}." if refused else ""),
+        remedy='Replace the refused ops, or move them to an end. `check(model, "gpu")` shows the partitions.',
+        **additions,
+    )
+
+
+def _gpu_version(model: Model, scene: Scene, found: Found) -> Additions:
+    wanted = (found["op"], int(found["version"]))
+    nodes = ops_where(model, lambda opcode: (opcode.name, opcode.version) == wanted)
+    whys = tuple(dict.fromkeys(op.why for op in nodes[:12]))
+    return {"nodes": nodes, "details": whys or (another_file(model, "{} v{}".format(*wanted)),)}
+
+
+def _gpu_refusals(model: Model, scene: Scene, _: Found) -> Additions:
+    return predicted(scene.gpu, set(scene.gpu.refusals).__contains__) if scene.gpu else {}
+
+
+MESSAGES = [
+    Message(["Unsupported data type in custom op handler", *SEGFAULTS], _mismatch),
+    fixed(
+        "edgetpu_runtime_version",
+        "Package requires runtime version ({needed:int}), "
+        "which is newer than this runtime version ({have:int})",
+        "The model was compiled for Edge TPU runtime {needed}, and libedgetpu here is runtime {have}.",
+        "That number is neither the TFLite version nor the compiler's.",
+        "Upgrade libedgetpu, or compile again with `-m {have}`, which may map fewer ops.",
+        _package_needs,
+    ),
+    fixed(
+        "edgetpu_library",
+        [
+            "libedgetpu.so...: cannot open shared object file",
+            "dlopen(libedgetpu",
+            "Could not find module 'edgetpu.dll",
+        ],
+        "The Edge TPU library, libedgetpu, is not installed or not on the library path.",
+        "It is libedgetpu.so.1 on Linux, libedgetpu.1.dylib on macOS and edgetpu.dll on Windows.",
+        "Install Coral's runtime (libedgetpu1-std on Debian), or pass the library's full path.",
+    ),
+    fixed(
+        "edgetpu_device",
+        ["Failed to load delegate from ...edgetpu", "No EdgeTPU was detected"],
+        "libedgetpu loaded, and found no usable Edge TPU.",
+        "It gives no reason. The device may be absent, busy, closed to this user or outside the container. "
+        "A misspelt `device` option gives the same error.",
+        "Check the `device` option first: it is empty, usb, pci, :N, usb:N or pci:N. Then plug the device in "
+        "again, and check the plugdev (USB) or apex (PCIe) group. `tflite-inspector doctor` checks these.",
+    ),
+    fixed(
+        "dynamic_tensor",
+        "only supports static-sized tensors with a graph that has dynamic-sized tensors",
+        "The delegate needs fixed sizes, and some tensor's size is known only during the run.",
+        "Looking for -1 in the shapes is not enough: ops such as WHERE size their output by the data.",
+        DYNAMIC_REMEDY,
+        _dynamic_nodes,
+    ),
+    Message(
+        [
+            "operations are not supported by GPU delegate",
+            "operations will run on the GPU",
+            "GPU COMPATIBILITY WARNING",
+            "OP is supported, but tensor type",
+        ],
+        _gpu_split,
+        "headline",
+    ),
+    fixed(
+        "gpu_op_version",
+        "{op:op}: Max version supported: {highest:int}. Requested version {version:int}",
+        "The GPU delegate takes {op} up to v{highest}, and the model has v{version}.",
+        "The delegate has its own limits, lower than the CPU's. Every node of that opcode stays on the CPU.",
+        "Avoid what raises the version (`op.why` says what does), or upgrade the delegate.",
+        _gpu_version,
+    ),
+    fixed(
+        "gpu_start",
+        "TfLiteGpuDelegate Init: {reason:text}",
+        "The GPU delegate took the ops, and then failed to start.",
+        "It said: {reason}",
+        "If that names an op or a shape, change the model. If it names EGL, OpenGL or OpenCL, the device or "
+        "the emulator is at fault. Fall back to the CPU when the delegate fails.",
+        _gpu_refusals,
+    ),
+]

@@ -1,0 +1,143 @@
+"""A known message, and what its explanation may look at."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from inspector.investigate.diagnose.pasted import Found, find
+from inspector.investigate.diagnose.result import Cause
+from inspector.model.graph import Op, Tensor
+from inspector.model.model import Model
+from inspector.model.opcodes import Opcode
+from inspector.targets.edgetpu import EdgeTpuCheck, check_edgetpu
+from inspector.targets.gpu import GpuCheck, check_gpu
+from inspector.versioning.required import ops_at
+
+LISTED = 6
+
+
+class Scene:
+    """The cleaned text, and the model if there is one."""
+
+    def __init__(self, text: str, model: Model | None) -> None:
+        self.text = text
+        self.model = model
+        self._first: dict[str, Found | None] = {}
+
+    def all(self, template: str) -> Iterator[Found]:
+        return find(template, self.text)
+
+    def first(self, *templates: str) -> Found | None:
+        for template in templates:
+            if template not in self._first:
+                self._first[template] = next(self.all(template), None)
+            if found := self._first[template]:
+                return found
+        return None
+
+    @property
+    def is_compiler(self) -> bool:
+        return bool(self.first("Edge TPU Compiler", "edgetpu_compiler", "Model could not be parsed"))
+
+    @property
+    def is_micro(self) -> bool:
+        marks = (
+            "Failed to get registration",
+            "Failed starting model allocation",
+            "lite/micro",
+            "tflite_micro",
+        )
+        return bool(self.first(*marks, "MicroMutableOpResolver", "AllocateTensors() failed"))
+
+    @cached_property
+    def edgetpu(self) -> EdgeTpuCheck | None:
+        return check_edgetpu(self.model) if self.model else None
+
+    @cached_property
+    def gpu(self) -> GpuCheck | None:
+        return check_gpu(self.model) if self.model else None
+
+
+Additions: TypeAlias = dict[str, Any]
+"""Fields of a Cause that the model supplies."""
+About: TypeAlias = Callable[[Model, Scene, Found], Additions]
+
+
+@dataclass(frozen=True)
+class Message:
+    templates: Sequence[str]
+    explain: Callable[[Scene, Found], Cause | None]
+    """None if the rest of the text shows that the words mean something else."""
+    role: Literal["headline", "cause", "sequel", "vague"] = "cause"
+    """A sequel is dropped when a cause comes just before it, and a vague one when there is anything else."""
+
+
+def fixed(
+    kind: str,
+    templates: str | Sequence[str],
+    summary: str,
+    explanation: str,
+    remedy: str,
+    about: About | None = None,
+    *,
+    vague: bool = False,
+    only_with: Sequence[str] = (),
+) -> Message:
+    """A message whose wording is always the same, but for the template's fields in `{braces}`."""
+
+    def explain(scene: Scene, found: Found) -> Cause | None:
+        if only_with and not scene.first(*only_with):
+            return None
+        fields: Additions = {
+            "summary": summary.format_map(found),
+            "explanation": explanation.format_map(found),
+            "remedy": remedy.format_map(found),
+            "basis": "unknown" if vague else "predicted",
+        }
+        return Cause(
+            kind=kind, **fields | (about(scene.model, scene, found) if about and scene.model else {})
+        )
+
+    return Message(
+        [templates] if isinstance(templates, str) else templates, explain, "vague" if vague else "cause"
+    )
+
+
+def rows_where(model: Model, test: Callable[[Opcode], bool]) -> np.ndarray[Any, Any]:
+    entries = [opcode.index for opcode in model.opcode_table if test(opcode)]
+    return np.flatnonzero(np.isin(model.op_table.scalars("opcode_index"), entries))
+
+
+def ops_where(model: Model, test: Callable[[Opcode], bool]) -> tuple[Op, ...]:
+    return ops_at(model, rows_where(model, test))
+
+
+def another_file(model: Model, what: str) -> str:
+    return f"{model.name} has no {what}, so it is not the file that gave this message."
+
+
+def some(items: Sequence[Any], wording: Callable[[Any], str] = str) -> str:
+    more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
+    return ", ".join(map(wording, items[:LISTED])) + more
+
+
+def node_text(op: Op) -> str:
+    return (
+        f"node {op.index}"
+        + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
+        + f" ({op.name})"
+    )
+
+
+def tensor_text(tensor: Tensor) -> str:
+    return f"{tensor.name!r} {tensor.dtype}{list(tensor.shape_signature)}"
+
+
+def node_tensors(op: Op) -> str:
+    inputs, outputs = (
+        some(list(filter(None, side)), tensor_text) or "nothing" for side in (op.inputs, op.outputs)
+    )
+    return f"It reads {inputs}, and writes {outputs}."

@@ -1,0 +1,158 @@
+"""Messages of TFLite Micro, which ignores op versions and has no memory but its arena."""
+
+import re
+
+from inspector.investigate.diagnose.message import (
+    Additions,
+    Message,
+    Scene,
+    another_file,
+    fixed,
+    ops_where,
+    some,
+)
+from inspector.investigate.diagnose.pasted import Found
+from inspector.investigate.diagnose.result import Cause
+from inspector.model.model import Model
+from inspector.model.schema import schema_for
+
+KERNELS = frozenset(
+    """
+    ABS ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND
+    BROADCAST_ARGS BROADCAST_TO CALL_ONCE CAST CEIL CONCATENATION CONV_2D COS CUMSUM DEPTHWISE_CONV_2D
+    DEPTH_TO_SPACE DEQUANTIZE DIV DYNAMIC_UPDATE_SLICE ELU EMBEDDING_LOOKUP EQUAL EXP EXPAND_DIMS FILL FLOOR
+    FLOOR_DIV FLOOR_MOD FULLY_CONNECTED GATHER GATHER_ND GREATER GREATER_EQUAL HARD_SWISH IF
+    L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC
+    LOG_SOFTMAX MAXIMUM MAX_POOL_2D MEAN MINIMUM MIRROR_PAD MUL NEG NOT_EQUAL PACK PAD PADV2 PRELU QUANTIZE
+    READ_VARIABLE REDUCE_ALL REDUCE_MAX REDUCE_MIN RELU RELU6 RESHAPE RESIZE_BILINEAR
+    RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND RSQRT SELECT_V2 SHAPE SIN SLICE SOFTMAX SPACE_TO_BATCH_ND
+    SPACE_TO_DEPTH SPLIT SPLIT_V SQRT SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF TANH
+    TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK VAR_HANDLE WHILE ZEROS_LIKE
+    """.split()  # noqa: SIM905
+)
+"""The builtins with a kernel in the tflite-micro wheel 0.dev20261023182759. Older trees have fewer."""
+
+_IRREGULAR = {
+    "BATCH_MATMUL": "BatchMatMul",
+    "CUMSUM": "CumSum",
+    "PADV2": "PadV2",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
+    "TFLite_Detection_PostProcess": "DetectionPostprocess",
+    "CIRCULAR_BUFFER": "CircularBuffer",
+    "ethos-u": "EthosU",
+}
+_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "SVDF")
+
+
+def resolver_method(name: str) -> str | None:
+    """The MicroMutableOpResolver method that registers an op. None if there is no kernel."""
+    if name in _IRREGULAR:
+        return "Add" + _IRREGULAR[name]
+    if re.fullmatch(r"Signal[A-Za-z]+", name):
+        return "Add" + name.removeprefix("Signal")
+    return "Add" + name.title().replace("_", "") if name in KERNELS else None
+
+
+def unregistered(scene: Scene, name: str) -> Cause:
+    if name == "CUSTOM":
+        explanation = "It is a custom or a Flex op. TFLite Micro has no Flex delegate."
+        remedy = "Register the kernel with `AddCustom`, or convert with builtin ops only."
+    elif method := resolver_method(name):
+        explanation = (
+            "The op was not added to the resolver, the resolver was full, or the tree is too old for it."
+        )
+        remedy = f"Call `{method}()`, and make the resolver's size at least the number of ops that you add."
+    else:
+        explanation = f"TFLite Micro has no kernel for {name}."
+        remedy = (
+            f"Express the computation without {name}, or port its kernel. If it only computes a shape, "
+            "convert with every input size fixed, the batch too, and it will fold away."
+        )
+    return Cause(
+        kind="micro_op",
+        summary=f"TFLite Micro has no kernel registered for {name}.",
+        explanation=f"{explanation} The version is irrelevant: TFLite Micro ignores op versions.",
+        remedy=remedy,
+        **_named_nodes(scene.model, name) if scene.model else {},
+    )
+
+
+def _named_nodes(model: Model, name: str) -> Additions:
+    nodes = ops_where(
+        model, lambda opcode: opcode.kind != "builtin" if name == "CUSTOM" else opcode.name == name
+    )
+    return _resolver(model) | {"nodes": nodes} if nodes else {"details": (another_file(model, name),)}
+
+
+def _resolver(model: Model, *_: object) -> Additions:
+    methods = {name: resolver_method(name) for name in sorted({opcode.name for opcode in model.opcodes})}
+    missing = [name for name, method in methods.items() if not method]
+    lines = [f"static tflite::MicroMutableOpResolver<{len(methods)}> resolver;"]
+    # ascii() keeps a name from the model on its comment's line.
+    lines += [
+        f"resolver.{method}();" if method else f"// no kernel: {name!a}" for name, method in methods.items()
+    ]
+    details = [f"The resolver needs {', '.join(methods)}."]
+    details += [f"TFLite Micro has no kernel for {some(missing)}."] if missing else []
+    return {"details": tuple(details), "code": "\n".join(lines)}
+
+
+def _registration_failed(scene: Scene, found: Found) -> Cause | None:
+    # Some trees print the wrong name here, or garbage. The line before has the right one.
+    name = found["op"].upper()
+    if scene.first("find op for builtin opcode") or name not in schema_for("tflite").enums["BuiltinOperator"]:
+        return None
+    return unregistered(scene, name)
+
+
+def _hybrid_nodes(model: Model, *_: object) -> Additions:
+    def is_hybrid(dtypes: set[str]) -> bool:
+        return "float32" in dtypes and not dtypes.isdisjoint(("int8", "uint8", "int4"))
+
+    weighted = ops_where(model, lambda opcode: opcode.name in _WEIGHTED)
+    nodes = tuple(op for op in weighted if is_hybrid({tensor.dtype for tensor in op.inputs if tensor}))
+    return {"nodes": nodes} if nodes else {"details": (another_file(model, "hybrid op"),)}
+
+
+MESSAGES = [
+    Message(["Failed to get registration from op code {op:op}"], _registration_failed),
+    fixed(
+        "micro_resolver_full",
+        [
+            "Couldn't register builtin op #{code:int}, resolver size",
+            "Couldn't register custom op ... resolver size",
+        ],
+        "The op resolver is full.",
+        "More ops were added than the N of MicroMutableOpResolver<N>, and the later ones were dropped.",
+        "Raise N to the number of ops that you add.",
+        _resolver,
+    ),
+    fixed(
+        "micro_arena",
+        [
+            "Requested: {needed:int}, available {available:int}, missing",
+            "Arena size is too small ... Needed {needed:int} but only {available:int}",
+        ],
+        "The tensor arena is too small.",
+        "One allocation asked for {needed} bytes, and {available} were left. Later ones may need more.",
+        "Enlarge the arena until allocation succeeds, then read `arena_used_bytes()` and trim it. "
+        "If it does not fit the device, quantize to int8 or shrink the input.",
+    ),
+    fixed(
+        "micro_hybrid",
+        "Hybrid models are not supported on TFLite Micro",
+        "TFLite Micro cannot mix float32 activations with integer weights.",
+        "`tf.lite.Optimize.DEFAULT` without calibration data makes such ops.",
+        "Quantize fully, with a representative dataset, or leave the whole model in float32.",
+        _hybrid_nodes,
+    ),
+    fixed(
+        "micro_allocation",
+        ["AllocateTensors() failed", "Failed starting model allocation", "TFLM failed to allocate tensors"],
+        "TFLite Micro could not set the model up.",
+        "This line hides the cause. The usual ones are an op that is not in the resolver, and a small arena.",
+        "Paste the lines that came before it on the serial port too.",
+        _resolver,
+        vague=True,
+    ),
+]

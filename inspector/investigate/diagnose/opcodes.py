@@ -1,0 +1,333 @@
+"""Messages about an op that the runtime cannot find: a builtin version, a code, a custom or a Flex op."""
+
+import reprlib
+from collections.abc import Callable, Iterator
+
+from inspector.investigate.diagnose import micro
+from inspector.investigate.diagnose.message import (
+    LISTED,
+    Additions,
+    Message,
+    Scene,
+    another_file,
+    fixed,
+    node_text,
+    ops_where,
+    rows_where,
+    some,
+)
+from inspector.investigate.diagnose.pasted import Found
+from inspector.investigate.diagnose.result import Cause
+from inspector.model.graph import Op
+from inspector.model.model import Model
+from inspector.model.opcodes import FLEX_PREFIX
+from inspector.model.options.kernels import kernel_for
+from inspector.model.schema import schema_for
+from inspector.targets.edgetpu import COMPILED_OP, COMPILER_RELEASE
+from inspector.targets.edgetpu_rules import MAPPED_OPS
+from inspector.targets.release import check_release
+from inspector.targets.release_findings import range_text
+from inspector.versioning.required import ops_at, required_versions, requirement
+from inspector.versioning.rules import RULES
+from inspector.versioning.support import first_release, release_span, releases, releases_that, support_for
+
+NO_LATER_COMPILER = "The compiler holds TFLite 2.5.0, and there is no later one."
+DO_NOT_RESTAMP = (
+    "Do not just lower the number: the old kernel would load it, and may compute the wrong thing."
+)
+
+
+def _missing_builtin(scene: Scene, found: Found) -> Cause:
+    name = found["op"].upper()
+    if scene.is_micro or (
+        not found["version"] and not scene.first("Registration failed", "Edge TPU Compiler")
+    ):
+        return micro.unregistered(scene, name)
+    declared = (op.version for op in (scene.model.opcode_table if scene.model else ()) if op.name == name)
+    version = int(found["version"] or max(declared, default=1))
+    if name not in schema_for("tflite").enums["BuiltinOperator"]:
+        return _newer_than_us(name)
+    accepting = releases_that(lambda support: support.accepts(name, version))
+    if accepting == releases():
+        return _left_out(scene, name, version)
+    return _too_old(scene, name, version, accepting)
+
+
+def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) -> Cause:
+    rules = [rule for rule in RULES.get(name, ()) if rule.version == version]
+    reasons, avoid = [rule.reason for rule in rules], [rule.avoid for rule in rules]
+    additions: Additions = {}
+    if scene.model:
+        additions = _nodes_needing(scene, scene.model, name, version)
+        if needs := [
+            need for need in map(requirement, additions["nodes"][:LISTED]) if need.version == version
+        ]:
+            reasons, avoid = [need.reason for need in needs], [need.avoid for need in needs]
+    explanation = [
+        f"It loads on {release_span(accepting)}." if accepting else "No measured release takes it."
+    ]
+    if reasons:
+        explanation.append(
+            f"A node needs version {version} when {', or when '.join(dict.fromkeys(reasons))}."
+        )
+    remedy = list(dict.fromkeys(filter(None, avoid))) or [f"Express the computation without this {name}."]
+    if scene.is_compiler:
+        accepted = support_for(COMPILER_RELEASE).versions.get(name)
+        explanation += [NO_LATER_COMPILER, f"It reads {name} {range_text(accepted)}." if accepted else ""]
+        if name not in MAPPED_OPS:
+            explanation.append(
+                f"That is the first of two gates: {name} would not map to the Edge TPU anyway."
+            )
+        remedy.append('Or let `inspector.retarget(model, "edgetpu")` rewrite the model.')
+    elif accepting:
+        remedy = [f"Upgrade the runtime to {release_span(accepting)}, or change the model:", *remedy]
+    return Cause(
+        kind="op_version" if version > 1 else "missing_op",
+        summary=f"The {'Edge TPU compiler' if scene.is_compiler else 'runtime'} is too old for {name} "
+        f"v{version}.",
+        explanation=" ".join(filter(None, explanation)),
+        remedy=" ".join([*remedy, DO_NOT_RESTAMP] if version > 1 else remedy),
+        basis="measured",
+        first_release=accepting[0] if accepting else None,
+        **additions,
+    )
+
+
+def _nodes_needing(scene: Scene, model: Model, name: str, version: int) -> Additions:
+    if not any((op.name, op.version) == (name, version) for op in model.opcode_table):
+        return {"nodes": (), "details": (another_file(model, f"{name} v{version}"),)}
+    rows = rows_where(model, lambda opcode: (opcode.name, opcode.version) == (name, version))
+    needed = required_versions(model)[rows]
+    is_culprit = needed == needed.max(initial=0)
+    culprits, bystanders = ops_at(model, rows[is_culprit]), ops_at(model, rows[~is_culprit])
+    details = []
+    if not culprits:
+        details.append("No node uses that opcode entry, but the runtime looks up every entry. Remove it.")
+    elif needed.max() < version:
+        details.append(f"No node needs that version. {requirement(culprits[0]).why}")
+    if bystanders:
+        highest = needed[~is_culprit].max()
+        details.append(
+            f"Needing only v{highest}, and refused for sharing the opcode: {some(bystanders, node_text)}."
+        )
+    return {"nodes": culprits, "details": (*details, *_next_refusals(scene, model, name, version))}
+
+
+def _next_refusals(scene: Scene, model: Model, name: str, version: int) -> Iterator[str]:
+    """A runtime stops at the first op that it lacks, and its age is known only to be less than that op's."""
+    refusing = releases_that(lambda support: not support.accepts(name, version))
+    suspects = [support_for(release) for release in ([COMPILER_RELEASE] if scene.is_compiler else refusing)]
+    others = [
+        f"{op.name} v{op.version} (from {first_release(op.name, op.version) or 'no measured release'})"
+        for op in model.opcodes
+        if op.kind == "builtin"
+        and op.name != name
+        and not all(s.accepts(op.name, op.version) for s in suspects)
+    ]
+    if others:
+        verb = "The compiler will also" if scene.is_compiler else "Depending on its age, the runtime may also"
+        yield f"{verb} refuse {', '.join(others)}."
+    if not scene.is_compiler and model.min_runtime.release:
+        yield f"The whole model needs {model.min_runtime}."
+
+
+def _left_out(scene: Scene, name: str, version: int) -> Cause:
+    return Cause(
+        kind="op_not_registered",
+        summary=f"The runtime has no {name} v{version}, although every measured release does.",
+        explanation="So it is a reduced build, has an op resolver of its own, "
+        f"or is older than {releases()[0]}. "
+        "TFLite Micro also prints these words, for an op that was not added to its resolver.",
+        remedy=f"Register {name} with the op resolver, or use a full and current build.",
+        nodes=ops_where(scene.model, lambda opcode: opcode.name == name) if scene.model else (),
+    )
+
+
+def _newer_than_us(what: str) -> Cause:
+    return Cause(
+        kind="unknown_opcode",
+        summary=f"The runtime does not know the builtin op {what}, and neither does this tool.",
+        explanation="The model comes from a newer or a modified converter, is a Circle file, or is damaged.",
+        remedy="Run it on the runtime that belongs with its converter, "
+        "or convert it again with an official one.",
+        basis="unknown",
+    )
+
+
+def _code_out_of_range(scene: Scene, found: Found) -> Cause:
+    code = int(found["code"])
+    name = schema_for("tflite").enum_name("BuiltinOperator", code)
+    if name == "PLACEHOLDER_FOR_GREATER_OP_CODES":
+        return _placeholder(scene)
+    if name is None:
+        return _newer_than_us(f"with code {code}")
+    having = releases_that(lambda support: name in support.versions)
+    remedy = f"Express the computation without {name} before converting."
+    additions: Additions = {}
+    if scene.model:
+        stored = (opcode.version for opcode in scene.model.opcode_table if opcode.name == name)
+        additions = _nodes_needing(scene, scene.model, name, max(stored, default=1))
+    since = f"Its first release is {having[0]}." if having else "No measured release has a kernel for it."
+    return Cause(
+        kind="unknown_opcode",
+        summary=f"Builtin code {code} is {name}, and the runtime is older than that op.",
+        explanation=f"{since} {NO_LATER_COMPILER}" if scene.is_compiler else since,
+        remedy=f"Upgrade the runtime to {release_span(having)}, or change the model: {remedy}"
+        if having and not scene.is_compiler
+        else remedy,
+        basis="measured",
+        first_release=having[0] if having else None,
+        **additions,
+    )
+
+
+def _placeholder(scene: Scene) -> Cause:
+    reading = releases_that(lambda support: support.reads_wide_codes)
+    return Cause(
+        kind="unknown_opcode",
+        summary="The model has an op whose code is above 127, and the runtime reads only codes up to that.",
+        explanation="127 is a placeholder: the real code is in a field that this runtime does not know.",
+        remedy=f"Upgrade the runtime to at least {reading[0]}. `check(model, release)` says which will do.",
+        basis="measured",
+        nodes=ops_where(scene.model, lambda opcode: opcode.code > 127) if scene.model else (),
+    )
+
+
+def _custom(scene: Scene, found: Found) -> Cause:
+    name = found["name"]
+    if name.startswith(FLEX_PREFIX):
+        return _flex(scene, found)
+    kernel = kernel_for(name)
+    summary = f"The runtime has no kernel for the custom op {name}."
+    if name == COMPILED_OP and scene.is_compiler:
+        explanation, remedy = "The model is already compiled.", "Give the compiler the uncompiled file."
+    elif name == COMPILED_OP:
+        explanation = "The model is already compiled for the Edge TPU, and was loaded without its delegate."
+        remedy = (
+            "Load it with the libedgetpu delegate and a device attached. On a CPU, use the uncompiled file."
+        )
+    elif kernel:
+        explanation, remedy = f"It is supplied by {kernel.supplier}.", kernel.advice
+    else:
+        explanation = (
+            "Whoever made the model has to supply it, or it is a TensorFlow op that was let through."
+        )
+        remedy = (
+            "Register the kernel with the interpreter. If you converted with `allow_custom_ops`, convert "
+            "without it, to see which ops TFLite lacks."
+        )
+    additions = _with_options(scene.model, lambda each: each == name, name) if scene.model else {}
+    return Cause(kind="custom_op", summary=summary, explanation=explanation, remedy=remedy, **additions)
+
+
+def _with_options(model: Model, wanted: Callable[[str], bool], what: str) -> Additions:
+    nodes = ops_where(model, lambda opcode: opcode.kind != "builtin" and wanted(opcode.name))
+    if not nodes:
+        return {"details": (another_file(model, what),)}
+    brief = reprlib.Repr()
+    brief.maxlevel, brief.maxdict, brief.maxstring = 1, 16, 60
+    # A compiled op's options are its whole package, which says nothing about this error.
+    decoded = [(op, op.custom_options) for op in nodes[:LISTED] if op.name != COMPILED_OP]
+    details = [
+        f"Options of {node_text(op)}: "
+        f"{', '.join(f'{key} = {brief.repr(value)}' for key, value in options.items())}."
+        for op, options in decoded
+        if len(options)
+    ]
+    return {"nodes": nodes, "details": tuple(details)}
+
+
+def _flex(scene: Scene, found: Found) -> Cause:
+    names = {each["op"] for each in scene.all("(Flex{op:op})")} | {
+        each["op"] for each in scene.all("op: Flex{op:op}")
+    }
+    if scene.model:
+        names |= {op.name.removeprefix(FLEX_PREFIX) for op in scene.model.opcodes if op.kind == "flex"}
+    running = releases_that(lambda support: support.flex and all(map(support.runs_flex, names)))
+    where = (
+        f"The full TensorFlow package of {release_span(running)} runs them."
+        if running
+        else "No measured release runs them all: they need the library that defines them, "
+        "such as TensorFlow Text."
+    )
+    remedy = "Or replace them with builtin ops, and convert without SELECT_TF_OPS."
+    return Cause(
+        kind="flex_op",
+        summary=f"The model has TensorFlow ops{f' ({some(sorted(names))})' if names else ''}, "
+        "and the runtime "
+        "has no Flex delegate for them.",
+        explanation=f"{where} tflite-runtime, LiteRT, TFLite Micro and the Edge TPU compiler do not.",
+        remedy=remedy.replace("Or r", "R")
+        if scene.is_compiler or scene.is_micro
+        else "In Python, use the interpreter of such a TensorFlow. "
+        "On Android add tensorflow-lite-select-tf-ops, "
+        f"and on iOS TensorFlowLiteSelectTfOps. {remedy}",
+        basis="measured",
+        **_with_options(scene.model, lambda name: name.startswith(FLEX_PREFIX), "Flex op")
+        if scene.model
+        else {},
+    )
+
+
+def _tensor_type(scene: Scene, found: Found) -> Cause:
+    dtype = schema_for("tflite").dtype_name(int(found["code"]))
+    having = releases_that(lambda support: dtype in support.dtypes)
+    nodes: tuple[Op, ...] = ()
+    if (model := scene.model) and (older := [release for release in releases() if release not in having]):
+        findings = (
+            f for f in check_release(model, older[0]).findings if (f.kind, f.name) == ("tensor_type", dtype)
+        )
+        nodes = tuple(
+            model.subgraphs[graph].ops[index] for finding in findings for graph, index in finding.nodes
+        )
+    return Cause(
+        kind="tensor_type",
+        summary=f"The runtime does not know tensor type {found['code']}, which is {dtype}.",
+        explanation=f"It is known to {release_span(having) or 'no measured release'}.",
+        remedy=f"Upgrade the runtime, or convert without {dtype} tensors.",
+        basis="measured",
+        first_release=having[0] if having else None,
+        nodes=nodes,
+    )
+
+
+MESSAGES = [
+    Message(
+        [
+            "Didn't find op for builtin opcode '{op:op}' version '{version:int}'",
+            "Didn't find op for builtin opcode '{op:op}'",
+        ],
+        _missing_builtin,
+    ),
+    Message(["builtin_code out of range: {code:int}"], _code_out_of_range),
+    Message(
+        ["unresolved custom op: '{name:name}", "Didn't find custom op for name '{name:name}'"],
+        _custom,
+    ),
+    Message(
+        [
+            "Regular TensorFlow ops are not supported by this interpreter",
+            "Select TensorFlow op(s), included in",
+        ],
+        _flex,
+    ),
+    Message(["Unsupported data type {code:int} in tensor"], _tensor_type),
+    fixed(
+        "not_convertible",
+        [
+            "Some ops are not supported by the native TFLite runtime",
+            "op is neither a custom op nor a flex op",
+        ],
+        "The converter met TensorFlow ops for which TFLite has no builtin, at least with these types.",
+        'It lists them after "TF Select ops".',
+        "Replace them with ops that convert. Or keep them as Flex ops (`flex=True`, or SELECT_TF_OPS), "
+        "which only a runtime with the Flex delegate can run.",
+    ),
+    fixed(
+        "not_quantizable",
+        "Quantization not yet supported for op: '{op:op}'",
+        "The converter cannot quantize {op}, and was told to use integer ops only.",
+        "That op has no integer kernel in this release.",
+        "Allow TFLITE_BUILTINS too, so that {op} stays float32. Or replace it, or try a newer converter.",
+    ),
+]

@@ -1,0 +1,95 @@
+"""Finding a known message in text as people paste it: prefixed, quoted, escaped and wrapped."""
+
+import html
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from inspector.errors import InputError
+
+MAX_CHARACTERS = 5_000_000
+MAX_BYTES = 4 * MAX_CHARACTERS + 8
+"""So much of a file is past the limit in any encoding."""
+
+_COLOURS = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033)\[[\d;]{0,20}[A-Za-z]")
+_ESCAPED_BREAK = re.compile(r"(?:\\{1,4}r)?\\{1,4}n|<br ?/?>")
+_ESCAPED_QUOTE = re.compile(r"\\{1,4}(?:['\"]|u0027)")
+_CHARACTERS = str.maketrans(
+    dict.fromkeys('"`\u2018\u2019\u201c\u201d\u00b4', "'")
+    | dict.fromkeys("\ufeff\u200b\0", "")
+    | {"\r": "\n"}
+)
+_PREFIX = re.compile(
+    r"""^(?:
+        [>|#│ ]                                                   # a quotation, a comment or a box
+      | //
+      | [VDIWEF]/[\w.$-]{1,60}\ ?(?:\(\ ?\d{1,9}\))?:               # logcat, brief
+      | \[?(?:\d{4}-)?(?:\d\d-\d\d[ T])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?\]?(?:\ ->|:)?
+      | \d{1,9}\ \d{1,9}\ [VDIWEF]\ [\w.$-]{1,60}\ ?:               # logcat, after its time
+      | \d{1,9}-\d{1,9}(?:/\S{1,99}|\ \S{1,99}\ \S{1,99}\ [VDIWEF](?=\ ))   # Android Studio
+      | [VDIWE]\ \(\d{1,9}\)\ \w{1,40}:                            # ESP-IDF
+      | [\w.-]{1,40}\ \|                                           # docker compose
+      | E(?=\ )                                                    # pytest
+    ){1,12}""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+_FIELD = re.compile(r"\{(\w+):(\w+)\}|(\.\.\.)|(.)", re.DOTALL)
+_FIELD_PATTERNS = {
+    # A terminal may wrap inside a name. That can be told from the name's end only by what closes it.
+    "op": r"(?<=')[\w\n]{1,64}(?=')|\w{1,64}",
+    "name": r"[\w:/-]{1,200}(?:\n[\w:-]{1,200}(?=\.))?(?:\.(?!See|Node)[\w:/-]{1,200}){0,8}",
+    "int": r"-?\d{1,18}",
+    "list": r"[\d, \n]{0,200}",
+    "text": r"[^\n]{1,300}",
+    "inside": r"[^() ]{1,200}",
+    "stage": "prepare|invoke",
+}
+
+
+def clean(text: str) -> str:
+    """One space or one line break between words, one kind of quote, and no log prefixes."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(
+            f"The text is longer than the limit of {MAX_CHARACTERS:,} characters. "
+            "Pass the part with the error."
+        )
+    text = html.unescape(re.sub(r"&#\d{8,}", "", _COLOURS.sub("", text)))
+    text = _ESCAPED_QUOTE.sub("'", _ESCAPED_BREAK.sub("\n", text)).replace("\\_", "_").replace("**", "")
+    text = _PREFIX.sub("", re.sub(r"[^\S\n]+", " ", text.translate(_CHARACTERS)))
+    return "\n".join(filter(None, (line.strip(" │") for line in text.split("\n"))))
+
+
+@cache
+def _compile(template: str) -> re.Pattern[str]:
+    parts = []
+    for name, kind, gap, character in _FIELD.findall(template):
+        if name:
+            parts.append(f"(?P<{name}>{_FIELD_PATTERNS[kind]})")
+        elif gap:
+            parts.append(r"[\s\S]{0,160}?")
+        elif character in " '":
+            parts.append(r"\s?" if character == " " else r"'?\n?")
+        else:
+            parts.append(re.escape(character) + r"\n?")
+    return re.compile("".join(parts), re.IGNORECASE)
+
+
+class Found:
+    """One occurrence of a message. Its fields read as items, with '' for one that the template lacks."""
+
+    def __init__(self, match: re.Match[str]) -> None:
+        self.start, self.end = match.span()
+        self.quote = match[0].replace("\n", " ").strip()
+        self.fields = {name: value.replace("\n", "") for name, value in match.groupdict().items()}
+
+    def __getitem__(self, name: str) -> str:
+        return self.fields.get(name, "")
+
+
+def find(template: str, cleaned: str) -> Iterator[Found]:
+    """Each occurrence of a template, in which `{name:kind}` is a field and `...` a short gap.
+
+    Case is ignored, quotes are optional, and a line may break anywhere in the fixed words.
+    """
+    return map(Found, _compile(template).finditer(cleaned))

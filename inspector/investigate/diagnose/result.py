@@ -1,0 +1,63 @@
+"""What a diagnosis says."""
+
+from dataclasses import dataclass, field
+
+from inspector.display import Displayable
+from inspector.model.graph import Op
+from inspector.model.model import Model
+from inspector.targets.findings import Basis, Check
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    kind: str
+    """A short, stable word for programs to match on."""
+    summary: str
+    explanation: str
+    remedy: str
+    quote: str = ""
+    """The words that were recognized."""
+    basis: Basis = "predicted"
+    """'measured' if the releases that it names were asked. 'unknown' if the message hides its cause."""
+    nodes: tuple[Op, ...] = ()
+    """The nodes at fault, when a model was given."""
+    details: tuple[str, ...] = ()
+    """What the model adds."""
+    code: str = ""
+    """Source code or a command that applies the remedy."""
+    first_release: str | None = None
+    is_problem: bool = True
+    check: Check | None = field(default=None, metadata={"json": False})
+    """A prediction for the accelerator, where the graph's partitions explain the message."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Diagnosis(Displayable):
+    view = "diagnosis"
+
+    recognized: bool
+    causes: tuple[Cause, ...]
+    """Causes before their consequences, and otherwise in the order of the text."""
+    model: Model | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the text was recognized as one that reports no problem."""
+        return self.recognized and not any(cause.is_problem for cause in self.causes)
+
+    @property
+    def kind(self) -> str:
+        return self.causes[0].kind if self.causes else "unrecognized"
+
+    @property
+    def cause(self) -> str:
+        """The first cause, in words."""
+        return " ".join((self.causes[0].summary, self.causes[0].explanation)) if self.causes else ""
+
+    @property
+    def remedy(self) -> str:
+        return self.causes[0].remedy if self.causes else ""
+
+    @property
+    def nodes(self) -> tuple[Op, ...]:
+        return tuple(dict.fromkeys(op for cause in self.causes for op in cause.nodes))
