@@ -1,0 +1,52 @@
+import argparse
+import sys
+
+from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.compare import add_tolerance_arguments, tolerance_of
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.errors import InputError
+from inspector.investigate.retarget import retarget
+from inspector.investigate.tolerance import Tolerance
+
+WRITTEN = ("verified", "unverified", "approximate")
+"""A model that is known to be refused or wrong is written only with --force."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model")
+    parser.add_argument(
+        "target", help="a release such as tf-2.5, a registered runtime, an op list, or edgetpu"
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", help="where to write the result")
+    parser.add_argument("--force", action="store_true", help="write it even if it is refused or differs")
+    parser.add_argument("--reference", metavar="RUNTIME", help="runs the original; default: litert")
+    parser.add_argument("--no-verify", action="store_true", help="install and run nothing")
+    parser.add_argument("--no-lossy", action="store_true", help="for edgetpu: keep accuracy rather than map")
+    parser.add_argument("--cases", type=int, help="how many inputs to seed")
+    add_tolerance_arguments(parser)
+    add_input_arguments(parser)
+    add_output_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.cases is not None and arguments.input:
+        raise InputError("--cases seeds inputs, so it cannot go with --input.")
+    tolerance = tolerance_of(arguments)
+    result = retarget(
+        arguments.model,
+        arguments.target,
+        reference=arguments.reference,
+        tolerance=None if tolerance == Tolerance() else tolerance,
+        verify=not arguments.no_verify,
+        allow_lossy=not arguments.no_lossy,
+        **{"cases": arguments.cases} | input_options(arguments),
+    )
+    if not arguments.output:
+        outcome = "Nothing was written: -o FILE saves the result."
+    elif result.status in WRITTEN or arguments.force:
+        outcome = f"Wrote {result.model.save(arguments.output)} ({result.status})."
+    else:
+        outcome = f"{arguments.output} was not written. --force writes it all the same."
+    emit(result, arguments)
+    print(outcome, file=sys.stderr)
+    return NOTHING_FOUND if result.ok else FINDINGS

@@ -1,0 +1,138 @@
+"""Measuring each rewrite by itself, so that neither an error upstream nor a clamp downstream hides it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.errors import InputError
+from inspector.investigate.compare import Comparison
+from inspector.investigate.retarget.draft import Draft, Key, compact
+from inspector.investigate.retarget.result import Rewrite
+from inspector.investigate.retarget.site import Entry, Value
+from inspector.investigate.retarget.verify import Bench, agreement
+from inspector.investigate.slicing import Slicer
+from inspector.model.graph import Op
+from inspector.model.model import Model
+from inspector.runtimes.inputs import Arrays, can_feed, quantization_of
+from inspector.runtimes.resolve import choose
+from inspector.runtimes.run import run_cases
+
+MAX_MEASURED = 24
+"""Rewrites of different kinds come first."""
+MAX_CASES = 8
+
+_FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "EXP": np.exp,
+    "LOG": lambda x: np.log(np.maximum(x, 0)),
+    "SQRT": lambda x: np.sqrt(np.maximum(x, 0)),
+    "RSQRT": lambda x: 1 / np.sqrt(np.maximum(x, 0)),
+}
+
+
+def exact_function(op: Op) -> Callable[..., NDArray[Any]] | None:
+    """The true value, for the ops whose integer kernels stray from it by more than a step.
+
+    REDUCE_PROD rounds after every factor, and the 16-bit functions interpolate in a table.
+    """
+    source, axes, output = (*op.inputs, None, None)[0], (*op.inputs, None, None)[1], (*op.outputs, None)[0]
+    if not (source and output and quantization_of(source) and quantization_of(output)):
+        return None
+    function = _FUNCTIONS.get(op.name) if source.dtype == "int16" else None
+    if op.name == "REDUCE_PROD" and axes:
+
+        def function(x: NDArray[Any], given: Any = axes.data) -> NDArray[Any]:
+            along = tuple({axis % x.ndim for axis in np.ravel(given).tolist()} if x.ndim else ())
+            keep = op.options.get("keep_dims", False)
+            size = np.exp(np.log(np.abs(x)).sum(along, keepdims=keep))
+            return np.asarray(np.where(size > 0, size * np.sign(x).prod(along, keepdims=keep), 0))
+
+    def clipped(*arrays: NDArray[Any]) -> NDArray[Any]:
+        with np.errstate(all="ignore"):
+            return np.asarray(np.clip(function(*arrays), *Value.of(output).real_range))  # type: ignore[misc]
+
+    return clipped if function else None
+
+
+def measure_alone(
+    bench: Bench, draft: Draft, rewrites: Sequence[Rewrite], cases: Sequence[Arrays]
+) -> list[Rewrite]:
+    """`cases` are those of the main subgraph. Ops elsewhere are fed seeded values."""
+    original = draft.original
+    chosen = _choose(original, rewrites)
+    slicers = {index: Slicer(original, index) for index in {op.subgraph.index for op in chosen}}
+    fed = {op: _fed_tensors(slicers[op.subgraph.index], op) for op in chosen}
+    wanted = sorted({index for op in chosen if not op.subgraph.index for index in fed[op]})
+    # The last cases are those of another size, if the model has dynamic ones.
+    some = [*cases[: MAX_CASES - 2], *cases[MAX_CASES - 2 :][-2:]]
+    activations = _activations(bench, original, slicers[0].tree, wanted, some) if wanted else []
+    measured: dict[Key, Comparison] = {}
+    for op, inputs in fed.items():
+        key, slicer = (op.subgraph.index, op.index), slicers[op.subgraph.index]
+        before = _piece(original, slicer.tree, key[0], inputs, op.output_indices)
+        after = _piece(original, draft.tree, key[0], inputs, op.output_indices)
+        given: Any = [[case[index] for index in inputs] for case in activations] * (not key[0]) or MAX_CASES
+        try:
+            if exact := exact_function(op):
+                measured[key] = bench.compare([(bench.target, after)], given, expected=exact)
+            else:
+                measured[key] = agreement(bench, [before], after, given, None)
+        except InputError:
+            continue  # the model declares a shape for the tensor that it does not have at run time
+    return [
+        _with_measurement(rewrite, measured.get((rewrite.subgraph, rewrite.op_index))) for rewrite in rewrites
+    ]
+
+
+def _with_measurement(rewrite: Rewrite, comparison: Comparison | None) -> Rewrite:
+    if comparison is None or not comparison.rows[-1].errors:
+        return rewrite
+    against = "exact" if comparison.reference == "expected" else comparison.reference
+    return replace(rewrite, alone=comparison.rows[-1], against=against or "")
+
+
+def _choose(original: Model, rewrites: Iterable[Rewrite]) -> list[Op]:
+    seen: Counter[tuple[Any, ...]] = Counter()
+    ranked = []
+    for rewrite in rewrites:
+        op = original.subgraphs[rewrite.subgraph].ops[rewrite.op_index]
+        is_simple = not op.called_subgraphs and all(can_feed(x) for x in op.outputs if x)
+        if is_simple and "fold" not in rewrite.kinds:
+            seen[rewrite.name, rewrite.kinds] += 1
+            ranked.append((seen[rewrite.name, rewrite.kinds], op))
+    return [op for _, op in sorted(ranked, key=lambda pair: pair[0])[:MAX_MEASURED]]
+
+
+def _fed_tensors(slicer: Slicer, op: Op) -> list[int]:
+    computed = (x.index for x in op.inputs if x and not x.is_constant and not x.is_variable)
+    return [index for index in dict.fromkeys(computed) if index not in slicer.unpacked]
+
+
+def _activations(
+    bench: Bench, original: Model, tree: Entry, wanted: Sequence[int], cases: Sequence[Arrays]
+) -> list[dict[int, NDArray[Any]]]:
+    main, *others = tree["subgraphs"]
+    exposed = tree | {"subgraphs": [main | {"outputs": wanted}, *others], "signature_defs": []}
+    model = original.with_tree(exposed, keep_files=False)
+    signature = model.signature()
+    renamed = [dict(zip(signature.inputs, case.values(), strict=True)) for case in cases]
+    run = run_cases(model, signature, choose(bench.reference), renamed, bench.timeout)
+    return [dict(zip(wanted, result.values(), strict=True)) for result in run.results]
+
+
+def _piece(
+    original: Model, tree: Entry, subgraph: int, inputs: Sequence[int], outputs: Sequence[int]
+) -> Model:
+    """The ops that lead from `inputs` to `outputs`, as a model."""
+    graph, needed, ops = tree["subgraphs"][subgraph], set(outputs), []
+    for op in reversed(graph["operators"]):
+        if not needed.isdisjoint(op.get("outputs", ())):
+            needed.difference_update(op["outputs"])
+            needed.update(set(op.get("inputs", ())).difference(inputs, [-1]))
+            ops.append(op)
+    piece = graph | {"operators": ops[::-1], "inputs": inputs, "outputs": outputs}
+    bare = {"subgraphs": [piece], "signature_defs": [], "metadata": [], "metadata_buffer": []}
+    return original.with_tree(compact(tree | bare), keep_files=False)

@@ -1,0 +1,110 @@
+"""Rewrites of 8-bit ops into those that the Edge TPU compiler maps."""
+
+import math
+from dataclasses import dataclass
+
+from inspector.investigate.retarget.site import Site, Value, recipe, require
+from inspector.model.quantization import Quantization
+from inspector.targets.edgetpu_rules import EIGHT_BIT
+
+
+def _eight_bit_input(site: Site) -> Value:
+    source = site.input()
+    require(source.dtype in EIGHT_BIT and source.quantization and site.output.dtype == source.dtype)
+    return source
+
+
+def _requantized(site: Site, value: Value) -> Value:
+    if value.quantization == site.output.quantization:
+        return value
+    return site.emit("QUANTIZE", [value], site.output.shaped(value.shape))
+
+
+def _times(site: Site, value: Value, factor: float) -> Value:
+    """In the output's quantization. The factor is one step of a scale of its own, and so is exact."""
+    zero = 0 if value.dtype == "int8" else 128
+    code = zero + (factor > 0) - (factor < 0)
+    constant = site.constant([code], value.dtype, Quantization((abs(factor) or 1.0,), (zero,)))
+    return site.emit("MUL", [value, constant], site.output)
+
+
+@dataclass(frozen=True)
+class _Partial:
+    """Products of `count` input values each."""
+
+    value: Value
+    count: int
+
+
+@recipe("slices-and-multiplies", "REDUCE_PROD", "a tree of slices and 8-bit multiplications", lossy=True)
+def product_tree(site: Site) -> Value:
+    source, output = _eight_bit_input(site), site.output
+    require(source.shape)
+    axes = sorted(set((site.input(1).data.ravel() % len(source.shape)).tolist()))
+    require(all(source.shape[axis] > 0 for axis in axes))
+    total = math.prod(source.shape[axis] for axis in axes)
+    low, high = source.real_range
+    require(total * abs(math.log(max(-low, high))) < 60)
+
+    def multiply(first: _Partial, second: _Partial) -> _Partial:
+        count = first.count + second.count
+        # No calibration data is at hand, so each partial product gets the widest range that it can reach.
+        extremes = [low**negatives * high ** (count - negatives) for negatives in range(count + 1)]
+        like = output if count == total else output.spanning(min(extremes), max(extremes))
+        return _Partial(site.emit("MUL", [first.value, second.value], like.shaped(first.value.shape)), count)
+
+    product = _Partial(source, 1)
+    for axis in axes:
+        odd_ones = []
+        while (size := product.value.shape[axis]) > 1:
+            half, value, count = size // 2, product.value, product.count
+            if size % 2:
+                odd_ones.append(_Partial(site.slice(value, axis, size - 1, 1), count))
+            product = multiply(*(_Partial(site.slice(value, axis, at, half), count) for at in (0, half)))
+        for odd_one in odd_ones:
+            product = multiply(product, odd_one)
+    return site.reshape(_requantized(site, product.value), output.shape)
+
+
+@recipe("mappable-form", "LEAKY_RELU ABS", "the larger of the value and a multiple of it")
+def larger_of_two(site: Site) -> Value:
+    source, factor = _eight_bit_input(site), site.options.get("alpha", -1.0)
+    require(factor <= 1)
+    return site.apply("MAXIMUM", _requantized(site, source), _times(site, source, factor))
+
+
+@recipe("mappable-form", "HARD_SWISH", "the value times a clamped line", lossy=True)
+def hard_swish(site: Site) -> Value:
+    source = _eight_bit_input(site)
+    zero = 0 if source.dtype == "int8" else 128
+    three = site.constant([zero + 100], source.dtype, Quantization((0.03,), (zero,)))
+    gate = site.emit("ADD", [source, three], source.spanning(0, 6), fused_activation_function="RELU6")
+    return site.emit("MUL", [_sixth(site, source), gate], site.output)
+
+
+def _sixth(site: Site, source: Value) -> Value:
+    """The same codes under a sixth of the scale, so that nothing is rounded."""
+    zero = 0 if source.dtype == "int8" else 128
+    factor = site.constant([zero + 1], source.dtype, Quantization((1 / 6,), (zero,)))
+    steps = Quantization((source.steps.scale / 6,), source.steps.zero_points)
+    return site.emit("MUL", [source, factor], source.typed(source.dtype, steps))
+
+
+@recipe("mappable-form", "SPLIT_V UNPACK", "a slice for each output")
+def slices(site: Site) -> list[Value]:
+    source = _eight_bit_input(site)
+    is_unpack = site.op.name == "UNPACK"
+    axis = (site.options.get("axis", 0) if is_unpack else site.input(2).data.item()) % len(source.shape)
+    results, start = [], 0
+    for output in site.outputs:
+        size = 1 if is_unpack else output.shape[axis]
+        require(size > 0)
+        results.append(site.reshape(site.slice(source, axis, start, size), output.shape))
+        start += size
+    return results
+
+
+@recipe("split-activation", "AVERAGE_POOL_2D MAX_POOL_2D", "its activation split off")
+def pool_activation(site: Site) -> Value:
+    require(_eight_bit_input(site) and site.activation != "NONE")
+    return site.activate(site.again(site.inputs, site.output, fused_activation_function="NONE"))

@@ -1,0 +1,88 @@
+"""What `retarget` returns."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from inspector.display import Displayable
+from inspector.investigate.compare import Comparison, Row
+from inspector.model.model import Model
+from inspector.targets.partition import PlacementCheck
+
+Status = Literal["verified", "unverified", "approximate", "differs", "failed", "blocked"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewrite:
+    """What became of one op. `subgraph` and `op_index` are its place in the original."""
+
+    subgraph: int
+    op_index: int
+    name: str
+    version: int
+    kinds: tuple[str, ...]
+    """The steps taken, as short, stable words: 'restamp', 'through-float', 'split-groups' and so on."""
+    why: str
+    how: str
+    replacement: tuple[str, ...]
+    """The ops that stand in its place, such as 'QUANTIZE v1'."""
+    lossy: bool = False
+    """Whether accuracy was given up so that it maps to the Edge TPU."""
+    alone: Row | None = None
+    """The replacement on the target, fed what the op is fed. None if that was not measured."""
+    against: str = ""
+    """What `alone` was judged against: a runtime, or 'exact' for the exact value."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Obstacle:
+    """Something that could not be fixed."""
+
+    subgraph: int | None
+    op_index: int | None
+    name: str
+    reason: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Retargeting(Displayable):
+    view = "retarget"
+
+    original: Model
+    model: Model
+    """The best that could be made. Only `ok` says that it is right."""
+    target: str
+    status: Status
+    rewrites: tuple[Rewrite, ...]
+    unfixed: tuple[Obstacle, ...]
+    comparisons: tuple[Comparison, ...]
+    """For each signature: the original on the reference, then the result on the target."""
+    notes: tuple[str, ...]
+    placement: PlacementCheck | None = None
+    """For the Edge TPU, the predicted mapping of the result."""
+    options: dict[str, object] = field(default_factory=dict, metadata={"json": False})
+    """The keyword arguments that would make this result again, inputs aside."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the result ran on the real target and agreed with the original."""
+        return self.status == "verified"
+
+    @property
+    def basis(self) -> Literal["measured", "predicted"]:
+        return "predicted" if self.status == "unverified" or not self.comparisons else "measured"
+
+    @property
+    def size_change(self) -> int:
+        """In bytes."""
+        return self.model.size - self.original.size
+
+    @property
+    def max_error(self) -> float | None:
+        errors = (comparison.rows[-1].max_error for comparison in self.comparisons)
+        return max((error for error in errors if error is not None), default=None)
+
+    @property
+    def max_steps(self) -> float | None:
+        errors = (comparison.rows[-1].max_steps for comparison in self.comparisons)
+        return max((error for error in errors if error is not None), default=None)

@@ -1,0 +1,258 @@
+"""Plan, run, and plan again around whatever the real target turns out not to handle."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from inspector.errors import InputError, ModelError, RunError, UnavailableError
+from inspector.investigate.compare import Comparison
+from inspector.investigate.localize import localize
+from inspector.investigate.retarget.alone import exact_function, measure_alone
+from inspector.investigate.retarget.draft import Key
+from inspector.investigate.retarget.plan import Goal, Plan, make_plan, with_ops_in_float
+from inspector.investigate.retarget.result import Retargeting, Rewrite, Status
+from inspector.investigate.retarget.verify import (
+    Bench,
+    agreement,
+    choose_cases,
+    is_blind,
+    signatures_of,
+    within_spread,
+)
+from inspector.investigate.tolerance import Tolerance
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.runtimes.inputs import Arrays
+from inspector.runtimes.resolve import built_in_names, choose
+from inspector.runtimes.run import DEFAULT_TIMEOUT
+from inspector.targets.check import Target, resolve_target
+from inspector.targets.edgetpu import COMPILED_OP, COMPILER_RELEASE, check_edgetpu
+from inspector.targets.release import check_release
+from inspector.versioning.support import releases, support_for
+
+MAX_ATTEMPTS = 32
+_NODE = re.compile(r"Node number (\d+) \((\w+)\)")
+
+
+def retarget(
+    model: ModelLike,
+    target: Target,
+    inputs: Any = None,
+    *,
+    cases: Iterable[Any] | int | None = None,
+    reference: str | None = None,
+    tolerance: Tolerance | None = None,
+    verify: bool = True,
+    allow_lossy: bool = True,
+    signature: str | None = None,
+    seed: int = 0,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Retargeting:
+    """Rewrite a model so that `target` takes it, run it there, and compare it with the original.
+
+    `target` is a release, a registered runtime, an op list or "edgetpu". `reference` runs the original: by
+    default litert, or the newest release that can. Every signature is compared; `inputs`, `cases` and
+    `shapes` are for the one that `signature` names. `allow_lossy=False` keeps an op on the CPU where the
+    form that maps to the Edge TPU would cost accuracy. `verify=False` installs and runs nothing.
+    """
+    original, goal = load(model), _goal(target, allow_lossy)
+    _require_rewritable(original, goal)
+    chosen = original.signature(signature)
+    bench = Bench(reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout)
+    choose(bench.reference)
+    plan, notes = make_plan(original, goal), bench.notes
+    comparisons: list[Comparison] = []
+    rewrites = plan.rewrites
+    if not verify or not bench.target:
+        notes.append("Nothing was run." if bench.target else "An op list cannot be run, so nothing was.")
+    elif not plan.unfixed:
+        all_cases = {
+            each.key: choose_cases(
+                bench, original, each, *((inputs, cases, shapes) if each == chosen else (None, None, None))
+            )
+            for each in {each.subgraph: each for each in [*signatures_of(original), chosen]}.values()
+        }
+        plan, comparisons = _search(bench, goal, plan, all_cases)
+        rewrites = plan.rewrites
+        if not plan.unfixed and all(row.run.ok for each in comparisons for row in each.rows):
+            rewrites = measure_alone(bench, plan.draft, rewrites, next(iter(all_cases.values())))
+            if all(rewrite.alone.ok for rewrite in rewrites if rewrite.alone):
+                comparisons = [_allow_for_spread(bench, plan, each) for each in comparisons]
+    status = _status(plan, rewrites, comparisons, goal)
+    notes += _remarks(bench, goal, original, rewrites, comparisons)
+    return Retargeting(
+        original=original,
+        model=plan.model,
+        target="edgetpu" if goal.for_edgetpu else goal.support.name,
+        status=status,
+        rewrites=tuple(rewrites),
+        unfixed=tuple(plan.unfixed),
+        comparisons=tuple(comparisons),
+        notes=tuple(dict.fromkeys(notes)),
+        placement=check_edgetpu(plan.model) if goal.for_edgetpu else None,
+        options={"reference": bench.reference, "tolerance": tolerance, "verify": verify}
+        | {"allow_lossy": allow_lossy, "signature": signature, "seed": seed, "shapes": shapes},
+    )
+
+
+def _goal(target: Target, allow_lossy: bool) -> Goal:
+    resolved = resolve_target(target)
+    if resolved == "edgetpu":
+        return Goal(support_for(COMPILER_RELEASE), for_edgetpu=True, allow_lossy=allow_lossy)
+    if isinstance(resolved, str):
+        raise InputError(
+            f"There are no rewrites for {resolved!r}. Name a release, a registered runtime, an op list or "
+            "'edgetpu'."
+        )
+    return Goal(resolved)
+
+
+def _runtime(target: Target, goal: Goal) -> str:
+    """Empty for an op list."""
+    if goal.support.listed:
+        return ""
+    _, colon, kernels = (target if isinstance(target, str) else goal.support.name).partition(":")
+    name = goal.support.name.partition(":")[0]
+    return name + colon + kernels
+
+
+def _require_rewritable(model: Model, goal: Goal) -> None:
+    if model.format != "tflite":
+        raise InputError(f"{model.name} is a Circle model, which no TFLite reads. Use its .tflite source.")
+    if goal.for_edgetpu and any(opcode.name == COMPILED_OP for opcode in model.opcodes):
+        raise InputError(f"{model.name} is already compiled. Retarget the model that it was compiled from.")
+    if not model.subgraphs:
+        raise ModelError(f"{model.name} has no subgraph, so there is nothing to rewrite.")
+    if damage := next((problem for problem in model.problems if problem.kind == "bad_index"), None):
+        raise ModelError(f"{model.name} is damaged, and cannot be rewritten: {damage.message}")
+
+
+def _reference_for(model: Model) -> str:
+    def runs_it(name: str) -> bool:
+        check = check_release(model, name)
+        return check.ok and not any(finding.kind == "understated_version" for finding in check.findings)
+
+    return next(
+        (name for name in reversed(releases()) if name in built_in_names() and runs_it(name)), "litert"
+    )
+
+
+def _baselines(plan: Plan) -> list[Model]:
+    """The original; then, if it has ops whose integer kernels are inexact, the same with those exact."""
+    original = plan.draft.original
+    places = [(each.subgraph, each.op_index) for each in plan.rewrites if each.kinds != ("restamp",)]
+    inexact = [place for place in places if exact_function(original.subgraphs[place[0]].ops[place[1]])]
+    return [original, with_ops_in_float(original, inexact, support_for("litert"))] if inexact else [original]
+
+
+def _search(
+    bench: Bench, goal: Goal, plan: Plan, all_cases: Mapping[str | None, list[Arrays]]
+) -> tuple[Plan, list[Comparison]]:
+    faults: dict[Key, str] = {}
+    for attempt in itertools.count(1):
+        baselines = _baselines(plan)
+        comparisons = [
+            agreement(bench, baselines, plan.model, cases or 1, key) for key, cases in all_cases.items()
+        ]
+        found = {key: why for each in comparisons for key, why in _faults(bench, plan, each).items()}
+        if found.keys() <= faults.keys() or attempt == MAX_ATTEMPTS:
+            break
+        faults |= found
+        plan = make_plan(plan.draft.original, goal, faults)
+        if plan.unfixed:
+            break
+    return plan, comparisons
+
+
+def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
+    """The ops that the target itself gets wrong or fails on. Versions do not foretell all of them."""
+    reference, row = comparison.rows
+    if not reference.run.ok or row.ok or row.status in ("unavailable", "timeout"):
+        return {}
+    keys, model, faults = plan.draft.keys, plan.model, {}
+    if named := _NODE.search(row.message):
+        # The first node named is the innermost, and its subgraph is not given.
+        index, said = int(named[1]), row.message[: named.start()].strip() or row.message
+        for subgraph in model.subgraphs:
+            if index < len(subgraph.ops) and subgraph.ops[index].name == named[2]:
+                faults[keys[subgraph.index][index]] = f"{bench.target} fails on it: {said}"
+    if faults and len(model.subgraphs) > 1:
+        return faults
+    try:
+        located = localize(
+            model,
+            [reference.runtime, bench.target],
+            cases=reference.run.cases,
+            tolerance=comparison.tolerance,
+            signature=row.run.signature.key,
+            timeout=bench.timeout,
+        )
+    except (RunError, UnavailableError):
+        return faults
+    for error in located.faults:
+        if not error.op.called_subgraphs:
+            what = "computes it wrongly." if error.status == "fault" else f"fails on it: {error.message}"
+            faults.setdefault(keys[error.op.subgraph.index][error.op.index], f"{bench.target} {what}")
+    return faults
+
+
+def _allow_for_spread(bench: Bench, plan: Plan, comparison: Comparison) -> Comparison:
+    if comparison.ok or any(rewrite.lossy for rewrite in plan.rewrites):
+        return comparison
+    if passing := within_spread(bench, _baselines(plan)[-1], comparison):
+        bench.notes.append(
+            f"Roundings add up in this model: the kernel sets of {bench.reference} themselves disagree on the "
+            "original. The tolerance is the distance between them."
+        )
+    return passing or comparison
+
+
+def _status(plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Comparison], goal: Goal) -> Status:
+    if plan.unfixed:
+        return "blocked"
+    judged = [each for each in comparisons if each.rows[0].run.ok]
+    statuses = {each.rows[1].status for each in judged}
+    if statuses & {"rejected", "failed", "crashed", "timeout"}:
+        return "failed"
+    off = [rewrite for rewrite in rewrites if rewrite.alone and not rewrite.alone.ok]
+    if "differs" in statuses or off:
+        is_priced = any(rewrite.lossy for rewrite in rewrites) and all(rewrite.lossy for rewrite in off)
+        return "approximate" if is_priced else "differs"
+    is_shown = comparisons and all(each.ok and not is_blind(each) for each in comparisons)
+    return "verified" if is_shown and not goal.for_edgetpu else "unverified"
+
+
+def _remarks(
+    bench: Bench, goal: Goal, original: Model, rewrites: Sequence[Rewrite], comparisons: Sequence[Comparison]
+) -> Iterable[str]:
+    for comparison in comparisons:
+        reference, row = comparison.rows
+        if not reference.run.ok:
+            yield (
+                f"The original does not run on {reference.runtime} ({reference.status}), so there is nothing to "
+                "compare with. `reference`, `inputs` and `shapes` choose how it is run."
+            )
+            continue
+        yield from (note for note in comparison.notes if note.startswith("Output "))
+        if reference.run.model is not original:
+            yield (
+                f"The integer kernels of {bench.reference} are themselves off the exact value for some of these "
+                "ops. The outputs are judged against the original with those ops computed in float32."
+            )
+        if (
+            bench.tolerance is None
+            and comparison.tolerance.atol is not None
+            and comparison.tolerance.steps == 1
+        ):
+            yield f"Float outputs are judged to within {comparison.tolerance.atol:g}, as 8-bit rounding moves them."
+        if row.status == "differs" and all(each.alone.ok for each in rewrites if each.alone):
+            yield "No rewrite is off by itself. `localize` shows how roundings add up; `tolerance` accepts them."
+    if goal.for_edgetpu:
+        ran = f" It was run on the CPU kernels of {COMPILER_RELEASE}." if comparisons else ""
+        yield f"The mapping is a prediction: the result was not compiled, or run on an Edge TPU.{ran}"
+    if any(rewrite.lossy for rewrite in rewrites):
+        yield "`allow_lossy=False` keeps the accuracy, and leaves the ops that would lose it on the CPU."
+    if any(opcode.kind == "flex" for opcode in original.opcodes) and not goal.for_edgetpu:
+        yield "Flex ops are left as they are wherever the full TensorFlow of the target runs them."

@@ -1,0 +1,158 @@
+"""Running the rewritten model on the target, and judging it against the original."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import UnavailableError
+from inspector.investigate.activations import stop_if_interrupted
+from inspector.investigate.compare import CASE_BUDGET, DEFAULT_CASES, Comparison, compare
+from inspector.investigate.tolerance import Tolerance
+from inspector.model.model import Model
+from inspector.model.signatures import Signature
+from inspector.runtimes.inputs import Arrays, as_cases, fit_case
+from inspector.runtimes.resolve import choose
+from inspector.runtimes.run import run_cases
+from inspector.runtimes.seeded import seeded_cases
+
+OTHER_KERNELS = ("optimized", "reference")
+DYNAMIC_RANGE_SHARE = 0.02
+"""A dynamic-range layer rounds its input to 8 bits, so the least change upstream moves it by about 1%."""
+OTHER_BATCH, OTHER_SIZE = 3, 16
+_HYBRID_OPS = ("CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "LSTM", "RNN", "SVDF")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where and how models are run."""
+
+    reference: str
+    target: str
+    tolerance: Tolerance | None
+    seed: int
+    timeout: float
+    notes: list[str] = field(default_factory=list)
+
+    def compare(
+        self, entries: Sequence[tuple[str, Model]], cases: Sequence[Arrays] | int, **options: Any
+    ) -> Comparison:
+        options = {"tolerance": self.tolerance, "seed": self.seed, "timeout": self.timeout} | options
+        comparison = compare(entries[0][1], entries, cases=cases, **options)
+        stop_if_interrupted(*(row.run for row in comparison.rows))
+        return comparison
+
+    def references(self) -> list[str]:
+        others = () if ":" in self.reference else OTHER_KERNELS
+        return [self.reference, *(f"{self.reference}:{kernels}" for kernels in others)]
+
+
+def signatures_of(model: Model) -> list[Signature]:
+    return [model.signature(), *(signature for signature in model.signatures if signature.subgraph)]
+
+
+def choose_cases(
+    bench: Bench,
+    model: Model,
+    signature: Signature,
+    inputs: Any,
+    cases: Any,
+    shapes: Mapping[str, Sequence[int]] | None,
+) -> list[Arrays]:
+    """The user's, or seeded ones at each size that the original runs at. Empty if none can be made."""
+    count = cases if isinstance(cases, int) and inputs is None else None
+    if count is None and (given := as_cases(inputs, cases)):
+        return [fit_case(signature, case, bench.notes) for case in given]
+    if count is None:
+        size = sum(math.prod(t.shape) for t in (*signature.inputs.values(), *signature.outputs.values()))
+        count = max(4, min(DEFAULT_CASES, CASE_BUDGET // max(size, 1)))
+    try:
+        stored = seeded_cases(signature, count, bench.seed, shapes)
+        if shapes or not any(-1 in tensor.shape_signature for tensor in signature.inputs.values()):
+            return stored
+        larger = {
+            name: [
+                size if size >= 0 else OTHER_SIZE if axis else OTHER_BATCH for axis, size in enumerate(sizes)
+            ]
+            for name, tensor in signature.inputs.items()
+            if -1 in (sizes := tensor.shape_signature)
+        }
+        resized = seeded_cases(signature, max(count // 8, 2), bench.seed + 1, larger)
+    except UnavailableError as error:
+        bench.notes.append(str(error))
+        return []
+    choice = choose(bench.reference)
+    runs = [run_cases(model, signature, choice, each[:1], bench.timeout) for each in (stored, resized)]
+    stop_if_interrupted(*runs)
+    if runs[0].ok and not runs[1].ok:
+        bench.notes.append("Dynamic sizes were tried only as the model stores them. `shapes` sets others.")
+    return [
+        case for run, each in zip(runs, (stored, resized), strict=True) if run.ok for case in each
+    ] or stored
+
+
+def agreement(
+    bench: Bench, baselines: Sequence[Model], result: Model, cases: Sequence[Arrays] | int, key: str | None
+) -> Comparison:
+    """Against the first baseline that the result agrees with, on any of the reference's kernel sets.
+
+    Those are all right, and round differently. If it agrees with none, the comparison is with the first.
+    """
+
+    def comparisons() -> Iterator[Comparison]:
+        for runtime in bench.references():
+            for baseline in baselines:
+                yield bench.compare([(runtime, baseline), (bench.target, result)], cases, signature=key)
+
+    attempts = comparisons()
+    first = next(attempts)
+    if not first.rows[0].ok or first.rows[1].status != "differs":
+        return first
+    if agreeing := next((attempt for attempt in attempts if attempt.ok), None):
+        return agreeing
+    if bench.tolerance is None and (tolerance := _dynamic_range_tolerance(first)):
+        entries = [(bench.reference, baselines[0]), (bench.target, result)]
+        return bench.compare(entries, cases, signature=key, tolerance=tolerance)
+    return first
+
+
+def within_spread(bench: Bench, baseline: Model, failed: Comparison) -> Comparison | None:
+    """A passing comparison, if the result is no further off than the reference's own kernel sets are."""
+    run = failed.rows[-1].run
+    cases, key = failed.rows[0].run.cases, run.signature.key
+    own = bench.compare([(runtime, baseline) for runtime in bench.references()], cases, signature=key)
+    spreads = [row.passing for row in own.rows if row.status == "differs" and row.passing]
+    if bench.tolerance or not spreads:
+        return None
+    atol = max((each.atol for each in spreads if each.atol is not None), default=None)
+    tolerance = Tolerance(max(1, *(each.steps for each in spreads)), atol=atol)
+    for runtime in bench.references():
+        entries = [(runtime, baseline), (bench.target, run.model)]
+        if (comparison := bench.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
+            return comparison
+    return None
+
+
+def is_blind(comparison: Comparison) -> bool:
+    """Whether the reference gave nothing that a wrong model could differ from."""
+    arrays = [array for series in comparison.reference_values.values() for array in series]
+    return all(not array.size or (array.dtype.kind == "f" and np.isnan(array).all()) for array in arrays)
+
+
+def _dynamic_range_tolerance(comparison: Comparison) -> Tolerance | None:
+    def is_hybrid(types: Sequence[str]) -> bool:
+        return "float32" in types and any(each in types for each in ("int8", "uint8", "int4", "int2"))
+
+    layers = (op for op in comparison.model.ops if op.name.endswith(_HYBRID_OPS))
+    if not any(is_hybrid([tensor.dtype for tensor in op.inputs if tensor]) for op in layers):
+        return None
+    peaks = [
+        max(float(np.abs(array[np.isfinite(array)]).max(initial=0)) for array in series)
+        for error in comparison.rows[-1].errors
+        if error.status == "differs"
+        and (series := comparison.reference_values.get(error.name))
+        and series[0].dtype.kind == "f"
+    ]
+    return Tolerance(atol=float(f"{DYNAMIC_RANGE_SHARE * min(peaks):.2g}")) if peaks else None

@@ -1,0 +1,107 @@
+"""A retargeted model: the verdict, each rewrite, and what was measured."""
+
+from inspector.investigate.compare import Row
+from inspector.investigate.retarget.result import Retargeting, Rewrite
+from inspector.views.document import (
+    Block,
+    Cell,
+    Document,
+    Section,
+    Verdict,
+    capped_table,
+    describe,
+    document_of,
+)
+from inspector.views.wording import byte_size, plural
+
+
+@describe.register
+def _(result: Retargeting) -> Document:
+    blocks: list[Block] = [_verdict(result)]
+    if result.unfixed:
+        rows = ([_place(o.subgraph, o.op_index), o.name, o.reason, o.remedy] for o in result.unfixed)
+        blocks.append(
+            capped_table(["node", "op", "why", "what to do"], rows, len(result.unfixed), "Not fixed")
+        )
+    if result.rewrites:
+        headers = ["node", "op", "why", "rewritten as", "error alone"]
+        blocks.append(capped_table(headers, map(_row, result.rewrites), len(result.rewrites), "Rewrites"))
+    if result.model is not result.original:
+        before, after = result.original, result.model
+        blocks.append(
+            f"Size: {byte_size(before.size)} to {byte_size(after.size)} ({result.size_change:+,} bytes). "
+            f"Ops: {len(before.ops):,} to {len(after.ops):,}."
+        )
+    if placement := result.placement:
+        total = len(result.model.ops)
+        blocks.append(
+            f"Predicted to map to the Edge TPU: {total - len(placement.on_cpu):,} of {plural(total, 'op')}."
+        )
+    blocks += result.notes
+    for comparison in result.comparisons:
+        key = comparison.rows[0].run.signature.key
+        title = "The comparison" + f" of signature {key!r}" * (len(result.comparisons) > 1)
+        blocks.append(Section(title, document_of(comparison).blocks, collapsed=comparison.ok))
+    return Document(f"{result.original.name}, retargeted to {result.target}", blocks)
+
+
+def _verdict(result: Retargeting) -> Verdict:
+    rows = [comparison.rows[-1] for comparison in result.comparisons]
+    cases = plural(sum(comparison.case_count for comparison in result.comparisons), "case")
+    where = f"{rows[0].runtime} ({rows[0].version})" if rows else result.target
+    error = f"the largest error is {_distance(result.max_error, result.max_steps)}"
+    match result.status:
+        case "verified":
+            start = "Verified" if result.model is not result.original else "Nothing needed rewriting"
+            reference = result.comparisons[0].reference
+            text = f"{start}: on {where} it agrees with the original on {reference}. Over {cases}, {error}."
+            return Verdict(text, "good")
+        case "blocked":
+            return Verdict(
+                f"Not fixed: {plural(len(result.unfixed), 'obstacle')} could not be removed.", "bad"
+            )
+        case "failed":
+            row = next(row for row in rows if not row.run.ok)
+            return Verdict(f"Not fixed: the result does not run on {row.runtime} ({row.status}).", "bad")
+        case "differs" if all(row.ok for row in rows):
+            return Verdict(
+                f"Not verified: the outputs agree on {where}, but a rewrite is off by itself.", "bad"
+            )
+        case "differs":
+            return Verdict(f"Not verified: it runs on {where}, but differs. Over {cases}, {error}.", "bad")
+        case "approximate":
+            return Verdict(
+                f"Approximate: accuracy was given up so that it maps. Over {cases}, {error}.", "warning"
+            )
+    measured = f" On {where}, over {cases}, {error}." if rows and all(row.errors for row in rows) else ""
+    return Verdict(
+        f"Not verified on {result.target}: by the rules, it should be accepted.{measured}", "unknown"
+    )
+
+
+def _place(subgraph: int | None, index: int | None) -> str:
+    return "" if index is None else f"{subgraph}:{index}" if subgraph else str(index)
+
+
+def _row(rewrite: Rewrite) -> list[Cell]:
+    names = [op.rpartition(" ")[0] for op in rewrite.replacement]
+    listed = ", ".join(
+        name + f" x{names.count(name)}" * (names.count(name) > 1) for name in dict.fromkeys(names)
+    )
+    how = rewrite.how + f" ({listed})" * (bool(listed) and rewrite.kinds != ("restamp",))
+    place = _place(rewrite.subgraph, rewrite.op_index)
+    return [place, f"{rewrite.name} v{rewrite.version}", rewrite.why, how, _alone(rewrite, rewrite.alone)]
+
+
+def _alone(rewrite: Rewrite, row: Row | None) -> Cell:
+    if row is None:
+        return Verdict("not measured", "unknown")
+    against = "the exact value" if rewrite.against == "exact" else rewrite.against
+    text = f"{_distance(row.max_error, row.max_steps)} from {against}"
+    return Verdict(text, "good" if row.ok else "warning" if rewrite.lossy else "bad")
+
+
+def _distance(error: float | None, steps: float | None) -> str:
+    if error is None:
+        return "not a distance"
+    return f"{error:.3g}" if not steps else f"{error:.3g} ({steps:.3g} step{'s' * (f'{steps:.3g}' != '1')})"
