@@ -106,7 +106,7 @@ def _read(source: object) -> tuple[str, str | Mapping[str, object]]:
     lines = list(source) if isinstance(source, Iterable) else [source]
     if not all(isinstance(line, str) for line in lines):
         raise InputError("An op list is a file, text, a list of op names, or a mapping from op to versions.")
-    return label, "\n".join(lines)
+    return label, "\n".join(map(str, lines))
 
 
 def _names_a_file(text: str) -> bool:

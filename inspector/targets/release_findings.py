@@ -21,6 +21,10 @@ NODES_EXPLAINED = 12
 """Reasons are worded node by node, so they are taken from a spread of this many."""
 
 _NO_ROWS: Rows = np.zeros(0, np.intp)
+_NOT_IN_TENSORFLOW = (
+    "No measured TensorFlow has this op built in. If it comes from a library such as TensorFlow Text, "
+    "load that library as well as the Flex delegate."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +64,7 @@ class _Judge:
         self._demands = demands
         self._support = support
         self._target = support.name
-        self._official = shipped().get(f"tf-{support.version.rpartition('.')[0]}") if support.flex else None
+        self._official = shipped().get(f"tf-{support.version.rpartition('.')[0]}")
 
     def _finding(
         self,
@@ -77,6 +81,7 @@ class _Judge:
         cures = releases_that(cured_by) if cured_by else ()
         if cures and not self._support.listed:
             remedies = (*remedies, f"{'Or use' if any(remedies) else 'Use'} {release_span(cures)}.")
+        fields.setdefault("basis", basis_of(self._support))
         return ReleaseFinding(
             subgraph=subgraph,
             op_index=op_index,
@@ -86,7 +91,7 @@ class _Judge:
             remedy=" ".join(filter(None, remedies)),
             nodes=nodes,
             first_release=cures[0] if cures else None,
-            **{"basis": basis_of(self._support)} | fields,
+            **fields,
         )
 
     def file(self) -> Iterator[ReleaseFinding]:
@@ -189,7 +194,9 @@ class _Judge:
         if not needed.all() or not releases_that(common["cured_by"]):
             return use.rows, "Our rules do not say what calls for this version.", []
         enough = max(low, int(needed.max()))
-        remedy = f"Declare v{enough} with `tflite-inspector edit`, then compare the outputs of the two files."
+        remedy = (
+            f"Declare v{enough} with `edit --set-version {use.opcode.name}={enough}`, then compare outputs."
+        )
         return use.rows, f"By our rules v{enough} would do for every node.", [remedy]
 
     def _explain(self, rows: Rows) -> tuple[str, list[str]]:
@@ -281,7 +288,7 @@ class _Judge:
             name,
             f"{op} is a TensorFlow op that needs the Flex delegate, and {lack}.",
             f"Replace {op} with builtin ops before converting.",
-            kernel.advice if kernel and not releases_that(lambda release: release.runs_flex(op)) else "",
+            "" if releases_that(lambda release: release.runs_flex(op)) else _NOT_IN_TENSORFLOW,
             rows=use.rows,
             cured_by=lambda release: release.runs_flex(op),
         )

@@ -60,7 +60,7 @@ class Support:
         return f"<Support {self.name!r}: {len(self.versions)} builtin ops, {len(self.custom_ops)} custom>"
 
 
-_SCALARS = {
+_SCALARS: dict[str, Any] = {
     "name": str, "version": str, "highest_code": int | None, "flex": bool, "resolves_unused": bool,
     "reads_wide_codes": bool, "reads_outside_buffers": bool,
 }  # fmt: skip
@@ -122,7 +122,7 @@ def _changes(before: Support, after: Support) -> dict[str, Any]:
 def _apply(entry: dict[str, Any], before: Support) -> Support:
     fields = {name: entry[name] for name in _SCALARS}
     for name, kind in _SCALARS.items():
-        if not isinstance(fields[name], kind):  # type: ignore[arg-type]
+        if not isinstance(fields[name], kind):
             raise TypeError(f"{name} has the wrong type")
     for name in _RANGES:
         ranges = fields[name] = dict(getattr(before, name))

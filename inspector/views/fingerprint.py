@@ -42,13 +42,13 @@ def _verdicts(result: Fingerprint) -> Iterator[Block]:
         f"{span} (predicted from {found}).", "good" if result.ok and not result.is_tentative else "warning"
     )
     if result.is_tentative:
-        yield "So few markers make this tentative."
+        yield "It holds only a fragment of TFLite or TensorFlow, so this is tentative."
     if result.is_mixed:
         yield "Its libraries come from different releases, so each is dated below."
     elif result.earliest != result.latest and result.contradictions:
         yield (
             f"{result.best} fits best, but some evidence points each way. That is what a build from "
-            "a commit between two releases looks like."
+            "a commit between two releases looks like, or a patch release with fixes carried back."
         )
     elif result.is_contradictory:
         yield "Much of the evidence disagrees. It may hold more than one TensorFlow, or a fork."
@@ -61,7 +61,7 @@ def _(result: Fingerprint) -> Document:
         return Document(title, [Verdict(_nothing(result), "unknown")])
     blocks = list(_verdicts(result))
     if result.binaries_read > 1 and result.parts:
-        rows = ([p.name, _span(p.earliest, p.latest), p.markers_found] for p in result.parts)
+        rows = ((p.name, _span(p.earliest, p.latest), p.markers_found) for p in result.parts)
         blocks.append(capped_table(["Library", "Release", "Markers found"], rows, len(result.parts)))
     for end, caption in [
         ("earliest", f"Not before {result.earliest}"),

@@ -1,6 +1,7 @@
 """From the markers in a binary to a range of releases."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cache
@@ -19,8 +20,9 @@ DECISIVE_RATIO = 3
 """A release is ruled out when the evidence against it is this many times the evidence for it."""
 SIGNS_OF_NEXT = 2
 """So many strings of the release after the best one keep it in the range, whatever else is missing."""
-ENOUGH_MARKERS = 20
-"""With fewer found, a range is tentative, and a library inside an archive is not dated on its own."""
+ENOUGH_COVERAGE = 1 / 3
+"""Of a release's messages, in TFLite or in TensorFlow. A binary with fewer holds only a fragment of either,
+so its range is tentative, and inside an archive it is not dated on its own."""
 NOTABLE_SHARE = 0.1
 """Builds for other platforms always contradict a few markers. More than this share of them is notable."""
 
@@ -65,6 +67,8 @@ class Fingerprint(Displayable):
     or_earlier: bool = False
     or_later: bool = False
     """Whether the range reaches the oldest or the newest release sampled, and so may go beyond it."""
+    is_tentative: bool = False
+    """Whether it holds only a fragment of TFLite or TensorFlow, which can be dated wrongly."""
     evidence: tuple[Evidence, ...] = ()
     parts: tuple[Part, ...] = ()
     binaries_read: int = 0
@@ -74,10 +78,6 @@ class Fingerprint(Displayable):
     @property
     def contradictions(self) -> tuple[Evidence, ...]:
         return tuple(item for item in self.evidence if item.contradicts)
-
-    @property
-    def is_tentative(self) -> bool:
-        return sum(item.found for item in self.evidence) < ENOUGH_MARKERS
 
     @property
     def is_mixed(self) -> bool:
@@ -111,7 +111,7 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
     if whole.found_count < (1 if mentions else 2) or not (mentions or whole.names_an_op):
         return Fingerprint(path=file, binaries_read=len(searched), mentions_tensorflow=mentions)
     tallies = [(name, _Tally(strings)) for name, strings in libraries]
-    dated = [(name, tally) for name, tally in tallies if tally.found_count >= ENOUGH_MARKERS]
+    dated = [(name, tally) for name, tally in tallies if tally.coverage >= ENOUGH_COVERAGE]
     low, high = whole.span
     spans = [tally.span for _, tally in dated]
     if spans and max(first for first, _ in spans) > min(last for _, last in spans):
@@ -124,6 +124,7 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
         best=releases[whole.best],
         or_earlier=low == 0,
         or_later=high == len(releases) - 1,
+        is_tentative=whole.coverage < ENOUGH_COVERAGE,
         evidence=tuple(whole.evidence(low, high)),
         parts=tuple(Part(name, releases[t.span[0]], releases[t.span[1]], t.found_count) for name, t in dated),
         binaries_read=len(searched),
@@ -157,6 +158,17 @@ class _Tally:
         self.names_an_op = any(found and marker.kind.endswith("op") for marker, found in self._seen)
         self._found_from = bounds[found, 0]
         self.best = int((self._weights @ self._against).argmin())
+
+    @property
+    def coverage(self) -> float:
+        """The share of the best release's messages that were found, for the kind that has most."""
+        expected = [
+            m for m in marker_table().markers if m.first <= self.best <= m.last and "message" in m.kind
+        ]
+        found = {marker.text for marker, is_found in self._seen if is_found}
+        totals = Counter(marker.kind for marker in expected)
+        hits = Counter(marker.kind for marker in expected if marker.text in found)
+        return max(hits[kind] / total for kind, total in totals.items())
 
     def _is_ruled_out(self, release: int) -> bool:
         """Only the markers that tell this release from the best one count."""
