@@ -50,9 +50,19 @@ class Model(Displayable):
         self.option_starts, self.option_sizes = _extents(
             self.op_table, "custom_options", "large_custom_options_"
         )
+        self._require_modest_references(wire)
+
+    def _require_modest_references(self, wire: Wire) -> None:
+        """Entries that all name one large thing would make a small file slow to read."""
+        subgraphs = self.root.children("subgraphs")
+        ends = subgraphs.vectors("inputs").lengths + subgraphs.vectors("outputs").lengths
         wire.require_modest(int(self.option_sizes.sum()), "custom options")
-        held = self.root.children("metadata").scalars("buffer")
-        wire.require_modest(int(self.buffer_sizes[held[held < len(self.buffer_sizes)]].sum()), "metadata")
+        for name, field, sizes in (
+            ("metadata", "buffer", self.buffer_sizes),
+            ("signature_defs", "subgraph_index", 4 * ends),
+        ):
+            named = self.root.children(name).scalars(field)
+            wire.require_modest(int(sizes[named[named < len(sizes)]].sum()), name)
 
     @property
     def op_table(self) -> Tables:

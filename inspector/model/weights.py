@@ -154,7 +154,12 @@ def dequantize(tensor: Tensor) -> NDArray[Any]:
                     _per_element(tensor, blockwise.zero_points, blockwise) if has_zero_points else 0.0
                 )
                 return np.asarray(scales * (codes - zero_points))
-            return quantization.dequantize(codes) if (quantization := tensor.quantization) else codes
+            if not (quantization := tensor.quantization):
+                return codes
+            axis = min(quantization.axis, codes.ndim - 1)
+            if quantization.per_channel and len(quantization.scales) != codes.shape[axis]:
+                raise ValueError  # which numpy would broadcast, where the size is 1
+            return quantization.dequantize(codes)
     except (ValueError, IndexError):
         raise _unreadable(tensor, "its scales do not fit its shape") from None
 
