@@ -60,6 +60,8 @@ SAMPLES = [
     ("micro_arena", "Failed to resize buffer. Requested: 144, available 76, missing: 68\nAllocateTensors() failed"),
     ("micro_arena", "Arena size is too small for all buffers. Needed 212064 but only 191120 was available."),
     ("micro_hybrid", "Hybrid models are not supported on TFLite Micro.\nNode CONV_2D (number 1f) failed to prepare with status 1"),
+    ("micro_hybrid", "Input type: FLOAT32 with filter type: INT8 not supported.\nNode FULLY_CONNECTED (number 0) failed to prepare with status 1"),
+    ("edgetpu_compiled", row("CONV_2D", 46, "Mapped to Edge TPU") + "Compilation succeeded! "),
     ("micro_allocation", "AllocateTensors() failed"),
     ("edgetpu_large_activations", BANNER + LARGE),
     ("dynamic_tensor", BANNER + DYNAMIC),
@@ -169,7 +171,11 @@ def test_other_text_is_said_to_be_unrecognized(text):
         ("transpose_conv_fused_relu", [(0, "TRANSPOSE_CONV")], ["fused activation", "separate op"]),
         ("exp_int8", [(0, "EXP")], ["EXP v2", "input is int8"]),
         ("dense_per_channel", [(0, "FULLY_CONNECTED")], ["per-channel int8", "tf-2.17"]),
-        ("three_blockers", [(0, "TRANSPOSE_CONV")], ["TRANSPOSE_CONV v4", "EXP v2", "REDUCE_PROD v2"]),
+        (
+            "three_blockers",
+            [(0, "TRANSPOSE_CONV")],
+            ["TRANSPOSE_CONV v4", "EXP v2", "REDUCE_PROD v2", "to tf-2.13 or"],
+        ),
         ("dynamic_update_slice", [(2, "DYNAMIC_UPDATE_SLICE")], ["151 is DYNAMIC_UPDATE_SLICE", "tf-2.9"]),
     ],
 )
@@ -229,7 +235,7 @@ def test_micro_ignores_the_version_and_lists_what_the_resolver_needs():
     assert "version is irrelevant" in diagnosis.cause
     assert [op.name for op in diagnosis.nodes] == ["REDUCE_PROD"]
     assert {"resolver.AddTransposeConv();", "resolver.AddExp();"} < set(diagnosis.causes[0].code.split("\n"))
-    assert "no kernel for REDUCE_PROD" in diagnosis.cause
+    assert "no kernel for REDUCE_PROD that" in diagnosis.cause
     names = ["CONV_2D", "L2_POOL_2D", "BATCH_TO_SPACE_ND", "RELU6", "SELECT_V2", "SignalPCAN", "GELU"]
     methods = ["AddConv2D", "AddL2Pool2D", "AddBatchToSpaceNd", "AddRelu6", "AddSelectV2", "AddPCAN", None]
     assert list(map(resolver_method, names)) == methods

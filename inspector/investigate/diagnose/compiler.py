@@ -24,6 +24,7 @@ from inspector.model.model import Model
 from inspector.targets.findings import Check, Finding
 
 MAPPED = "Mapped to Edge TPU"
+HEADER = "Operator Count Status"
 STRANDED = "More than one subgraph is not supported"
 COMPILED = ("Model compiled successfully", "Models compiled successfully", "Model successfully compiled")
 QUANTIZE_FULLY = (
@@ -108,7 +109,7 @@ def predicted(check: Check, wanted: Callable[[Finding], bool]) -> Additions:
     return {"nodes": tuple(dict.fromkeys(filter(None, ops))), "details": tuple(details)}
 
 
-def _outcome(scene: Scene, found: Found) -> Cause:
+def _outcome(scene: Scene, found: Found) -> Cause | None:
     rows = _rows(scene)
     counts = [scene.first(f"operations that will run on {where}: {{n:int}}") for where in ("Edge TPU", "CPU")]
     total = scene.first("Total number of operations: {n:int}")
@@ -120,7 +121,10 @@ def _outcome(scene: Scene, found: Found) -> Cause:
         left = sum(ops.total() for status, ops in rows.items() if status != MAPPED)
         if total and not left and not is_partial:
             mapped = int(total["n"])
-    if not left and (is_partial or not mapped):
+    is_fragment = not (total or counts[0] or scene.first(HEADER))
+    if is_fragment and left:
+        return None
+    if not left and (is_partial or is_fragment or not mapped):
         return Cause(
             kind="edgetpu_compiled",
             summary="The compiler finished, and this text does not say how many ops it mapped.",
@@ -240,9 +244,7 @@ def _status_messages() -> Iterator[Message]:
 
 
 MESSAGES = [
-    Message(
-        [*COMPILED, "operations that will run on Edge TPU", "Operator Count Status"], _outcome, "headline"
-    ),
+    Message([*COMPILED, "operations that will run on Edge TPU", HEADER, MAPPED], _outcome, "headline"),
     *_status_messages(),
     Message(["failed due to large activation tensors"], _large_activations),
     fixed(

@@ -63,7 +63,7 @@ def unregistered(scene: Scene, name: str) -> Cause:
         )
         remedy = f"Call `{method}()`, and make the resolver's size at least the number of ops that you add."
     else:
-        explanation = f"TFLite Micro has no kernel for {name}."
+        explanation = f"It has no kernel for {name} that could be added."
         remedy = (
             f"Express the computation without {name}, or port its kernel. If it only computes a shape, "
             "convert with every input size fixed, the batch too, and it will fold away."
@@ -140,7 +140,7 @@ MESSAGES = [
     ),
     fixed(
         "micro_hybrid",
-        "Hybrid models are not supported on TFLite Micro",
+        ["Hybrid models are not supported on TFLite Micro", "FLOAT32 with filter type: INT8 not supported"],
         "TFLite Micro cannot mix float32 activations with integer weights.",
         "`tf.lite.Optimize.DEFAULT` without calibration data makes such ops.",
         "Quantize fully, with a representative dataset, or leave the whole model in float32.",

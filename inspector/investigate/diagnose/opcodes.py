@@ -80,7 +80,9 @@ def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) 
             )
         remedy.append('Or let `inspector.retarget(model, "edgetpu")` rewrite the model.')
     elif accepting:
-        remedy = [f"Upgrade the runtime to {release_span(accepting)}, or change the model:", *remedy]
+        remedy.insert(0, _upgrade(scene, accepting))
+        if support_for("stock").accepts(name, version) and not support_for("patched").accepts(name, version):
+            explanation.append("The patched build refuses it too, by design.")
     return Cause(
         kind="op_version" if version > 1 else "missing_op",
         summary=f"The {'Edge TPU compiler' if scene.is_compiler else 'runtime'} is too old for {name} "
@@ -91,6 +93,13 @@ def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) 
         first_release=accepting[0] if accepting else None,
         **additions,
     )
+
+
+def _upgrade(scene: Scene, accepting: tuple[str, ...]) -> str:
+    """With a model, advise a release that will not just stop at its next op."""
+    oldest = scene.model.min_runtime.release if scene.model else None
+    enough = accepting[accepting.index(oldest) :] if oldest in accepting else accepting
+    return f"Upgrade the runtime to {release_span(enough)}, or change the model."
 
 
 def _nodes_needing(scene: Scene, model: Model, name: str, version: int) -> Additions:
@@ -127,8 +136,6 @@ def _next_refusals(scene: Scene, model: Model, name: str, version: int) -> Itera
     if others:
         verb = "The compiler will also" if scene.is_compiler else "Depending on its age, the runtime may also"
         yield f"{verb} refuse {', '.join(others)}."
-    if not scene.is_compiler and model.min_runtime.release:
-        yield f"The whole model needs {model.min_runtime}."
 
 
 def _left_out(scene: Scene, name: str, version: int) -> Cause:
@@ -172,9 +179,7 @@ def _code_out_of_range(scene: Scene, found: Found) -> Cause:
         kind="unknown_opcode",
         summary=f"Builtin code {code} is {name}, and the runtime is older than that op.",
         explanation=f"{since} {NO_LATER_COMPILER}" if scene.is_compiler else since,
-        remedy=f"Upgrade the runtime to {release_span(having)}, or change the model: {remedy}"
-        if having and not scene.is_compiler
-        else remedy,
+        remedy=f"{_upgrade(scene, having)} {remedy}" if having and not scene.is_compiler else remedy,
         basis="measured",
         first_release=having[0] if having else None,
         **additions,
