@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from inspector.errors import ModelError
+from inspector.errors import InputError, ModelError
 from inspector.model.dtypes import BITS, is_float, numpy_dtype
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ _FIRST_WEIGHT = {"TRANSPOSE_CONV": 1, "CONV_3D_TRANSPOSE": 1, "EMBEDDING_LOOKUP"
 
 
 def replace_weights(model: Model, fill: Literal["zeros", "random", "nothing"], seed: int = 0) -> Model:
+    if seed < 0:
+        raise InputError(f"A seed is a whole number from 0 up, not {seed}.")
     for opcode in model.opcodes:
         if opcode.name in _COMPILED:
             raise ModelError(

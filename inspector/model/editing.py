@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -85,7 +86,8 @@ def set_custom_options(model: Model, selection: Selection, options: Any, replace
 
 
 def set_min_runtime(model: Model, release: str) -> Model:
-    stored = str(release).encode().ljust(16, b"\0")  # as the converter pads it
+    version = re.sub(r"^tf-(\d+\.\d+)$", r"\1.0", str(release))  # a runtime's name will do
+    stored = version.encode().ljust(16, b"\0")  # as the converter pads it
     metadata, key = model.root.children("metadata"), "min_runtime_version"
     rows = [row for row in range(len(metadata)) if metadata.vectors("name").text(row) == key]
     held = metadata.scalars("buffer")

@@ -101,6 +101,14 @@ def _bad_indices(model: Model) -> Iterator[Problem]:
         :MAX_LISTED
     ]:
         yield _problem(op, "bad_index", "error", f"its {role} is {callee}, which is no subgraph.")
+    blocks = model.tensor_table.children("quantization").members("details", "BlockwiseQuantization")
+    if blocks.positions.any():
+        tensors, scales = subgraphs.vectors("tensors"), blocks.scalars("scales")
+        wrong = (scales < 0) | (
+            np.maximum(scales, blocks.scalars("zero_points")) >= tensors.lengths[tensors.rows]
+        )
+        rows = np.flatnonzero(wrong & (blocks.positions > 0))
+        yield from _each(model.tensors, rows, "bad_index", lambda t: "its scales are in a missing tensor.")
     metadata = model.root.children("metadata")
     for row in np.flatnonzero(metadata.scalars("buffer") >= buffers)[:MAX_LISTED].tolist():
         name = metadata.vectors("name").text(row)

@@ -131,21 +131,19 @@ def _edgetpu_blocks(options: CustomOptions) -> list[Block]:
         rows = list(_flattened("", facts))
         blocks.append(capped_table(["field", "value"], rows, len(rows), f"Package {number}"))
         executables = package["executables"]
-        rows = [
-            [e["type"], e.get("chip", ""), e["parameter_bytes"], e["instruction_bytes"], _layers(e)]
-            for e in executables
-        ]
-        headers = ["executable", "chip", "parameter bytes", "instruction bytes", "layers"]
-        blocks.append(capped_table(headers, rows, len(rows)))
+        headers = ["executable", "chip", "parameter bytes", "instruction bytes", "inputs", "outputs"]
+        blocks.append(capped_table(headers, map(_executable_row, executables), len(executables)))
     return blocks
 
 
-def _layers(executable: Mapping[str, Any]) -> str:
-    return "\n".join(
-        f"{side}: {layer.get('name', '')} [{layer['y_dim']}, {layer['x_dim']}, {layer['z_dim']}]"
-        for side in ("input", "output")
-        for layer in executable.get(f"{side}_layers", ())[:MAX_ITEMS]
-    )
+def _executable_row(executable: Mapping[str, Any]) -> list[Cell]:
+    def layers(side: str) -> str:
+        stored = executable.get(side, ())
+        texts = (f"{at.get('name', '')} [{at['y_dim']}, {at['x_dim']}, {at['z_dim']}]" for at in stored)
+        return _joined(texts, len(stored), 0)
+
+    facts = [executable.get(key, "") for key in ("type", "chip", "parameter_bytes", "instruction_bytes")]
+    return [*facts, layers("input_layers"), layers("output_layers")]
 
 
 def option_blocks(options: CustomOptions) -> list[Block]:

@@ -160,7 +160,7 @@ def test_a_name_that_is_not_utf8_survives_a_rewrite():
 
 
 def test_the_minimum_runtime_is_added_or_changed():
-    added = dense().with_min_runtime("2.5.0")
+    added = dense().with_min_runtime("tf-2.5")
     assert (added.stored_min_runtime, added.with_min_runtime("2.16.1").stored_min_runtime) == (
         "2.5.0",
         "2.16.1",

@@ -85,6 +85,11 @@ def test_types_that_kernels_ask_for_by_name_survive_a_round_trip():
     assert encode_options(decode_options(data)) == data
 
 
+def test_text_under_a_type_attributes_name_stays_text():
+    data = bytes(flexbuffers.Dumps({"dtype": "int8", "Tout": "free text"}))
+    assert encode_options(decode_options(data)) == data
+
+
 def test_key_order_changes_the_bytes_and_not_the_meaning():
     first, second = encode_options({"a": 1, "b": 2}), encode_options({"b": 2, "a": 1})
     assert first != second

@@ -64,6 +64,9 @@ def first_op(tree):
         ),
         lambda tree: tree["subgraphs"][0].update(outputs=[99]),
         lambda tree: tree["subgraphs"][0]["tensors"][0].update(buffer=99),
+        lambda tree: tree["subgraphs"][0]["tensors"][0].update(
+            quantization={"details_type": "BlockwiseQuantization", "details": {"scales": 99}}
+        ),
         lambda tree: tree.update(metadata=[{"name": "m", "buffer": 99}]),
         lambda tree: tree.update(signature_defs=[{"subgraph_index": 99}]),
         lambda tree: tree.update(signature_defs=[{"inputs": [{"name": "x", "tensor_index": 99}]}]),

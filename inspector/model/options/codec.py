@@ -146,7 +146,12 @@ def _encode_like(old: CustomOptions, value: Any) -> bytes:
     if old.layout in ("empty", "unknown"):
         return old.data
     if old.layout == "flexbuffer":
-        return _encode(value, None)
+        if isinstance(value, Mapping):  # a key that held text keeps text, even if it is called `dtype`
+            value = {
+                **value,
+                **with_type_codes({k: v for k, v in value.items() if not isinstance(old.get(k), str)}),
+            }
+        return flexbuffer.write(value)
     if old.layout == "dispatch":
         raise InputError("This form of DISPATCH_OP can only be replaced as bytes.")
     return _encode(value, old.op, old.data)
