@@ -1,0 +1,59 @@
+import argparse
+from pathlib import Path
+from typing import Any
+
+from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.compare import add_tolerance_arguments, runtime_entries, tolerance_of
+from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.errors import InputError
+from inspector.investigate.kernel_sets import compare_kernels
+from inspector.investigate.localize import DEFAULT_RUNTIMES, localize
+from inspector.investigate.op_errors import MAX_NOISE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model")
+    parser.add_argument(
+        "--on",
+        nargs="+",
+        action="extend",
+        metavar="RUNTIME[=MODEL]",
+        help=f"the reference, then the one to examine; default: {' '.join(DEFAULT_RUNTIMES)}",
+    )
+    parser.add_argument("--against", metavar="MODEL", help="the reference's own file, such as a float twin")
+    parser.add_argument("--kernels", metavar="RUNTIME", help="show this runtime's three kernel sets instead")
+    parser.add_argument("--max-noise", type=float, default=MAX_NOISE, help="that a twin's op may add")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE.png", help="save a plot of the error along the graph"
+    )
+    add_search_arguments(parser)
+
+
+def add_search_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that localize, bisect and reduce share."""
+    parser.add_argument("--cases", type=int, help="how many inputs to seed")
+    add_tolerance_arguments(parser)
+    add_input_arguments(parser)
+    add_output_arguments(parser)
+
+
+def search_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.cases is not None and arguments.input:
+        raise InputError("--cases seeds inputs, so it cannot go with --input.")
+    return {"cases": arguments.cases, "tolerance": tolerance_of(arguments)} | input_options(arguments)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    options = search_options(arguments)
+    if arguments.kernels:
+        if arguments.on or arguments.against or arguments.plot:
+            raise InputError("--kernels cannot go with --on, --against or --plot.")
+        sets = compare_kernels(arguments.model, arguments.kernels, **options)
+        emit(sets, arguments)
+        return NOTHING_FOUND if sets.ok else FINDINGS if sets.localizations else COULD_NOT
+    on = arguments.on and runtime_entries(arguments.on)
+    found = localize(arguments.model, on, against=arguments.against, max_noise=arguments.max_noise, **options)
+    emit(found, arguments)
+    if arguments.plot:
+        found.plot().savefig(arguments.plot)
+    return NOTHING_FOUND if found.ok else FINDINGS

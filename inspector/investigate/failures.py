@@ -1,0 +1,119 @@
+"""The ways in which a model can fail, and whether a smaller one fails in the same way."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from inspector.investigate.activations import stop_if_interrupted
+from inspector.investigate.compare import Comparison, compare
+from inspector.investigate.tolerance import Tolerance
+from inspector.model.model import Model
+from inspector.runtimes.inputs import Arrays
+from inspector.runtimes.resolve import choose
+from inspector.runtimes.run import Run, run_cases
+
+Kind = Literal["rejected", "failed", "crashed", "timeout", "differs", "compiler", "predicate"]
+
+COMPILER = "edgetpu-compiler"
+
+_IDENTIFYING = r"version '\d+'|out of range: \d+|\w\.(?:cc|h):\d+|exited with code \d+"
+_INCIDENTAL = r"0x[0-9a-f]+|(?<![\w.])[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|nan|inf)(?!\w)"
+_NUMBERS = re.compile(f"({_IDENTIFYING})|{_INCIDENTAL}")
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    runtime: str = ""
+    message: str = ""
+    stage: str = ""
+
+    def is_like(self, other: "Failure | None") -> bool:
+        if other is None or (self.kind, self.stage) != (other.kind, other.stage):
+            return False
+        return self.kind == "differs" or gist(self.message) == gist(other.message)
+
+
+def gist(message: str) -> str:
+    """A message without the numbers that change as a model shrinks: indices, sizes, times and garbage."""
+    lines = (" ".join(line.split()) for line in _NUMBERS.sub(lambda m: m[1] or "#", message).splitlines())
+    return "\n".join(dict.fromkeys(filter(None, lines)))
+
+
+def failure_of(run: Run) -> Failure | None:
+    stop_if_interrupted(run)
+    if run.status in ("ok", "unavailable"):
+        return None
+    return Failure(run.status, run.runtime, run.message, run.stage)
+
+
+class Test(Protocol):
+    def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None: ...
+
+
+@dataclass(frozen=True)
+class RunsTest:
+    """Whether one runtime refuses, fails, crashes or hangs, where the `witness`, if any, does not."""
+
+    runtime: str
+    timeout: float
+    witness: str | None = None
+
+    def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
+        failure = failure_of(self._run(self.runtime, model, cases))
+        if failure and self.witness:
+            control = self._run(self.witness, model, cases)
+            stop_if_interrupted(control)
+            return failure if control.ok else None
+        return failure
+
+    def _run(self, runtime: str, model: Model, cases: Sequence[Arrays]) -> Run:
+        return run_cases(model, model.signature(), choose(runtime), cases, self.timeout)
+
+
+@dataclass(frozen=True)
+class ResultsTest:
+    """Whether two runtimes both run, and disagree."""
+
+    on: tuple[str, ...]
+    tolerance: Tolerance
+    timeout: float
+
+    def compare(self, model: Model, cases: Sequence[Arrays]) -> Comparison:
+        comparison = compare(model, self.on, cases=cases or 1, tolerance=self.tolerance, timeout=self.timeout)
+        stop_if_interrupted(*(row.run for row in comparison.rows))
+        return comparison
+
+    def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
+        row = self.compare(model, cases).rows[-1]
+        return Failure("differs", row.runtime, row.message) if row.status == "differs" else None
+
+
+@dataclass(frozen=True)
+class CompilerTest:
+    options: Mapping[str, Any]
+
+    def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
+        from inspector.runtimes.compiler import compile_edgetpu
+
+        compilation = compile_edgetpu(model, **self.options)
+        return None if compilation.model else Failure("compiler", COMPILER, compilation.message)
+
+
+class PredicateTest:
+    """The user's function of a model, or of a model and its inputs, which is true while it still fails."""
+
+    def __init__(self, predicate: Callable[..., object]) -> None:
+        self._predicate = predicate
+        try:
+            inspect.signature(predicate).bind(None)
+            self._takes_inputs = "inputs" in inspect.signature(predicate).parameters
+        except TypeError:
+            self._takes_inputs = True
+
+    def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
+        inputs = [cases[-1] if cases else {}] * self._takes_inputs
+        verdict = self._predicate(model, *inputs)
+        return Failure("predicate", message=verdict if isinstance(verdict, str) else "") if verdict else None
