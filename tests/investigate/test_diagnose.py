@@ -33,6 +33,7 @@ DYNAMIC = (
     "dynamic-sized tensors.\nCompilation failed: Model failed in Tflite interpreter.\nCompilation failed! "
 )
 SUCCESS = BANNER + "\nModel compiled successfully in 9 ms.\n\n"
+WHOLE = "Total number of operations: 3\nCompilation succeeded! \n"
 TABLE = "\nOperator                       Count      Status\n\n"
 COMPILED = "models/coral-test_data/split_concat_edgetpu.tflite"
 
@@ -316,7 +317,7 @@ def test_large_activations_come_with_a_quoted_cut_and_no_threshold():
 
 
 def test_failures_before_a_full_success_are_not_problems():
-    success = SUCCESS + "Total number of operations: 3\n"
+    success = SUCCESS + WHOLE
     assert diagnose(success).ok
     assert diagnose(BANNER + LARGE + success).ok
     assert not diagnose(success + BANNER + "Compilation failed! ").ok
@@ -428,7 +429,7 @@ def test_the_command_takes_text_a_file_or_standard_input(tmp_path, capsys):
     log.write_bytes(TOO_OLD.encode("utf-16"))
     assert main(["diagnose", str(log), str(model), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["causes"][0]["kind"] == "op_version"
-    assert main(["diagnose", SUCCESS + "Total number of operations: 3"]) == 0
+    assert main(["diagnose", SUCCESS + WHOLE]) == 0
     assert [main(["diagnose", word]) for word in ("hello", str(model), "missing.log")] == [2, 2, 2]
     command = [sys.executable, "-m", "inspector", "diagnose"]
     piped = subprocess.run(command, input=b"\xff\x81" + TOO_OLD.encode(), capture_output=True)

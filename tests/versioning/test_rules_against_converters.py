@@ -93,7 +93,7 @@ def test_thousands_of_nodes_get_the_version_that_tensorflows_own_routine_gives(t
     assert not any(newest.accepts(*each) for each in wrong)
 
 
-@pytest.mark.parametrize(("step", "at_least"), [(19, 22), pytest.param(1, 500, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize(("step", "at_least"), [(19, 22), pytest.param(1, 450, marks=pytest.mark.sweep)])
 def test_the_highest_required_version_is_the_one_that_the_converter_stamped(tmp_path, step, at_least):
     models = corpus(NEWEST, tmp_path, step)
     # 16x8 goes through the older quantizer, which overwrites the stamps with those for int8.

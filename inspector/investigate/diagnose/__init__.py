@@ -59,7 +59,10 @@ def diagnose(
     distinct = {(hit.cause.kind, hit.cause.summary): hit.cause for hit in reversed(kept)}
     ordered = dict.fromkeys((hit.cause.kind, hit.cause.summary) for hit in kept)
     return Diagnosis(
-        recognized=bool(kept), causes=tuple(map(distinct.__getitem__, ordered)), model=scene.model
+        recognized=bool(kept),
+        causes=tuple(map(distinct.__getitem__, ordered)),
+        model=scene.model,
+        text=scene.text,
     )
 
 

@@ -21,9 +21,10 @@ from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op
 from inspector.model.model import Model
+from inspector.runtimes.compiler_log import MAPPED
 from inspector.targets.findings import Check, Finding
 
-MAPPED = "Mapped to Edge TPU"
+COUNTED = "operations that will run on Edge TPU"
 HEADER = "Operator Count Status"
 STRANDED = "More than one subgraph is not supported"
 COMPILED = ("Model compiled successfully", "Models compiled successfully", "Model successfully compiled")
@@ -79,18 +80,14 @@ STATUSES = {
 }
 """For each status in the operation log: a kind, what it means, and the remedy."""
 
-_ROW = re.compile(r"^([A-Z][A-Z0-9_]{1,60}) (\d{1,9}) (?=[A-Z])", re.MULTILINE)
-
 
 def _rows(scene: Scene) -> dict[str, Counter[str]]:
     """For each status, its ops and their counts. A status that is not known is kept as it is."""
     rows: dict[str, Counter[str]] = {}
-    for match in _ROW.finditer(scene.text):
-        rest = scene.text[match.end() : match.end() + 120]
-        squeezed = "".join(rest.split())
-        known = (status for status in (MAPPED, *STATUSES) if squeezed.startswith(status.replace(" ", "")))
-        # Assigned, not added: a paste often has the table twice, from the terminal and from the log.
-        rows.setdefault(next(known, rest.partition("\n")[0]), Counter())[match[1]] = int(match[2])
+    for row in scene.compiler_log.rows:
+        # A wrapped row holds only the start of its status.
+        known = (s for s in (MAPPED, *STATUSES) if row.status.startswith(s) or s.startswith(row.status))
+        rows.setdefault(next(known, row.status), Counter())[row.op] += row.count
     return rows
 
 
@@ -110,21 +107,12 @@ def predicted(check: Check, wanted: Callable[[Finding], bool]) -> Additions:
 
 
 def _outcome(scene: Scene, found: Found) -> Cause | None:
-    rows = _rows(scene)
-    counts = [scene.first(f"operations that will run on {where}: {{n:int}}") for where in ("Edge TPU", "CPU")]
-    total = scene.first("Total number of operations: {n:int}")
-    is_partial = bool(scene.first("not all operations are supported"))
-    if counts[0] and counts[1]:
-        mapped, left = int(counts[0]["n"]), int(counts[1]["n"])
-    else:
-        mapped = rows.get(MAPPED, Counter()).total()
-        left = sum(ops.total() for status, ops in rows.items() if status != MAPPED)
-        if total and not left and not is_partial:
-            mapped = int(total["n"])
-    is_fragment = not (total or counts[0] or scene.first(HEADER))
-    if is_fragment and left:
+    rows, log = _rows(scene), scene.compiler_log
+    mapped, left = log.on_edgetpu, log.on_cpu
+    is_fragment = not scene.first(HEADER, *COMPILED, COUNTED)
+    if log.outcome != "compiled" or (is_fragment and rows.keys() - {MAPPED}):
         return None
-    if not left and (is_partial or is_fragment or not mapped):
+    if mapped is None or left is None or is_fragment:
         return Cause(
             kind="edgetpu_compiled",
             summary="The compiler finished, and this text does not say how many ops it mapped.",
@@ -165,13 +153,13 @@ def _status(status: str, scene: Scene, found: Found) -> Cause:
     kind, explanation, remedy = STATUSES[status]
     rows = _rows(scene)
     ops = rows.get(status, Counter())
-    subject = some([f"{name} ({count:,})" for name, count in ops.items()]) or "Some ops"
+    subject = some([f"{name} ({count:,})" for name, count in ops.items()]) or "some ops"
     additions: Additions = {}
     if status == STRANDED:
         if suspects := sorted(
             {op for each, names in rows.items() if each not in (MAPPED, STRANDED) for op in names}
         ):
-            explanation += f" The culprit is among {some(suspects)}."
+            explanation += f" Suspects: {some(suspects)}."
         additions = _culprits(scene) if scene.edgetpu else {}
     elif scene.model and scene.edgetpu:
         names = {
@@ -188,7 +176,7 @@ def _status(status: str, scene: Scene, found: Found) -> Cause:
                 "nodes": ops_where(scene.model, lambda opcode: opcode.name in names),
                 "details": (note if names else another_file(scene.model, some(list(ops))),),
             }
-    summary = f'{subject} stay on the CPU: "{status}".'
+    summary = f'Left on the CPU as "{status}": {subject}.'
     return Cause(kind=f"edgetpu_{kind}", summary=summary, explanation=explanation, remedy=remedy, **additions)
 
 
@@ -208,7 +196,7 @@ def _culprits(scene: Scene) -> Additions:
 
 
 def _large_activations(scene: Scene, found: Found) -> Cause:
-    recovered = any(later.start > found.start for words in COMPILED for later in scene.all(words))
+    recovered = scene.compiler_log.outcome == "compiled"
     activations = scene.edgetpu.largest_activations if scene.edgetpu else ()
     arguments = (activation.cut_argument for activation in activations)
     argument = next(filter(None, arguments), None)
@@ -244,7 +232,7 @@ def _status_messages() -> Iterator[Message]:
 
 
 MESSAGES = [
-    Message([*COMPILED, "operations that will run on Edge TPU", HEADER, MAPPED], _outcome, "headline"),
+    Message([*COMPILED, COUNTED, HEADER, MAPPED], _outcome, "headline"),
     *_status_messages(),
     Message(["failed due to large activation tensors"], _large_activations),
     fixed(

@@ -12,6 +12,7 @@ from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
+from inspector.runtimes.compiler_log import CompilerLog, parse_compiler_log
 from inspector.targets.edgetpu import EdgeTpuCheck, check_edgetpu
 from inspector.targets.gpu import GpuCheck, check_gpu
 from inspector.versioning.required import ops_at
@@ -51,6 +52,10 @@ class Scene:
             "tflite_micro",
         )
         return bool(self.first(*marks, "MicroMutableOpResolver", "AllocateTensors() failed"))
+
+    @cached_property
+    def compiler_log(self) -> CompilerLog:
+        return parse_compiler_log(self.text + "\n")  # a single line could be taken for a path
 
     @cached_property
     def edgetpu(self) -> EdgeTpuCheck | None:

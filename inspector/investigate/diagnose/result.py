@@ -39,6 +39,8 @@ class Diagnosis(Displayable):
     causes: tuple[Cause, ...]
     """Causes before their consequences, and otherwise in the order of the text."""
     model: Model | None = None
+    text: str = field(default="", metadata={"json": False})
+    """The message, less its quoting and log prefixes."""
 
     @property
     def ok(self) -> bool:
