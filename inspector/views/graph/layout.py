@@ -1,6 +1,6 @@
 """Placing nodes in rows. The unit is one node's width across, and one row down."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -36,19 +36,10 @@ def is_affordable(count: int, edges: Sequence[tuple[int, int]]) -> bool:
 
 def lay_out(count: int, edges: Sequence[tuple[int, int]]) -> Layout:
     """Nodes are numbered in execution order. An edge that runs against it, in a broken model, points up."""
-    forward = sorted({(min(edge), max(edge)) for edge in edges})
-    # The library numbers the nodes that have edges from 0, and its bends after them. Negative names
-    # keep ours apart from the bends when some node has no edge.
-    named = [(~source, ~target) for source, target in forward]
-    parts: list[Any] = list(from_edges(named, vertex_spacing=_SPACING, dummy_size=1, check_layout=False))
-    connected = {node for edge in forward for node in edge}
-    parts += [([(~node, (0, 0))], 0, 0, []) for node in range(count) if node not in connected]
-    parts.sort(key=lambda part: min(~name for name, _ in part[0] if name < 0))
-
     centres: list[Point] = [(0, 0)] * count
     bends: dict[tuple[int, int], list[Point]] = {}
     left = top = columns = rows = 0.0
-    for positions, _, _, links in parts:
+    for positions, links in _placed_parts(count, edges):
         xs, ys = ([point[axis] / _SPACING for _, point in positions] for axis in (0, 1))
         least, highest, width = min(xs), max(ys), max(xs) - min(xs) + 1
         if left and left + width > max(_WRAP, columns):
@@ -59,11 +50,41 @@ def lay_out(count: int, edges: Sequence[tuple[int, int]]) -> Layout:
         }
         for name in filter(lambda name: name < 0, points):
             centres[~name] = points[name]
-        bends |= _follow_bends(links or [], points)
+        bends |= _follow_bends(links, points)
         left += width
         columns, rows = max(columns, left), max(rows, top + highest - min(ys) + 1)
     routes = [(a, b, bends[a, b] if a < b else bends[b, a][::-1]) for a, b in edges]
     return Layout(centres, routes, columns, rows)
+
+
+def _placed_parts(count: int, edges: Sequence[tuple[int, int]]) -> Iterator[tuple[Any, Any]]:
+    """The positions and links of each connected part. Node `n` is named `~n`, and bends are named from 0.
+
+    One call for each part: given several, the library confuses the bends of one with the nodes of another.
+    """
+    neighbours: list[set[int]] = [set() for _ in range(count)]
+    for source, target in edges:
+        neighbours[source].add(target)
+        neighbours[target].add(source)
+    seen: set[int] = set()
+    for first in range(count):
+        if first in seen:
+            continue
+        part = [first]
+        seen.add(first)
+        for node in part:  # grows as it is read
+            part += neighbours[node] - seen
+            seen |= neighbours[node]
+        named = [
+            (~node, ~other) for node in sorted(part) for other in sorted(neighbours[node]) if node < other
+        ]
+        if named:
+            positions, _, _, links = from_edges(
+                named, vertex_spacing=_SPACING, dummy_size=1, check_layout=False
+            )[0]
+            yield positions, links
+        else:
+            yield [(~first, (0, 0))], []
 
 
 def _follow_bends(

@@ -22,6 +22,7 @@ from inspector.views.graph.marks import HUES, Mark, Overlay, hue, toned
 
 Marks: TypeAlias = dict[int, dict[int, Mark]]
 
+VERSIONS = "op version"
 DEVICES = {"gpu": "GPU", "edgetpu": "Edge TPU"}
 _REGISTERED_IN = {"diff": "changes", "localization": "divergence"}
 """By a result's view. Imported on demand, so that a plain picture does not load the runtimes."""
@@ -48,8 +49,8 @@ def overlay_for(model: Model, choice: object) -> Overlay:
 @singledispatch
 def overlay_of(result: object, model: Model) -> Overlay:
     raise InputError(
-        f'A {type(result).__name__} cannot colour a graph. Give "version", "kind", a target, or the result of '
-        "check, localize or diff."
+        f'A {type(result).__name__} cannot colour a graph. Give "version", "kind", a target, '
+        "or the result of check, localize or diff."
     )
 
 
@@ -97,7 +98,7 @@ def _versions(model: Model) -> Overlay:
         marks[op.subgraph.index][op.index] = toned(
             "bad", "declares too low a version", f"needs v{needs.version}", needs.warning
         )
-    return Overlay("op version", marks, model.min_runtime.reason)
+    return Overlay(VERSIONS, marks, f"Oldest runtime (predicted): {model.min_runtime!r}")
 
 
 def blockers(result: Check) -> Overlay:

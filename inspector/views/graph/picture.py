@@ -150,9 +150,10 @@ class Graph(Displayable):
         drawing = self._drawing
         width = max(drawing.width, 460) + 2 * _MARGIN
         letters = int((width - 2 * _MARGIN) / 7)
+        about = xml_text(f"{self.caption} · {self.overlay.title}", letters + 12)
         heading = [
             f'<text class="name" x="{_MARGIN}" y="22">{xml_text(self.model.name, letters - 10)}</text>',
-            f'<text x="{_MARGIN}" y="40">{xml_text(f"{self.caption} · {self.overlay.title}", letters)}</text>',
+            f'<text x="{_MARGIN}" y="40">{about}</text>',
         ]
         x, y = float(_MARGIN), 50
         for style, words in self.overlay.legend(self.subgraph.index):

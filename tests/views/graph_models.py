@@ -1,0 +1,58 @@
+"""Models that strain a picture: by their size, their shape or their names."""
+
+import numpy as np
+
+from inspector import ModelBuilder, encode_options
+
+MARKUP = '<img src=x onerror="alert(1)">'
+SCRIPT = "</script><script>alert(2)</script>"
+MATH = r"$\frac{a}{b}$ and $\nope{$"
+
+
+def chain(count, odd_one_at=None, skip_every=0):
+    """RELUs in a row. The odd one out is a GELU, which old releases lack."""
+    builder = ModelBuilder()
+    tensors = [builder.tensor(f"t{index}", [1, 4]) for index in range(count + 1)]
+    for index in range(count):
+        if skip_every and index % skip_every == skip_every - 1:
+            builder.op("ADD", [tensors[index], tensors[index - skip_every + 1]], [tensors[index + 1]])
+        else:
+            builder.op("GELU" if index == odd_one_at else "RELU", [tensors[index]], [tensors[index + 1]])
+    return builder.build(tensors[:1], tensors[-1:], name="chain")
+
+
+def awkward(version=1, custom=True):
+    """Every name that can hold markup does. Without `custom` it also runs."""
+    builder = ModelBuilder()
+    source, middle, result = (builder.tensor(name, [1, 32]) for name in (MARKUP, SCRIPT + "\x00\x1b", MATH))
+    weights = builder.constant(MATH + MARKUP, np.linspace(-version, 1, 32, dtype=np.float32))
+    builder.op("ADD", [source, weights], [middle], version=version)
+    if custom:
+        builder.op(MARKUP, [middle], [result], custom_options=encode_options({SCRIPT: MATH, MATH: MARKUP}))
+    else:
+        builder.op("TANH", [middle], [result])
+    return builder.build([source], [result], name=MARKUP + MATH)
+
+
+def dense(layers, width):
+    """`layers * width * width * 4` bytes of weights."""
+    builder = ModelBuilder()
+    values = np.random.default_rng(0).normal(0, width**-0.5, (width, width)).astype(np.float32)
+    tensors = [builder.tensor(f"t{index}", [1, width]) for index in range(layers + 1)]
+    for index in range(layers):
+        inputs = [tensors[index], builder.constant(f"w{index}", values + index), -1]
+        builder.op("FULLY_CONNECTED", inputs, [tensors[index + 1]], options=("FullyConnectedOptions", {}))
+    return builder.build(tensors[:1], tensors[-1:], name="dense")
+
+
+def endless():
+    """The `loop` example with a condition that always holds."""
+    from inspector import example
+
+    model = example("loop")
+    tree = model.to_tree()
+    less = next(op for op in model.ops if op.name == "LESS")
+    entry = tree["subgraphs"][less.subgraph.index]
+    tree["buffers"].append({"data": np.int32(2**31 - 1).tobytes()})
+    entry["tensors"][less.input_indices[1]]["buffer"] = len(tree["buffers"]) - 1
+    return model.with_tree(tree, name="endless")

@@ -1,0 +1,303 @@
+"""The explorer's kernel side, driven by the messages that its front end sends."""
+
+import io
+import re
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import inspector
+from inspector.views.explorer.app import MODEL_VARIABLE
+from inspector.views.explorer.histogram import value_blocks
+from inspector.views.explorer.opener import Upload
+from inspector.views.explorer.search import Search
+from tests.shared import each_model
+from tests.views.graph_models import awkward, chain, endless
+
+
+def walk(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from walk(child)
+
+
+def part(app, name):
+    return next(widget for widget in walk(app) if f"tfi-{name}" in widget._dom_classes)
+
+
+def text(app, name):
+    return re.sub(r"<style>.*?</style>|<[^>]+>", " ", part(app, name).value)
+
+
+def tell(widget, kind, index):
+    widget._receive(widget, {"type": kind, "index": index}, [])
+
+
+def picked_row(table):
+    return [cell for cell, _ in table.page["rows"][table.selected - table.page["first"]]]
+
+
+def upload(app, label, name, content):
+    widget = next(w for w in walk(app) if isinstance(w, Upload) and label in w.label)
+    for offset in range(0, len(content), 1000):
+        message = {"name": name, "size": len(content), "offset": offset}
+        widget._receive(widget, message, [content[offset : offset + 1000]])
+
+
+def wait_for_run(app):
+    deadline = time.monotonic() + 60
+    while part(app, "compare").disabled:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def app():
+    return inspector.explore(inspector.example("classifier_int8"))
+
+
+def test_the_selection_is_shared_by_the_graph_the_tables_and_python(app):
+    tell(app._canvas, "op", 2)
+    assert app.selected == app.model.ops[2]
+    assert "GELU" in picked_row(part(app, "ops")) and "GELU" in picked_row(part(app, "opcodes"))
+    assert app.selected.why in text(app, "panel")
+    tell(part(app, "ops"), "pick", 4)
+    assert app._canvas.selected == app.selected.index == 4
+    app.selected = app.model.ops[0]
+    assert app._canvas.selected == part(app, "ops").selected == 0
+    with pytest.raises(inspector.InspectorError, match="own model"):
+        app.selected = inspector.example().ops[0]
+
+
+def test_picking_an_opcode_again_goes_to_its_next_op(app):
+    row = [cells[0][0] for cells in part(app, "opcodes").page["rows"]].index("CONV_2D")
+    visited = []
+    for _ in range(3):
+        tell(part(app, "opcodes"), "pick", row)
+        visited.append(app.selected.index)
+    assert visited == [0, 3, 0]
+
+
+def test_a_target_colours_the_graph_and_goes_to_the_blocker(app):
+    part(app, "target").value = "tf-2.5"
+    assert (app.overlay, app.selected.name, app.check.ok) == ("blockers", "GELU", False)
+    assert app._canvas.drawing["markup"].count("✗ blocker") == 1
+    app.target = "litert"
+    assert app.check.ok and "blocker<" not in app._canvas.drawing["markup"]
+    app.overlay = "edgetpu"
+    assert app.target == "edgetpu" and "TPU 1" in app._canvas.drawing["markup"]
+    with pytest.raises(inspector.InspectorError):
+        app.target = "tf-9.9"
+
+
+def test_an_op_list_can_be_the_target(tmp_path):
+    (tmp_path / "ops.txt").write_text("CONV_2D\nADD\n")
+    app = inspector.explore(inspector.example(), target=tmp_path / "ops.txt")
+    assert app.selected.name == "DEPTHWISE_CONV_2D"
+
+
+def test_a_refusal_that_belongs_to_no_op_is_still_said():
+    tree = (model := inspector.example()).to_tree()
+    tree["operator_codes"].append({"deprecated_builtin_code": 127, "builtin_code": 150, "version": 1})
+    assert "GELU" in text(inspector.explore(model.with_tree(tree), target="tf-2.5"), "status")
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("conv_2d", [0, 1, 3]),
+        ("gelu", [2]),
+        ("#4", [4]),
+        ("v4", [6]),
+        ("depthwise_conv_2d v3", [1]),
+        ("(", []),
+    ],
+)
+def test_search_finds_ops_by_name_index_and_version(query, rows):
+    model = inspector.example("classifier_int8")
+    assert Search(model).rows(query) == rows
+
+
+def test_search_finds_a_tensors_writer_and_reader_beyond_what_is_drawn():
+    app = inspector.explore(chain(3000))
+    assert len(app._canvas.drawn_ops) < 100
+    part(app, "search").value = "T2500"
+    assert app.selected.index == 2499 and app._canvas.matches == [2499, 2500]
+    part(app, "next").click()
+    assert app.selected.index == 2500
+    part(app, "search").value = ""
+    assert app._canvas.matches is None and picked_row(part(app, "ops"))[0] == "2500"
+
+
+def test_a_calling_op_links_to_its_subgraphs_and_back():
+    app = inspector.explore(inspector.example("loop"))
+    app.selected = caller = app.model.ops[0]
+    next(link for link in app._links.children if "body" in link.description).click()
+    assert part(app, "subgraph").value == caller.called_subgraphs["body_subgraph_index"]
+    app._links.children[0].click()
+    assert app.selected == caller and part(app, "subgraph").value == 0
+
+
+@each_model
+def test_every_real_model_opens_and_its_ops_can_be_selected(path):
+    model = inspector.load(path)
+    if not model.subgraphs:
+        with pytest.raises(inspector.InspectorError, match="no subgraph"):
+            inspector.explore(model)
+        return
+    app = inspector.explore(model)
+    for op in {op.name: op for op in model.ops[:300]}.values():
+        app.selected = op
+        assert f"Declares version {op.version}" in text(app, "panel")
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (np.r_[np.zeros(30), np.nan, np.inf].astype("f4"), "2 values are NaN or infinite"),
+        (np.full(40, 3e38, "f4"), "mean 3e+38"),
+        (np.r_[np.full(20, -1.7e308), np.full(20, 1.7e308)], "40 stored values"),
+        (np.arange(40) % 2 == 0, "50% zero"),
+        (np.arange(3), "[0, 1, 2]"),
+    ],
+)
+def test_awkward_weights_are_described(values, words):
+    builder = inspector.ModelBuilder()
+    builder.constant("w", values)
+    assert words in repr(value_blocks(builder.build([], []).tensors[0]))
+
+
+def test_a_histogram_counts_real_values():
+    builder = inspector.ModelBuilder()
+    builder.constant("w", np.array([10] * 30 + [20] * 10, "i1"), scale=0.5, zero_point=10)
+    picture, summary = value_blocks(builder.build([], []).tensors[0])
+    assert picture.alt == "Histogram from 0 to 5" and "mean 1.25" in summary and "75% zero" in summary
+    tall, short = map(float, re.findall(r"v-([\d.]+)", picture.draw().decode()))
+    assert tall / short == pytest.approx(3, 0.01)
+
+
+def test_the_run_panel_compares_on_the_given_inputs():
+    image = np.full((1, 32, 32, 3), 0.25, np.float32)
+    app = inspector.explore(inspector.example(), inputs=image)
+    part(app, "compare").click()
+    wait_for_run(app)
+    assert [(row.runtime, row.ok) for row in app.comparison.rows] == [
+        ("litert", True),
+        ("litert:reference", True),
+    ]
+    assert np.array_equal(app.comparison.rows[1].run.cases[0]["image"], image)
+
+
+def test_uploaded_inputs_are_used_and_wrong_ones_are_explained(app):
+    content = io.BytesIO()
+    np.save(content, np.zeros((3, 1, 32, 32, 3), np.int8))
+    upload(app, ".npy", "three.npy", content.getvalue())
+    part(app, "compare").click()
+    wait_for_run(app)
+    assert "needs shape [1, 32, 32, 3]" in text(app, "run-status")
+    part(app, "inputs").value = "three.npy, a case for each row"
+    part(app, "compare").click()
+    wait_for_run(app)
+    assert app.comparison.case_count == 3
+
+
+@pytest.mark.parametrize(("action", "delay"), [("compare", 0), ("compare", 1.5), ("localize", 1.5)])
+def test_a_run_that_would_not_end_can_be_cancelled(action, delay):
+    app = inspector.explore(endless())
+    part(app, action).click()
+    time.sleep(delay)
+    started = time.monotonic()
+    part(app, "cancel").click()
+    wait_for_run(app)
+    assert time.monotonic() - started < 10  # the timeout would take 30
+    assert "Cancelled" in text(app, "run-status")
+    assert app.localization is None and not (app.comparison and any(row.ok for row in app.comparison.rows))
+
+
+def test_localizing_colours_the_op_at_fault():
+    app = inspector.explore(inspector.example("product"))
+    app.overlay = "divergence"
+    assert "Nothing has been run" in text(app, "status")
+    part(app, "reference").value, part(app, "others").value = "stock", ["patched"]
+    part(app, "localize").click()
+    wait_for_run(app)
+    assert app.selected == app.localization.first == app.model.ops[0]
+    assert "✗ at fault" in app._canvas.drawing["markup"]
+
+
+def test_with_no_model_a_file_can_be_picked_or_uploaded(tmp_path, monkeypatch):
+    (tmp_path / "sub folder").mkdir()
+    inspector.example("flex").save(tmp_path / "sub folder" / "é.tflite")
+    monkeypatch.chdir(tmp_path)
+    app = inspector.explore()
+    assert app.model is None and "Run this cell" in repr(app)
+    for label in ("sub folder/", "é.tflite"):
+        files = part(app, "files")
+        files.label = next(name for name, _ in files.options if name.startswith(label))
+    assert app.model.name == "é.tflite"
+    upload(app, "model", "up.tflite", bytes(inspector.example("loop")))
+    assert (app.model.name, len(app.model.subgraphs)) == ("up.tflite", 3)
+    upload(app, "model", "notes.tflite", b"not a model at all")
+    assert app.model.name == "up.tflite" and "notes.tflite" in app.children[0].children[-1].value
+
+
+def test_the_lab_commands_model_is_opened(tmp_path, monkeypatch):
+    monkeypatch.setenv(MODEL_VARIABLE, str(inspector.example("flex").save(tmp_path / "it's.tflite")))
+    assert inspector.explore().model.name == "it's.tflite"
+
+
+def test_stepping_visits_every_change_and_shows_its_op_on_each_side():
+    pair = inspector.explore(inspector.example("classifier"), inspector.example("classifier_v2"))
+    seen = []
+    for _ in pair.diff.changes:
+        seen.append(change := pair.change)
+        shown = [side.canvas.selected for side in pair._sides]
+        assert shown == [op.index if op else -1 for op in (change.op_before, change.op_after)]
+        pair.step()
+    assert sorted(map(id, seen)) == sorted(map(id, pair.diff.changes)) and pair.change is seen[0]
+    tell(pair._sides[1].canvas, "op", 7)
+    assert [(op.name, op.index) for op in pair.selected] == [("SOFTMAX", 6), ("SOFTMAX", 7)]
+
+
+def test_an_added_op_brings_its_place_in_the_other_model_into_view():
+    before = chain(3000)
+    tree = before.to_tree()
+    tree["subgraphs"][0]["tensors"].append({"name": "extra", "shape": [1, 4]})
+    tree["operator_codes"].append({"deprecated_builtin_code": 28, "builtin_code": 28, "version": 1})
+    ops = tree["subgraphs"][0]["operators"]
+    ops[2000]["inputs"] = [3001]
+    ops.insert(2000, {"opcode_index": 1, "inputs": [2000], "outputs": [3001]})
+    pair = inspector.explore(before, before.with_tree(tree))
+    assert pair.change.kind == "added" and 2000 in pair._sides[0].canvas.drawn_ops
+
+
+def test_equal_models_have_no_change_to_step_to():
+    pair = inspector.explore(inspector.example(), inspector.example())
+    assert pair.change is None and part(pair, "next").disabled and "identical" in text(pair, "status")
+
+
+@pytest.mark.parametrize("models", [[awkward()], [awkward(), awkward(2)]], ids=["one", "two"])
+def test_the_saved_output_has_graph_and_tables_and_no_markup_from_the_model(models):
+    html = inspector.explore(*models)._repr_mimebundle_()["text/html"]
+    assert html.count("data:image/svg+xml") == len(models) and "<table>" in html
+    assert "&lt;img src=x" in html and "<img src=x" not in html and "<script" not in html
+
+
+@pytest.mark.sweep
+def test_ten_times_the_ops_cost_at_most_twelve_times_the_time_and_memory():
+    def cost(count):
+        model = chain(count, odd_one_at=count // 2, skip_every=7)
+        tracemalloc.start()
+        started = time.process_time()
+        app = inspector.explore(model, target="tf-2.5")
+        app.overlay = "gpu"
+        part(app, "search").value = "relu"
+        app._repr_mimebundle_()
+        measured = time.process_time() - started, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return np.array(measured)
+
+    cost(100)
+    assert (cost(50_000) / cost(5_000) <= 12).all()
