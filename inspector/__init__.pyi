@@ -9,6 +9,7 @@ from .investigate.compare import compare as compare
 from .investigate.compare import compare_each as compare_each
 from .investigate.diagnose import diagnose as diagnose
 from .investigate.extract import extract as extract
+from .investigate.kernel_sets import compare_kernels as compare_kernels
 from .investigate.localize import localize as localize
 from .investigate.reduce import reduce as reduce
 from .investigate.retarget import retarget as retarget
@@ -22,11 +23,11 @@ from .model.options.codec import option_bytes as option_bytes
 from .model.options.codec import register_decoder as register_decoder
 from .runtimes.compiler import compile_edgetpu as compile_edgetpu
 from .runtimes.compiler_log import parse_compiler_log as parse_compiler_log
-from .runtimes.delegates import delegate as delegate
-from .runtimes.delegates import edgetpu as edgetpu
 from .runtimes.doctor import doctor as doctor
 from .runtimes.manage import install_runtime as install_runtime
 from .runtimes.manage import list_runtimes as list_runtimes
+from .runtimes.manage import register_delegate as register_delegate
+from .runtimes.manage import register_edgetpu as register_edgetpu
 from .runtimes.manage import register_runtime as register_runtime
 from .runtimes.manage import remove_runtime as remove_runtime
 from .runtimes.pool import stop_workers as stop_workers
@@ -45,4 +46,5 @@ from .views.render import to_html as to_html
 from .views.render import to_json as to_json
 from .views.render import to_markdown as to_markdown
 from .views.render import to_text as to_text
+from .views.report import open_report as open_report
 from .views.report import report as report
