@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup lab demo test sweep lint lock notebooks support-table markers
+.PHONY: setup lab demo test sweep lint lock notebooks support-table markers examples
 
 setup: $(READY)
 
@@ -44,3 +44,6 @@ support-table: setup
 
 markers: setup
 	$(BIN)/python tools/derive_markers.py
+
+examples: setup
+	$(BIN)/python tools/make_examples.py

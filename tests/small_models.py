@@ -76,3 +76,11 @@ def crasher():
         "DIV", [builder.constant("least", np.array([-(2**31)], "i4")), x], [y], options=("DivOptions", {})
     )
     return builder.build([x], [y])
+
+
+def two_outputs(order, names=("negated", "absolute")):
+    builder = ModelBuilder()
+    x, *outputs = (builder.tensor(name, [4]) for name in ("x", *names))
+    builder.op("NEG", [x], outputs[:1])
+    builder.op("ABS", [x], outputs[1:])
+    return builder.build([x], outputs[::order])

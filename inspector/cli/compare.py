@@ -3,7 +3,6 @@ from pathlib import Path
 
 from inspector.cli.arrays import add_input_arguments, input_options
 from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
-from inspector.errors import InputError
 from inspector.investigate.compare import DEFAULT_RUNTIMES, Entry, compare
 from inspector.investigate.tolerance import Tolerance
 
@@ -44,9 +43,8 @@ def runtime_entries(words: list[str]) -> list[Entry]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.cases is not None and arguments.input:
-        raise InputError("--cases seeds inputs, so it cannot go with --input.")
-    options = {"cases": arguments.cases, "tolerance": tolerance_of(arguments)} | input_options(arguments)
+    options = input_options(arguments)
+    options["tolerance"] = tolerance_of(arguments)
     comparison = compare(arguments.model, arguments.on and runtime_entries(arguments.on), **options)
     emit(comparison, arguments)
     if arguments.plot and comparison.reference_values:

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
-from inspector.cli.arrays import parse_shapes, read_arrays, unstack
+from inspector.cli.arrays import parse_shapes
 from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
 from inspector.conversion.convert import convert
 from inspector.conversion.request import Quantize
 from inspector.errors import InputError
+from inspector.runtimes.array_files import read_arrays, unstack
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

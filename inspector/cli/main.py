@@ -34,6 +34,7 @@ COMMANDS = {
     "convert": "convert a SavedModel, a Keras file or a frozen graph",
     "trace": "record the converter's passes",
     "compile": "run the Edge TPU compiler, or read its log",
+    "recover-mapping": "say which ops the Edge TPU compiler mapped, from its input and output",
     "runtimes": "list, install, remove and register runtimes",
     "build-tf": "build the patched TensorFlow 2.10.1",
     "doctor": "report what is installed and what is missing",

@@ -44,10 +44,10 @@ def convert(source: Source, on: str = "stock", *, timeout: float | None = None, 
 
 
 def converting_runtime(on: str) -> Runtime:
-    name = choose(on).name
-    if name in ("litert", "edgetpu"):
+    choice = choose(on)
+    if choice.name == "litert" or choice.delegate or choice.recording:
         raise _no_converter(on)
-    return obtain(name)
+    return obtain(choice.name)
 
 
 def require_converter(worker: Worker, on: str) -> None:

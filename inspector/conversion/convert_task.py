@@ -9,6 +9,7 @@ import inspect
 import linecache
 import os
 import re
+import sys
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 HAS_SIGNATURES = VERSION >= (2, 7)
 if VERSION < (2, 0):
     tf.compat.v1.enable_v2_behavior()
+# Up to 2.2 the converter is a program beside this Python, which it looks for on PATH.
+os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", "")
 Converter = tf.compat.v2.lite.TFLiteConverter
 
 

@@ -1,7 +1,7 @@
 """Running the same inputs on several runtimes, and judging the outputs."""
 
 import contextlib
-import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 
 from inspector.display import Displayable, call_view
 from inspector.errors import InputError, UnavailableError
-from inspector.investigate.matching import carry_case, match_names
 from inspector.investigate.tolerance import OutputError, Tolerance, measure, step_size
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes import pool
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case, quantization_of, real_values
+from inspector.runtimes.interpreter import worker_mode
+from inspector.runtimes.matching import carry_case, match_names
 from inspector.runtimes.resolve import Choice, choose, obtain
-from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, run_cases, worker_mode
-from inspector.runtimes.seeded import seeded_cases
+from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, recorded_cases, run_cases
+from inspector.runtimes.seeded import default_count, seeded_cases
 
 Status = Literal["same", "close", "differs", "rejected", "failed", "crashed", "timeout", "unavailable"]
 Entry: TypeAlias = str | tuple[str, ModelLike]
@@ -28,9 +29,6 @@ Series: TypeAlias = dict[str, list[NDArray[Any]]]
 """Real values of each output, for each case."""
 
 DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
-DEFAULT_CASES = 32
-CASE_BUDGET = 2**24
-"""Input and output values over all seeded cases. A larger model gets fewer cases, but at least four."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,13 +148,14 @@ def compare(
             notes.append(f"{runs[0].runtime} did not run, so {first.runtime} is the reference.")
     names = (first or runs[0]).signature
     rows = tuple(_judge(run, wanted or {}, names, first, tolerance) for run in runs)
+    blind_spots = _blind_spots(wanted or {}, runs, bool(expected))
     return Comparison(
         model=contenders[0].model,
         reference="expected" if expected else first.runtime if first else None,
         case_count=len(all_cases[0]),
         tolerance=tolerance,
         rows=rows,
-        notes=(*notes, *_blind_spots(wanted or {}, runs, bool(expected))),
+        notes=tuple(dict.fromkeys([*notes, *(n for run in runs for n in run.notes), *blind_spots])),
         reference_values=wanted or {},
     )
 
@@ -182,7 +181,7 @@ def _contenders(model: Any, on: Sequence[Entry] | None, signature: str | None) -
         pairs = [(name, load(own)) for name, own in model.items()]
     else:
         shared = load(model)
-        entries = DEFAULT_RUNTIMES if on is None else [on] if isinstance(on, str) else on
+        entries = DEFAULT_RUNTIMES if on is None else [on] if isinstance(on, str | os.PathLike) else on
         pairs = [(e[0], load(e[1])) if isinstance(e, tuple | list) else (e, shared) for e in entries]
     if not pairs:
         raise InputError("Name at least one runtime.")
@@ -205,12 +204,15 @@ def _fit_cases(
     if count is None and (given := as_cases(inputs, cases)):
         source = signatures[0]
         fitted = [fit_case(source, case, notes) for case in given]
+    elif count is None and (replayed := next((c for c in contenders if c.choice.recording), None)):
+        source, fitted = replayed.signature, recorded_cases(replayed.model, [replayed.choice]) or []
+        if any(case.keys() != source.inputs.keys() for case in fitted):
+            raise InputError(f"{replayed.choice.label} was recorded with another signature.")
     else:
         # A quantized file's codes are values that every file can take exactly.
         source = max(signatures, key=lambda s: sum(bool(quantization_of(t)) for t in s.inputs.values()))
         if count is None:
-            size = sum(math.prod(t.shape) for t in (*source.inputs.values(), *source.outputs.values()))
-            count = max(4, min(DEFAULT_CASES, CASE_BUDGET // max(size, 1)))
+            count = default_count(source)
         try:
             fitted = seeded_cases(source, count, seed, shapes)
         except UnavailableError as error:
@@ -229,7 +231,9 @@ def _run_all(
     """Workers start side by side, but run in turn, so that they do not disturb each other's latency."""
     runs: list[Run] = []
     with contextlib.suppress(KeyboardInterrupt):
-        for contender in contenders[: pool.MAX_IDLE]:
+        for contender in [c for c in contenders if not (c.choice.recording or c.choice.delegate)][
+            : pool.MAX_IDLE
+        ]:
             with contextlib.suppress(UnavailableError):
                 pool.warm_up(obtain(contender.choice.name, install=False), worker_mode(contender.model))
         for contender, cases in zip(contenders, all_cases, strict=True):

@@ -13,7 +13,8 @@ from typing import Any, Literal
 
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.runtimes.process import describe_exit, kill_group
-from inspector.runtimes.worker import receive, send
+from inspector.runtimes.ssh import CONNECTION_FAILED
+from inspector.runtimes.worker import GREETING, receive, send
 
 START_TIMEOUT = 180.0
 MAX_LOG = 64_000
@@ -43,6 +44,7 @@ class Worker:
     def __init__(self, command: Sequence[str]) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the worker)
         self._log_read = 0
+        self._is_remote = command[0] == "ssh"
         self._stopped_for: Ending | None = None
         self._identity: dict[str, str] | None = None
         self.loaded: Any = None
@@ -90,7 +92,7 @@ class Worker:
         return self.call("task", timeout, sources=sources, function=function, arguments=arguments)
 
     def _exchange(self, request: Any, stage: str, timeout: float | None) -> Any:
-        assert self._process.stdin
+        assert self._process.stdin and self._process.stdout
         started = time.monotonic()
         watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, self.interrupt, ["timeout"])
         watchdog.daemon = True
@@ -98,6 +100,8 @@ class Worker:
             watchdog.start()
             if request is not None:
                 send(self._process.stdin, request)
+            elif not any(line.endswith(GREETING) for line in self._process.stdout):
+                raise EOFError
             reply = receive(self._process.stdout)
         except TypeError as error:
             raise InputError(f"Bad argument: {error}.") from None
@@ -117,13 +121,22 @@ class Worker:
             self.interrupt()
         self._reap()
         ending = self._stopped_for = self._stopped_for or "crashed"
-        garbled = f": {error}" if isinstance(error, EOFError) and error.args else ""
+        code = self._process.returncode
+        cause = str(error) if isinstance(error, EOFError) else ""
+        if ending == "crashed" and self._is_remote and code == CONNECTION_FAILED:
+            return WorkerFailure(ending, "connection", f"The SSH connection failed: {self._last_words()}")
+        if ending == "crashed" and stage == "start":
+            cause = self._last_words()
         messages = {
             "timeout": f"No answer after {seconds:.3g} s, during {stage}",
             "interrupted": f"Interrupted during {stage}",
-            "crashed": f"The process {describe_exit(self._process.returncode)} during {stage}{garbled}",
+            "crashed": f"The process {describe_exit(code)} during {stage}" + f": {cause}" * bool(cause),
         }
-        return WorkerFailure(ending, stage, messages[ending] + ".")
+        return WorkerFailure(ending, stage, messages[ending].rstrip(".") + ".")
+
+    def _last_words(self) -> str:
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 500))
+        return self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
 
     def interrupt(self, reason: Ending = "interrupted") -> None:
         """End the process. Safe from any thread: the call under way raises WorkerFailure."""

@@ -2,17 +2,28 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from inspector.display import Displayable
 from inspector.errors import InputError, UnavailableError
 from inspector.runtimes import pool, registry, store
 from inspector.runtimes.catalogue import releases, this_platform
 from inspector.runtimes.client import WorkerFailure
-from inspector.runtimes.resolve import WORKER_SCRIPT, Runtime, built_in_names, choose, obtain
+from inspector.runtimes.compiler import compile_edgetpu
+from inspector.runtimes.delegates import (
+    EDGETPU_INTERPRETER,
+    LINUX_EDGETPU_LIBRARY,
+    Delegate,
+    delegate_record,
+    edgetpu_library,
+)
+from inspector.runtimes.probe import forget_probe, probe_registered
+from inspector.runtimes.resolve import RECORDING_SUFFIX, built_in_names, choose, obtain, own_runtime
+from inspector.runtimes.worker import PACKAGES
 
 State = Literal["included", "installed", "not installed", "no wheel", "registered", "damaged"]
 
@@ -55,7 +66,7 @@ def _registered_entry(name: str) -> RuntimeEntry:
         record = registry.read_registration(name)
     except UnavailableError as error:
         return RuntimeEntry(name, "unknown", "damaged", location=str(error))
-    return RuntimeEntry(name, record["version"], "registered", location=record["python"])
+    return RuntimeEntry(name, record.get("version", ""), "registered", location=_location(record))
 
 
 def install_runtime(name: str) -> None:
@@ -64,48 +75,117 @@ def install_runtime(name: str) -> None:
 
 
 def remove_runtime(name: str) -> None:
-    """Delete an installed runtime, or forget a registered one, whose Python is left as it is."""
-    from inspector.runtimes.probe import forget_probe
-
-    name = choose(name).name
-    pool.stop_workers(name)
-    if name not in built_in_names():
+    """Delete an installed runtime, or forget a registered one, whose Python or library is left as it is."""
+    if name in registry.registered_names():
+        pool.stop_workers(name)
         registry.delete_registration(name)
         forget_probe(name)
-    elif name == "litert":
-        raise InputError("litert comes with the package, and cannot be removed.")
-    else:
-        was_installed = store.installed(name)
-        store.remove(name)  # in any case, to clear what a killed install left
-        if not was_installed:
-            raise InputError(f"{name} is not installed.")
+        return
+    name = choose(name).name
+    if name != "patched" and name not in releases():
+        raise InputError(f"{name} was neither installed nor registered, so it cannot be removed.")
+    pool.stop_workers(name)
+    was_installed = store.installed(name)
+    store.remove(name)  # in any case, to clear what a killed install left
+    if not was_installed:
+        raise InputError(f"{name} is not installed.")
 
 
-def register_runtime(name: str, python: str | os.PathLike[str], *, package: str = "any") -> None:
+def register_runtime(
+    name: str,
+    python: str | os.PathLike[str] = "python3",
+    *,
+    package: str = "any",
+    ssh: str | None = None,
+    ssh_options: Sequence[str] = (),
+) -> None:
     """Make a Python of your own a runtime. It needs numpy and a TFLite, and is tried before it is kept.
 
     `package` chooses among "ai_edge_litert", "tflite_runtime" and "tensorflow", should it have several.
+    With `ssh`, a host as your ssh client takes it, `python` is a program on that machine.
     """
-    from inspector.runtimes.probe import probe_registered
+    _require_free(name)
+    if package not in ("any", *PACKAGES):
+        raise InputError(f"`package` is one of {', '.join(PACKAGES)}, not {package!r}.")
+    program = os.fspath(python) if ssh is not None else shutil.which(os.path.expanduser(python))
+    if program is None:
+        raise InputError(f"{python} is not a program. Give the path of a Python, such as env/bin/python.")
+    # Not resolved: a virtual environment's python is a link, and its target lacks the packages.
+    record: dict[str, Any] = {
+        "kind": "python",
+        "python": os.path.abspath(program) if ssh is None else program,
+    }
+    record |= {"package": package, "ssh": ssh, "ssh_options": list(map(os.fspath, ssh_options))}
+    with pool.borrow(own_runtime(name, record), reuse=False) as worker:
+        try:
+            record["version"] = worker.identity["version"]
+        except WorkerFailure as failure:
+            raise UnavailableError(f"{_location(record)} cannot be a runtime: {failure}") from None
+    pool.stop_workers(name)
+    registry.write_registration(name, record)
+    probe_registered(name)
 
-    if not registry.NAME.fullmatch(name) or name in (*built_in_names(), "gpu", "expected"):
+
+def register_delegate(
+    name: str,
+    library: str | os.PathLike[str],
+    *,
+    on: str = "litert",
+    options: Mapping[str, Any] | None = None,
+) -> None:
+    """Name a runtime that is `on` with an external delegate. The library is on the machine of `on`."""
+    _require_free(name)
+    pairs = tuple((key, str(value)) for key, value in (options or {}).items())
+    _register(name, Delegate(os.fspath(library), on, pairs))
+
+
+def register_edgetpu(
+    name: str = "edgetpu",
+    *,
+    on: str = EDGETPU_INTERPRETER,
+    device: str = "",
+    library: str | os.PathLike[str] | None = None,
+    **compiler_options: Any,
+) -> None:
+    """Say which interpreter, device and libedgetpu a name stands for; by default, `edgetpu` itself.
+
+    `compiler_options` go to `compile_edgetpu`, for models that have yet to be compiled.
+    """
+    if name != "edgetpu":
+        _require_free(name)
+    if unknown := compiler_options.keys() - (compile_edgetpu.__kwdefaults__ or {}).keys():
+        raise InputError(f"The compiler has no option {min(unknown)!r}.")
+    default = LINUX_EDGETPU_LIBRARY if _is_remote(on) else edgetpu_library()
+    delegate = Delegate(os.fspath(library or default), on, (), True, tuple(compiler_options.items()))
+    _register(name, delegate.with_device(device))
+
+
+def _is_remote(name: str) -> bool:
+    return name in registry.registered_names() and bool(registry.read_registration(name).get("ssh"))
+
+
+def _register(name: str, delegate: Delegate) -> None:
+    host = choose(delegate.on)
+    if host.delegate or host.recording or host.kernels != "default" or host.name == name:
+        raise InputError(f"`on` must be another, plain runtime, such as 'litert', not {delegate.on!r}.")
+    library = Path(delegate.library).expanduser()
+    if not _is_remote(host.name) and library.is_file():
+        delegate = replace(delegate, library=str(library.absolute()))
+    forget_probe(name)
+    registry.write_registration(
+        name, {"kind": "delegate", **delegate_record(replace(delegate, on=host.name))}
+    )
+
+
+def _require_free(name: str) -> None:
+    is_taken = name in (*built_in_names(), "gpu", "expected") or name.endswith(RECORDING_SUFFIX)
+    if is_taken or not registry.NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name a runtime: use letters, digits, '.', '-' and '_', and no built-in name."
         )
-    found = shutil.which(os.path.expanduser(python))
-    if found is None:
-        raise InputError(f"{python} is not a program. Give the path of a Python, such as env/bin/python.")
-    # Not resolved: a virtual environment's python is a link, and its target lacks the packages.
-    runtime = Runtime(name, (os.path.abspath(found), str(WORKER_SCRIPT)), package)
-    with pool.borrow(runtime, reuse=False) as worker:
-        try:
-            identity = worker.identity
-        except WorkerFailure as failure:
-            last_line = worker.read_log().strip().rpartition("\n")[2]
-            cause = last_line if failure.ending == "crashed" and last_line else failure
-            raise UnavailableError(f"{found} cannot be a runtime: {cause}") from None
-    pool.stop_workers(name)
-    registry.write_registration(
-        name, {"python": runtime.command[0], "package": package, "version": identity["version"]}
-    )
-    probe_registered(name)
+
+
+def _location(record: dict[str, Any]) -> str:
+    if record["kind"] == "delegate":
+        return f"{record['library']} on {record['on']}"
+    return f"{record['python']} on {record['ssh']}" if record["ssh"] else str(record["python"])

@@ -20,23 +20,27 @@ def kill_group(process: "subprocess.Popen[Any]") -> None:
 
 
 def run_captured(
-    command: Sequence[str | os.PathLike[str]], *, on_wait: Callable[[], None] = lambda: None, **options: Any
-) -> tuple[int, str]:
-    """Run to the end, calling `on_wait` every second. Gives the exit code and all that was printed."""
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    on_wait: Callable[[], bool | None] = lambda: None,
+    **options: Any,
+) -> tuple[int | None, str]:
+    """Run to the end, and give the exit code and all that was printed.
+
+    `on_wait` is called every second. If it returns true the process is stopped, and the code is None.
+    """
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **options
         )
         try:
-            while process.poll() is None:
+            while (code := process.poll()) is None and not on_wait():
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(1)
-                on_wait()
-        except BaseException:
+        finally:
             kill_group(process)
-            raise
         log.seek(0)
-        return process.returncode, log.read().decode(errors="replace")
+        return code, log.read().decode(errors="replace")
 
 
 def describe_exit(code: int) -> str:

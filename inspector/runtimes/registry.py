@@ -10,6 +10,10 @@ from inspector.files import atomic_write, config_folder
 
 FORMAT = 1
 NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+_FIELDS = {
+    "python": {"python", "package", "version", "ssh", "ssh_options"},
+    "delegate": {"library", "on", "options", "is_edgetpu", "compiler_options"},
+}
 
 
 def _path(name: str) -> Path:
@@ -25,9 +29,11 @@ def read_registration(name: str) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         is_newer = record["format"] > FORMAT
-        _ = record["python"], record["package"], record["version"]
+        is_whole = is_newer or _FIELDS[record["kind"]] <= record.keys()
     except (OSError, ValueError, KeyError, TypeError):
-        raise UnavailableError(f"{path} is damaged. Register {name} again.") from None
+        is_whole = False
+    if not is_whole:
+        raise UnavailableError(f"{path} is damaged. Register {name} again.")
     if is_newer:
         raise UnavailableError(f"{path} was written by a newer tflite-inspector. Upgrade to use {name}.")
     return record

@@ -1,16 +1,21 @@
 """From a runtime's name to the command that starts its worker."""
 
+import os
 import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from inspector.errors import UnavailableError, UnknownRuntimeError, did_you_mean
 from inspector.runtimes import registry, store
 from inspector.runtimes.catalogue import releases
+from inspector.runtimes.delegates import EDGETPU_INTERPRETER, Delegate, delegate_from_record, edgetpu_library
+from inspector.runtimes.ssh import ssh_command
 
 WORKER_SCRIPT = Path(__file__).with_name("worker.py")
 KERNELS = ("reference", "optimized", "xnnpack")
+RECORDING_SUFFIX = ".recording"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,10 @@ class Choice:
     label: str
     name: str
     kernels: str = "default"
+    delegate: Delegate | None = None
+    recording: Path | None = None
+    insist: bool = True
+    """Whether it is unavailable if XNNPACK or the delegate that was asked for takes no op."""
 
 
 @cache
@@ -39,23 +48,47 @@ def built_in_names() -> dict[str, str]:
     return spellings | {alias: release.name for release in releases().values() for alias in release.aliases}
 
 
-def choose(label: str) -> Choice:
-    if not isinstance(label, str):
+def choose(label: str | os.PathLike[str]) -> Choice:
+    if not isinstance(label, str | os.PathLike):
         raise UnknownRuntimeError(f"A runtime is named by a string, such as 'tf-2.5', not by {label!r}.")
-    spelling, colon, kernels = label.partition(":")
-    name = built_in_names().get(spelling)
-    if name is None:
-        registered = registry.registered_names()
-        if spelling not in registered:
-            first, *_, last = releases()
-            names = ["litert", "stock", "patched", "edgetpu", first, f"tf-2.1 to {last}", *registered]
-            raise UnknownRuntimeError(
-                f"There is no runtime {spelling!r}.{did_you_mean(spelling, [*built_in_names(), *registered])}"
-                f" The runtimes are: {', '.join(names)}."
-            )
-    if colon and kernels not in KERNELS:
-        raise UnknownRuntimeError(f"There are no {kernels!r} kernels. Choose from: {', '.join(KERNELS)}.")
-    return Choice(label, name or spelling, kernels or "default")
+    label = os.fspath(label)
+    if label.endswith(RECORDING_SUFFIX):
+        return Choice(label, label, recording=Path(label).expanduser())
+    spelling, colon, suffix = label.partition(":")
+    name = built_in_names().get(spelling, spelling)
+    delegate = _delegate_named(name)
+    if delegate and delegate.is_edgetpu and colon:
+        delegate = delegate.with_device(":" + suffix if suffix.isdigit() else suffix)
+    elif colon and (suffix not in KERNELS or (delegate and suffix == "xnnpack")):
+        raise UnknownRuntimeError(f"{name} has no {suffix!r} kernels. The kernels are: {', '.join(KERNELS)}.")
+    # XNNPACK is kept away from an external delegate, so that what was delegated is that delegate's work.
+    kernels = suffix if suffix in KERNELS else "optimized" if delegate else "default"
+    return Choice(label, name, kernels, delegate)
+
+
+def _delegate_named(name: str) -> Delegate | None:
+    """Raises if nothing has this name."""
+    if name != "edgetpu" and name in built_in_names():
+        return None
+    registered = registry.registered_names()
+    if name in registered:
+        record = registry.read_registration(name)
+        return delegate_from_record(record) if record["kind"] == "delegate" else None
+    if name == "edgetpu":
+        return Delegate(edgetpu_library(), EDGETPU_INTERPRETER, is_edgetpu=True)
+    first, *_, last = releases()
+    names = dict.fromkeys(["litert", "stock", "patched", "edgetpu", first, f"tf-2.1 to {last}", *registered])
+    raise UnknownRuntimeError(
+        f"There is no runtime {name!r}.{did_you_mean(name, [*built_in_names(), *registered])}"
+        f" The runtimes are: {', '.join(names)}."
+    )
+
+
+def own_runtime(name: str, record: dict[str, Any]) -> Runtime:
+    if record["ssh"] is None:
+        return Runtime(name, (record["python"], str(WORKER_SCRIPT)), record["package"])
+    command = ssh_command(record["ssh"], record["ssh_options"], record["python"], WORKER_SCRIPT)
+    return Runtime(name, command, record["package"])
 
 
 def environment_runtime(name: str, python: Path) -> Runtime:
@@ -67,11 +100,10 @@ def obtain(name: str, *, install: bool = True) -> Runtime:
     """The runtime, installed first if need be. Raises UnavailableError with the reason if it cannot be."""
     if name == "litert":
         return Runtime(name, (sys.executable, str(WORKER_SCRIPT)), "ai_edge_litert")
-    if name == "edgetpu":
-        raise UnavailableError("Running on an Edge TPU is not supported yet.")
+    if delegate := _delegate_named(name):
+        return obtain(delegate.on, install=install)
     if name not in built_in_names():
-        registration = registry.read_registration(name)
-        return Runtime(name, (registration["python"], str(WORKER_SCRIPT)), registration["package"])
+        return own_runtime(name, registry.read_registration(name))
     if record := store.installed(name):
         return environment_runtime(name, record["python"])
     if not install:

@@ -1,7 +1,6 @@
 """Running a model on one runtime."""
 
 import statistics
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,10 +10,10 @@ from inspector.errors import InputError, RunError, UnavailableError
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.runtimes import pool
-from inspector.runtimes.client import Worker, WorkerFailure
+from inspector.runtimes.client import WorkerFailure
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case, real_values
-from inspector.runtimes.resolve import Choice, choose, obtain
+from inspector.runtimes.interpreter import open_interpreter
+from inspector.runtimes.resolve import Choice, choose
 from inspector.runtimes.seeded import seeded_cases
 
 RunStatus = Literal["ok", "rejected", "failed", "crashed", "timeout", "unavailable"]
@@ -22,6 +21,7 @@ RunStatus = Literal["ok", "rejected", "failed", "crashed", "timeout", "unavailab
 DEFAULT_TIMEOUT = 30.0
 
 _ERROR_STATUS: dict[str, RunStatus] = {
+    "compile": "rejected",
     "load": "rejected",
     "prepare": "rejected",
     "inputs": "failed",
@@ -43,7 +43,7 @@ class Run(Displayable):
     message: str = ""
     """The runtime's own words, if it refused or failed."""
     stage: str = ""
-    """Where it stopped: start, load, prepare, inputs, invoke or outputs."""
+    """Where it stopped: compile, start, library, delegate, load, prepare, inputs, invoke or outputs."""
     interrupted: bool = False
     cases: tuple[Arrays, ...] = field(default=(), metadata={"json": False})
     """The inputs, as the model received them."""
@@ -52,6 +52,8 @@ class Run(Displayable):
     seconds: tuple[float, ...] = ()
     delegated_parts: int = 0
     """How many parts of the main subgraph a delegate other than Flex, such as XNNPACK, took over."""
+    delegated_tensors: frozenset[int] = field(default=frozenset(), metadata={"json": False})
+    """The indices of the tensors that those parts write."""
     notes: tuple[str, ...] = ()
     log: str = ""
 
@@ -104,7 +106,7 @@ def run(
     model, choice = load(model), choose(on)
     entry = model.signature(signature)
     notes: list[str] = []
-    if given := as_cases(inputs, cases):
+    if given := as_cases(inputs, cases) or recorded_cases(model, [choice]):
         fitted = [fit_case(entry, case, notes) for case in given]
     else:
         try:
@@ -112,10 +114,6 @@ def run(
         except UnavailableError as error:
             return run_cases(model, entry, choice, [], timeout, [str(error)])
     return run_cases(model, entry, choice, fitted, timeout, notes)
-
-
-def worker_mode(model: Model) -> pool.Mode:
-    return "full" if any(opcode.kind == "flex" for opcode in model.opcode_table) else "lite"
 
 
 def run_cases(
@@ -129,25 +127,21 @@ def run_cases(
     """`run`, for cases that already fit. With no cases it only loads, and `notes` say why."""
     if not timeout > 0:
         raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
+    if choice.recording:
+        from inspector.runtimes.recording import read_recording
+
+        return read_recording(choice.recording).replay(model, signature, choice.label, cases)
     facts: dict[str, Any] = {"status": "ok"}
     replies: list[dict[str, Any]] = []
     try:
-        with pool.borrow(obtain(choice.name), worker_mode(model)) as worker:
-            try:
-                facts["version"] = worker.identity["version"]
-                interpreter = _Interpreter.obtain(worker, model, signature, choice.kernels, timeout)
-                for case in cases or [{}]:
-                    interpreter.prepare(worker, case, timeout)
-                    facts["delegated_parts"] = interpreter.delegated_parts
-                    if not cases:
-                        raise UnavailableError("It loads, but was not run. " + " ".join(notes))
-                    replies.append(interpreter.invoke(worker, case, timeout))
-            except WorkerFailure as failure:
-                facts |= _explain(failure)
-                # A kernel that gave up half way may have left anything behind.
-                worker.loaded = None
-            finally:
-                facts["log"] = worker.read_log()
+        with open_interpreter(model, signature, choice, timeout, facts) as interpreter:
+            for case in cases or [{}]:
+                interpreter.prepare(case)
+                if not cases:
+                    raise UnavailableError("It loads, but was not run. " + " ".join(notes))
+                replies.append(interpreter.invoke(case))
+    except WorkerFailure as failure:
+        facts |= _explain(failure, choice)
     except UnavailableError as error:
         facts |= {"status": "unavailable", "message": str(error)}
     except KeyboardInterrupt:
@@ -164,67 +158,25 @@ def run_cases(
     )
 
 
-def _explain(failure: WorkerFailure) -> dict[str, Any]:
-    status: RunStatus
-    if failure.stage in ("start", "unsupported"):
-        status = "unavailable"
-    elif failure.ending == "error":
-        status = _ERROR_STATUS[failure.stage]
-    else:
-        status = "crashed" if failure.ending == "crashed" else "timeout"
+def recorded_cases(model: Model, choices: Iterable[Choice]) -> list[Arrays] | None:
+    """The inputs of the first recording among `choices`, which are the only ones that it can answer."""
+    for path in filter(None, (choice.recording for choice in choices)):
+        from inspector.runtimes.recording import read_recording
+
+        recording = read_recording(path)
+        recording.require_model(model)
+        return recording.cases
+    return None
+
+
+def _explain(failure: WorkerFailure, choice: Choice) -> dict[str, Any]:
+    status: RunStatus = "crashed" if failure.ending == "crashed" else "timeout"
+    message, delegate = str(failure), choice.delegate
+    if failure.ending == "error" or failure.stage not in ("load", "prepare", "invoke", "compile"):
+        status = _ERROR_STATUS.get(failure.stage, "unavailable")
+    if delegate and failure.ending == "error" and failure.stage in ("library", "delegate"):
+        message = delegate.explain(failure.stage, message)
+    elif delegate and delegate.is_edgetpu and (status == "crashed" or "in custom op handler" in message):
+        message += f" {delegate.library} may have been built for another TFLite than {delegate.on}."
     is_interrupt = failure.ending == "interrupted"
-    return {"status": status, "message": str(failure), "stage": failure.stage, "interrupted": is_interrupt}
-
-
-class _Interpreter:
-    """What we know of the interpreter in a worker, so that a second run need not load the model again."""
-
-    def __init__(self, model: Model, signature: Signature, kernels: str) -> None:
-        self._model = weakref.ref(model)
-        self._settings = (signature.subgraph, signature.key, kernels)
-        self._inputs = {name: tensor.index for name, tensor in signature.inputs.items()}
-        self._outputs = [tensor.index for tensor in signature.outputs.values()]
-        self._shapes = {name: tensor.shape for name, tensor in signature.inputs.items()}
-        ops = model.subgraphs[0].ops if model.subgraphs else ()
-        self._op_count = len(ops)
-        flex_ops = [op for op in ops if op.opcode.kind == "flex"] if worker_mode(model) == "full" else []
-        self._flex_outputs = {index for op in flex_ops for index in op.output_indices}
-        self._needs_xnnpack = kernels == "xnnpack" and signature.subgraph == 0
-        self._is_prepared = False
-        self._was_resized = False
-        self.delegated_parts = 0
-
-    @classmethod
-    def obtain(
-        cls, worker: Worker, model: Model, signature: Signature, kernels: str, timeout: float
-    ) -> "_Interpreter":
-        last: _Interpreter | None = worker.loaded
-        has_model = last is not None and last._model() is model
-        settings = (signature.subgraph, signature.key, kernels)
-        # Whether a delegate applies can depend on the first shapes, so a resized one is not reused either.
-        if last and has_model and last._settings == settings and not (model.is_stateful or last._was_resized):
-            return last
-        worker.loaded = None
-        content = None if has_model else model.content()
-        worker.call("load", timeout, kernels=kernels, subgraph=signature.subgraph, model=content)
-        worker.loaded = interpreter = cls(model, signature, kernels)
-        return interpreter
-
-    def prepare(self, worker: Worker, case: Arrays, timeout: float) -> None:
-        changed = {name: value.shape for name, value in case.items() if value.shape != self._shapes[name]}
-        if changed or not self._is_prepared:
-            shapes = [(self._inputs[name], shape) for name, shape in changed.items()]
-            parts = worker.call("prepare", timeout, shapes=shapes, op_count=self._op_count)
-            self.delegated_parts = sum(self._flex_outputs.isdisjoint(outputs) for outputs in parts)
-            self._shapes |= changed
-            self._is_prepared = True
-            self._was_resized |= bool(changed)
-        if self._needs_xnnpack and not self.delegated_parts:
-            raise UnavailableError(
-                "XNNPACK did not run: this release lacks it, or it takes none of these ops."
-            )
-
-    def invoke(self, worker: Worker, case: Arrays, timeout: float) -> dict[str, Any]:
-        inputs = [(self._inputs[name], value) for name, value in case.items()]
-        reply: dict[str, Any] = worker.call("invoke", timeout, inputs=inputs, outputs=self._outputs)
-        return reply
+    return {"status": status, "message": message, "stage": failure.stage, "interrupted": is_interrupt}

@@ -16,6 +16,17 @@ MAX_ELEMENTS = 2**28
 WORDS = (b"the", b"model", b"is", b"good", b"bad", b"Edge", b"42", b"caf\xc3\xa9", b"and", b"not")
 SMALL_INTEGERS = 8
 """Plain integers are mostly sizes, counts and indices, which large values would only break."""
+DEFAULT_CASES = 32
+CASE_BUDGET = 2**24
+"""Input and output values over all cases."""
+
+
+def default_count(signature: Signature) -> int:
+    """Many, since one input can agree by luck; fewer for a large model."""
+    size = sum(
+        math.prod(tensor.shape) for tensor in (*signature.inputs.values(), *signature.outputs.values())
+    )
+    return max(4, min(DEFAULT_CASES, CASE_BUDGET // max(size, 1)))
 
 
 def seeded_cases(

@@ -6,6 +6,7 @@ then the raw arrays that the JSON lists. Whatever else is printed goes to standa
 
 from __future__ import annotations
 
+import ctypes
 import glob
 import importlib
 import importlib.util
@@ -24,6 +25,8 @@ from typing import IO, Any
 PACKAGES = ("ai_edge_litert", "tflite_runtime", "tensorflow_core", "tensorflow")
 RESOLVERS = {"default": 1, "xnnpack": 1, "reference": 2, "optimized": 3}
 MAX_HEADER = 2**28
+GREETING = b"tflite-inspector worker\n"
+"""Sent first. What comes before it, such as a login banner, is not ours."""
 
 
 def send(stream: IO[bytes], message: Any) -> None:
@@ -134,6 +137,8 @@ class Session:
         self._package = package
         self._full = full
         self._wrapper: Any = None
+        self._interpreter: Any = None
+        self._delegate: Any = None
         self._tasks: dict[str, dict[str, Any]] = {}
 
     def start(self) -> dict[str, str]:
@@ -144,13 +149,40 @@ class Session:
         versions = re.findall(pattern, "\n".join(records), re.MULTILINE)
         return {"package": package.replace("_core", ""), "version": versions[0] if versions else "unknown"}
 
+    def open_delegate(self, library: str, options: list[tuple[str, str]]) -> None:
+        """Make an external delegate, which interpreters then use until it is released."""
+        self.release()
+        self.stage = "library"
+        plugin = ctypes.CDLL(library)
+        create, destroy = plugin.tflite_plugin_create_delegate, plugin.tflite_plugin_destroy_delegate
+        create.restype = ctypes.c_void_p
+        keys, values = ((ctypes.c_char_p * len(options))(*[o[i].encode() for o in options]) for i in (0, 1))
+        reasons: list[bytes] = []
+        report = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(reasons.append)
+        self.stage = "delegate"
+        address = create(keys, values, ctypes.c_size_t(len(options)), report)
+        if not address:
+            raise ValueError(b" ".join(reasons).decode(errors="replace") or "it gave no reason")
+        self._delegate = (address, destroy, report)
+
+    def release(self) -> None:
+        """Let go of the delegate: a device serves one process at a time."""
+        self._interpreter = None
+        if self._delegate:
+            (address, destroy, _), self._delegate = self._delegate, None
+            destroy(ctypes.c_void_p(address))
+
     def load(self, kernels: str, subgraph: int, model: bytes | None = None) -> None:
         """Make a fresh interpreter, for the last model if none is sent."""
         self.stage = "load"
-        self._interpreter: Any = None
+        self._interpreter = None
         if model is not None:
             self._model = model  # the interpreter reads these bytes in place
         self._interpreter = interpreter = create_interpreter(self._wrapper, self._model, kernels)
+        if self._delegate:
+            if not hasattr(self._wrapper, "CreateWrapperFromBuffer"):
+                raise Unsupported("delegates need release 2.3 or later")
+            interpreter.ModifyGraphWithDelegate(self._delegate[0])
         takes_subgraph = "subgraph_index" in (interpreter.Invoke.__doc__ or "")
         if subgraph and not takes_subgraph:
             raise Unsupported("releases before 2.7 can run only a model's first signature")
@@ -236,6 +268,7 @@ def main(package: str, mode: str) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    replies.write(GREETING)
     session = Session(None if package == "any" else package, mode == "full")
     # Starting needs no request, so several workers can start side by side.
     request: dict[str, Any] = {"call": "start", "arguments": {}}

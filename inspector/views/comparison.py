@@ -38,11 +38,14 @@ def _(grid: ComparisonGrid) -> Document:
         return Document("No models were compared")
     runtimes = [row.runtime for row in next(iter(comparisons.values())).rows]
     statuses: list[list[Cell]] = [[label, *map(_status, c.rows)] for label, c in comparisons.items()]
+    sufferers: dict[tuple[str, str], list[str]] = {}
+    for label, comparison in comparisons.items():
+        for row in comparison.rows:
+            if not row.ok:
+                sufferers.setdefault((row.runtime, f"{row.message} {_worst(row)}".strip()), []).append(label)
     reasons = [
-        [label, row.runtime, " ".join(filter(None, [row.message, _worst(row)]))]
-        for label, comparison in comparisons.items()
-        for row in comparison.rows
-        if not row.ok
+        ["each" if len(labels) == len(comparisons) > 1 else "; ".join(labels), runtime, message]
+        for (runtime, message), labels in sufferers.items()
     ]
     blocks: list[Block] = [*dict.fromkeys(map(_method, comparisons.values()))]
     blocks.append(Table(["model", *runtimes], statuses))

@@ -26,7 +26,10 @@ def log_section(run: Run) -> list[Block]:
 def _(run: Run) -> Document:
     title = f"{run.model.name} on {run.runtime}" + (f" ({run.version})" if run.version else "")
     if not run.ok:
-        return Document(title, [status_verdict(run.status, run), Code(run.message), *log_section(run)])
+        return Document(
+            title,
+            [status_verdict(run.status, run), *filter(None, run.message.splitlines()), *log_section(run)],
+        )
     summary = f"ran {plural(len(run.results), 'case')}, {duration(run.latency)} each"
     if run.delegated_parts:
         summary += f", with {plural(run.delegated_parts, 'part')} on a delegate"

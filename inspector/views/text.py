@@ -1,8 +1,8 @@
 """A document for a terminal."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
-
-from tabulate import tabulate
+from itertools import zip_longest
 
 from inspector.views.document import (
     MAX_CODE,
@@ -43,11 +43,15 @@ def _blocks(blocks: Sequence[Block], full: bool) -> Iterator[str]:
 
 
 def _table(table: Table) -> str:
-    rows = [[cell_text(cell) for cell in row] for row in table.rows]
-    needs_wrapping = any(len(cell) > COLUMN_WIDTH for row in rows for cell in row)
-    return tabulate(
-        rows,
-        [cell_text(header) for header in table.headers],
-        disable_numparse=True,
-        maxcolwidths=COLUMN_WIDTH if needs_wrapping else None,
-    )
+    """Plain padding: importing a table library takes as long as importing numpy, on every command."""
+    rows = [[_wrap(cell_text(cell)) for cell in row] for row in (table.headers, *table.rows)]
+    widths = [max(len(line) for cell in column for line in cell) for column in zip(*rows, strict=True)]
+    rows.insert(1, [["-" * width] for width in widths])
+    lines = (line for row in rows for line in zip_longest(*row, fillvalue=""))
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _wrap(text: str) -> list[str]:
+    if len(text) <= COLUMN_WIDTH and "\n" not in text:
+        return [text]
+    return [line for part in text.splitlines() for line in textwrap.wrap(part, COLUMN_WIDTH)] or [""]

@@ -8,21 +8,13 @@ from inspector.cli.main import main
 from inspector.errors import InputError
 from inspector.investigate.reduce_prod import investigate
 from tests.shared import each_tflite
-from tests.small_models import subtraction, unary
+from tests.small_models import subtraction, two_outputs, unary
 
 THREE = ["litert", "stock", "tf-2.5"]
 
 
 def statuses(comparison):
     return [row.status for row in comparison.rows]
-
-
-def two_outputs(order, names=("negated", "absolute")):
-    builder = inspector.ModelBuilder()
-    x, *outputs = (builder.tensor(name, [4]) for name in ("x", *names))
-    builder.op("NEG", [x], outputs[:1])
-    builder.op("ABS", [x], outputs[1:])
-    return builder.build([x], outputs[::order])
 
 
 def test_the_patch_turns_a_refusal_on_tf_2_5_into_a_failure_or_a_wrong_answer():

@@ -104,6 +104,14 @@ def test_a_python_without_tflite_and_a_taken_name_are_refused(tmp_path):
 def test_a_stored_registration_opens_unless_it_is_from_a_later_release(format, status, tmp_path, monkeypatch):
     monkeypatch.setenv("TFLITE_INSPECTOR_CONFIG", str(tmp_path))
     (config_folder() / "runtimes").mkdir()
-    record = {"format": format, "python": sys.executable, "package": "any", "version": "2.4.1"}
+    record = {
+        "format": format,
+        "kind": "python",
+        "ssh": None,
+        "ssh_options": [],
+        "python": sys.executable,
+        "package": "any",
+        "version": "2.4.1",
+    }
     (config_folder() / "runtimes/old.json").write_text(json.dumps(record))
     assert inspector.run(unary("ABS"), "old").status == status

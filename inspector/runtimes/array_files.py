@@ -1,0 +1,46 @@
+"""Reading inputs from .npy and .npz files."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.errors import InputError
+
+
+def read_arrays(words: list[str]) -> dict[str | int, NDArray[Any]]:
+    """By name where one is given, otherwise by position."""
+    arrays: dict[str | int, NDArray[Any]] = {}
+    for word in words:
+        name, _, path = ("", "", word) if Path(word).exists() or "=" not in word else word.partition("=")
+        for stored_name, array in _read_file(path):
+            key = name or stored_name or len(arrays)
+            if key in arrays:
+                raise InputError(f"Input {key!r} was given twice.")
+            arrays[key] = array
+    return arrays
+
+
+def _read_file(path: str) -> list[tuple[str, NDArray[Any]]]:
+    try:
+        content = np.load(path, allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return [("", content)]
+        with content:
+            # numpy names the arrays that were saved by position arr_0, arr_1 and so on.
+            return [("" if key == f"arr_{i}" else key, content[key]) for i, key in enumerate(content)]
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.") from None
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        raise InputError(
+            f"{path} is not a whole .npy or .npz file of plain arrays. Pickles are not read."
+        ) from None
+
+
+def unstack(arrays: dict[str | int, NDArray[Any]]) -> list[dict[str | int, NDArray[Any]]]:
+    counts = {len(array) if array.ndim else 0 for array in arrays.values()}
+    if len(counts) != 1 or 0 in counts:
+        raise InputError(f"Stacked arrays need first axes of one length, but have {sorted(counts)}.")
+    return [{key: array[case] for key, array in arrays.items()} for case in range(counts.pop())]

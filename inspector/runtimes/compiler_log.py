@@ -1,0 +1,185 @@
+"""Reading what the Edge TPU compiler printed, or wrote to its .log.
+
+Nothing is anchored to the start of a line, so that quoting and log prefixes do not matter.
+"""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, cast
+
+from inspector.display import Displayable
+from inspector.errors import InputError
+from inspector.files import read_text
+
+Outcome = Literal[
+    "compiled",
+    "parse_failed",
+    "not_quantized",
+    "internal_error",
+    "failed",
+    "timeout",
+    "incomplete",
+    "unrecognized",
+]
+
+MAPPED = "Mapped to Edge TPU"
+MAX_CHARACTERS = 5_000_000
+MAX_LINE = 2000
+
+# The last of these in a log decides: with -d, failures come before the attempt that counts.
+_OUTCOMES: list[tuple[Outcome, str]] = [
+    ("incomplete", r"Try to compile segment with|Started a compilation timeout timer"),
+    ("compiled", r"Models? compiled successfully|Model successfully compiled|Compilation succeeded"),
+    ("parse_failed", r"Model could not be parsed"),
+    ("not_quantized", r"Model not quantized"),
+    ("internal_error", r"Internal compiler error"),
+    ("timeout", r"(?i:Compilation (?:child process )?(?:timed out|did not (?:finish|complete)))"),
+    ("failed", r"Compilation failed"),
+]
+_OUTCOME = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _OUTCOMES))
+_ERROR = re.compile(
+    r"ERROR: .*|Compilation failed: .*|Invalid model: .*|Model could not be parsed|Model not quantized"
+    r"|Internal compiler error.*"
+)
+_ROW = re.compile(r"\b([A-Z][A-Z0-9_]{1,63})[ |]+(\d{1,9})[ |]+([A-Z][a-z]*,? .*[^ |])")
+_FACT = re.compile(
+    r"\b(Input(?: model)?|Output(?: model)?|(?:Input|Output) size|O(?:n|ff)-chip memory [a-z ]{1,60}"
+    r"|Number of Edge TPU subgraphs|Total number of operations"
+    r"|Number of operations that will run on (?:Edge TPU|CPU)): (.+)"
+)
+
+
+@dataclass(frozen=True)
+class OpRow:
+    """A row counts ops of one type and status. It does not say which nodes they are."""
+
+    op: str
+    count: int
+    status: str
+
+    @property
+    def mapped(self) -> bool:
+        return self.status.startswith(MAPPED)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One output file: there are several with -n, or when models are compiled together."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    """Under the compiler's own words: sizes, memory and counts."""
+    rows: list[OpRow] = field(default_factory=list)
+
+    def count(self, words: str) -> int | None:
+        number = re.match(r"\d{1,9}", self.facts.get(words, ""))
+        return int(number[0]) if number else None
+
+    def placement(self, is_whole: bool) -> tuple[int, int] | None:
+        """Ops on the Edge TPU and on the CPU, or None if the log was cut before it said.
+
+        `is_whole`: the log goes on past where the compiler would have said that ops stay on the CPU.
+        """
+        on_tpu, on_cpu = (
+            self.count(f"Number of operations that will run on {d}") for d in ("Edge TPU", "CPU")
+        )
+        if on_tpu is not None and on_cpu is not None:
+            return on_tpu, on_cpu
+        total, listed = self.count("Total number of operations"), sum(row.count for row in self.rows)
+        unmapped = sum(row.count for row in self.rows if not row.mapped)
+        if self.rows and total in (None, listed):
+            return listed - unmapped, unmapped
+        return (total, 0) if total is not None and is_whole and not unmapped else None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CompilerLog(Displayable):
+    view = "compiler"
+
+    outcome: Outcome
+    version: str | None
+    errors: tuple[str, ...]
+    """Of the last attempt."""
+    attempts: int
+    on_edgetpu: int | None
+    on_cpu: int | None
+    parts: tuple[Part, ...]
+    text: str = field(metadata={"json": False})
+
+    @property
+    def rows(self) -> tuple[OpRow, ...]:
+        return tuple(row for part in self.parts for row in part.rows)
+
+    @property
+    def ok(self) -> bool:
+        """Whether it compiled and is known to have mapped every op. "Compiled successfully" is less."""
+        return self.outcome == "compiled" and self.on_cpu == 0
+
+
+def parse_compiler_log(log: str | bytes | os.PathLike[str]) -> CompilerLog:
+    """Parse the compiler's output or its .log: as text, or the path of a file."""
+    text = _text_of(log)
+    plain = re.sub(r"\x1b\[[\d;]{0,20}m", "", text).replace("\\_", "_")
+    lines = [" ".join(line[:MAX_LINE].split()) for line in plain.splitlines()]
+    starts = [number for number, line in enumerate(lines) if "Try to compile segment with" in line]
+    last_attempt = lines[max(starts, default=0) :]
+    parts, joined = _parts(last_attempt), "\n".join(last_attempt)
+    is_whole = "not all operations" not in joined and bool(
+        re.search(r"Operator Count|succeeded|See the", joined)
+    )
+    placements = [placement for part in parts if (placement := part.placement(is_whole))]
+    version = re.search(r"Edge TPU Compiler version (\d[\d.]{0,30}\d)", "\n".join(lines))
+    has_result = bool(placements) or any(part.rows for part in parts)
+    outcome = _outcome(joined) or ("compiled" if has_result else "incomplete" if version else "unrecognized")
+    is_counted = outcome == "compiled" and bool(parts) and len(placements) == len(parts)
+    return CompilerLog(
+        outcome=outcome,
+        version=version[1] if version else None,
+        errors=tuple(found[0] for line in last_attempt if (found := _ERROR.search(line))),
+        attempts=len(starts) or 1,
+        on_edgetpu=sum(on_tpu for on_tpu, _ in placements) if is_counted else None,
+        on_cpu=sum(on_cpu for _, on_cpu in placements) if is_counted else None,
+        parts=tuple(parts),
+        text=text,
+    )
+
+
+def _text_of(log: str | bytes | os.PathLike[str]) -> str:
+    if isinstance(log, str) and log.endswith((".log", ".txt")) and "\n" not in log and ": " not in log:
+        log = Path(log)
+    try:
+        size = len(log) if isinstance(log, str | bytes) else os.stat(log).st_size
+        if size > MAX_CHARACTERS:
+            raise InputError(f"The log is longer than the limit of {MAX_CHARACTERS:,} characters.")
+        return log if isinstance(log, str) else read_text(log if isinstance(log, bytes) else Path(log))
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+
+def _outcome(text: str) -> Outcome | None:
+    outcome = None
+    for found in _OUTCOME.finditer(text):
+        # A bare "Compilation failed!" closes every kind of failure, and must not hide which one it was.
+        if found.lastgroup != "failed" or outcome in (None, "incomplete", "compiled"):
+            outcome = found.lastgroup
+    return cast(Outcome | None, outcome)
+
+
+def _parts(lines: list[str]) -> list[Part]:
+    """By output file, so that a .log pasted after the output that it belongs to is not counted twice."""
+    parts: dict[str, Part] = {}
+    current = Part()
+    pending: dict[str, str] = {}
+    for line in lines:
+        if fact := _FACT.search(line):
+            words, value = fact[1].removesuffix(" model"), fact[2]
+            if words == "Output":
+                current = parts.setdefault(re.split(r"[/\\]", value)[-1], Part())
+                current.facts.update(pending)
+            (pending if words.startswith("Input") else current.facts)[words] = value
+        elif re.search(r"Operator[ |]+Count[ |]+Status", line):
+            current.rows.clear()
+        elif (row := _ROW.search(line)) and row[1] not in ("TPU", "INFO", "WARNING", "ERROR"):
+            current.rows.append(OpRow(row[1], int(row[2]), row[3]))
+    return list(parts.values()) or [current] * bool(current.rows or current.facts)

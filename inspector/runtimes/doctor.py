@@ -1,0 +1,88 @@
+"""What is installed, and what is missing. It installs nothing."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from inspector.display import Displayable
+from inspector.errors import InspectorError, UnavailableError
+from inspector.files import cache_folder
+from inspector.runtimes import pool, store
+from inspector.runtimes.client import WorkerFailure
+from inspector.runtimes.compiler import compiler_version, find_compiler
+from inspector.runtimes.delegates import Delegate
+from inspector.runtimes.edgetpu import require_device
+from inspector.runtimes.manage import list_runtimes
+from inspector.runtimes.resolve import choose, obtain
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    ok: bool
+    detail: str
+    optional: bool = False
+    """Most machines lack it, and only some features need it."""
+
+
+@dataclass(frozen=True, repr=False)
+class Health(Displayable):
+    view = "runtimes"
+
+    items: tuple[Item, ...]
+    not_installed: tuple[str, ...]
+    """Runtimes that would install on first use."""
+
+    @property
+    def ok(self) -> bool:
+        return all(item.ok or item.optional for item in self.items)
+
+
+def doctor() -> Health:
+    """Start each runtime that is here or registered, and look for the compiler, the device and ssh."""
+    entries = list_runtimes().entries
+    present = [e.name for e in entries if e.state not in ("not installed", "no wheel")]
+    items = [_try("cache folder", _cache), *(_try(name, partial(_runtime, name)) for name in present)]
+    items.append(_try("Edge TPU compiler", lambda: f"{compiler_version()}, {find_compiler()}", optional=True))
+    if "edgetpu" not in present:
+        items.append(_try("edgetpu", partial(_runtime, "edgetpu"), optional=True))
+    ssh = shutil.which("ssh")
+    items.append(Item("ssh", bool(ssh), ssh or "Not on PATH. Only runtimes on other machines need it.", True))
+    return Health(tuple(items), tuple(entry.name for entry in entries if entry.state == "not installed"))
+
+
+def _try(name: str, examine: Callable[[], str], *, optional: bool = False) -> Item:
+    try:
+        return Item(name, True, examine(), optional)
+    except InspectorError as error:
+        if isinstance(error, WorkerFailure) and error.ending == "interrupted":
+            raise KeyboardInterrupt from None
+        return Item(name, False, str(error), optional)
+
+
+def _cache() -> str:
+    folder = cache_folder()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise UnavailableError(f"{folder} cannot be written. TFLITE_INSPECTOR_CACHE chooses another.")
+    used, free = store.disk_size(folder), shutil.disk_usage(existing).free
+    return f"{folder}: {used / 1e9:.1f} GB used, {free / 1e9:.0f} GB free"
+
+
+def _runtime(name: str) -> str:
+    if delegate := choose(name).delegate:
+        return _delegate(delegate)
+    with pool.borrow(obtain(name, install=False), reuse=False) as worker:
+        return f"starts: {worker.identity['package']} {worker.identity['version']}"
+
+
+def _delegate(delegate: Delegate) -> str:
+    try:
+        require_device(delegate)
+    except WorkerFailure as failure:
+        if failure.ending != "error" or failure.stage == "start":
+            raise
+        raise UnavailableError(delegate.explain(failure.stage, str(failure))) from None
+    return f"{delegate.library} opens; models run on {delegate.on}"
