@@ -19,6 +19,8 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
 
 def emit(result: object, arguments: argparse.Namespace) -> None:
     print(to_json(result) if arguments.json else to_text(result, full=arguments.full), flush=True)
+    if collect := getattr(arguments, "on_result", None):  # set by `report`, which runs the other commands
+        collect(result)
 
 
 def report_error(error: Exception, *, as_json: bool) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from inspector.model.graph import Subgraph, Tensor
     from inspector.model.model import Model
 
-_COMPILED = ("edgetpu-custom-op", "DISPATCH_OP", "ethos-u")
+COMPILED_OPS = ("edgetpu-custom-op", "DISPATCH_OP", "ethos-u")
 _SETTINGS = ("RANGE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
 """Their float constants decide the shape of the output."""
 _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "FULLY_CONNECTED", "BATCH_MATMUL", "SVDF")
@@ -29,14 +29,14 @@ def replace_weights(model: Model, fill: Literal["zeros", "random", "nothing"], s
     if seed < 0:
         raise InputError(f"A seed is a whole number from 0 up, not {seed}.")
     for opcode in model.opcodes:
-        if opcode.name in _COMPILED:
+        if opcode.name in COMPILED_OPS:
             raise ModelError(
                 f"{model.name} keeps weights inside its {opcode.name}, where they cannot be replaced. "
                 "Strip the model from before it was compiled."
             )
     tree = model.to_tree()
     old: list[dict[str, Any]] = tree.get("buffers", [])
-    weights = [tensor for subgraph in model.subgraphs for tensor in _weights(subgraph)]
+    weights = [tensor for subgraph in model.subgraphs for tensor in weights_of(subgraph)]
     entries = [tree["subgraphs"][t.subgraph.index]["tensors"][t.index] for t in weights]
     replaced = set(map(id, entries))
     others = [
@@ -64,7 +64,7 @@ def replace_weights(model: Model, fill: Literal["zeros", "random", "nothing"], s
     return model.with_tree(tree, outside=model.has_outside_buffers)
 
 
-def _weights(subgraph: Subgraph) -> list[Tensor]:
+def weights_of(subgraph: Subgraph) -> list[Tensor]:
     """Constants that were learnt, as opposed to shapes, axes, indices, strings and scales."""
     details = filter(None, (tensor.blockwise for tensor in subgraph.tensors))
     parameters = {index for blockwise in details for index in (blockwise.scales, blockwise.zero_points)}

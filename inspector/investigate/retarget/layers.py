@@ -27,6 +27,16 @@ def split_bias(site: Site) -> Value:
     return site.apply("ADD", result, bias) if bias else result
 
 
+@recipe("batch-from-input", "TRANSPOSE_CONV", "its output's batch size taken from its input")
+def batch_from_input(site: Site) -> Value:
+    """New kernels let the input's batch size override the one in a constant output shape."""
+    shape, source = site.input(), site.input(2)
+    require(shape.is_constant and source.shape[:1] == (-1,))
+    sizes = site.emit("SHAPE", [source], shape, out_type="INT32")
+    computed = site.emit("CONCATENATION", [site.slice(sizes, 0, 0, 1), site.integers(shape.data[1:])], shape)
+    return site.again([computed, *site.inputs[1:]], site.output)
+
+
 @recipe("wide-bias", "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV", "its bias widened to int64")
 def wide_bias(site: Site) -> Value:
     *operands, _ = site.inputs

@@ -20,6 +20,7 @@ RECIPES = (
     retyping.fold, retyping.plain_weights, layouts.inline,
     layers.split_activation, layers.split_groups, layers.scales_as_multiply, layers.per_channel_dense,
     layers.wide_bias, layers.zero_bias, layers.flatten_dense, layers.split_bias,
+    layers.batch_from_input,
     layouts.plain_slice, layouts.pad_by_axis, layouts.transpose_by_axis, layouts.update_slice,
     formulas.gelu, formulas.erf, formulas.sign, formulas.unit_relu, formulas.integer_abs, formulas.long_add,
     formulas.reduce_all, formulas.numeric_where, formulas.broadcast_to, formulas.broadcast_args,
@@ -33,6 +34,7 @@ MAPPABLE_RECIPES = (
 MAX_ROUNDS = 12
 PER_CHANNEL_DENSE = ("FULLY_CONNECTED", 10)
 """No version marks per-channel integer dense layers. A runtime that has this one computes them rightly."""
+UNMAPPED = "As it is, it would not map to the Edge TPU."
 _MAPPABLE_KINDS = ("unsupported-op", "dense-one-row", "fused-activation")
 
 
@@ -75,7 +77,7 @@ def with_ops_in_float(original: Model, places: Sequence[Key], support: Support) 
     """The model with these ops computed in float32, and all else untouched."""
     planner = _Planner(original, Goal(support), {}, {})
     recipes = (retyping.long_product, retyping.through_float)
-    planner.apply({key: ("", recipes) for key in places})
+    planner.apply(dict.fromkeys(places, ("", recipes)))
     planner.stamp(only_new=True)
     return planner.draft.finish(f"{original.name}, exact")
 
@@ -205,8 +207,10 @@ class _Planner:
                     ops = self.draft.take(site, [results] if isinstance(results, Value) else results)
                 except Declined:
                     continue
-                history = _History(why or "As it is, it would not map to the Edge TPU.")
-                self._histories.setdefault(key[:2], history).recipes.append(recipe)
+                history = self._histories.setdefault(key[:2], _History(why or UNMAPPED))
+                if key in self._faults and why not in history.why:
+                    history.why += f" Once rewritten, {why}"
+                history.recipes.append(recipe)
                 return ops
         return None
 

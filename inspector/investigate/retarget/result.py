@@ -7,6 +7,7 @@ from inspector.display import Displayable
 from inspector.investigate.compare import Comparison, Row
 from inspector.model.model import Model
 from inspector.targets.partition import PlacementCheck
+from inspector.versioning.support import Support
 
 Status = Literal["verified", "unverified", "approximate", "differs", "failed", "blocked"]
 
@@ -60,6 +61,7 @@ class Retargeting(Displayable):
     notes: tuple[str, ...]
     placement: PlacementCheck | None = None
     """For the Edge TPU, the predicted mapping of the result."""
+    support: Support = field(metadata={"json": False})
     options: dict[str, object] = field(default_factory=dict, metadata={"json": False})
     """The keyword arguments that would make this result again, inputs aside."""
 

@@ -92,6 +92,7 @@ def retarget(
         comparisons=tuple(comparisons),
         notes=tuple(dict.fromkeys(notes)),
         placement=check_edgetpu(plan.model) if goal.for_edgetpu else None,
+        support=goal.support,
         options={"reference": bench.reference, "tolerance": tolerance, "verify": verify}
         | {"allow_lossy": allow_lossy, "signature": signature, "seed": seed, "shapes": shapes},
     )
@@ -203,8 +204,8 @@ def _allow_for_spread(bench: Bench, plan: Plan, comparison: Comparison) -> Compa
         return comparison
     if passing := within_spread(bench, _baselines(plan)[-1], comparison):
         bench.notes.append(
-            f"Roundings add up in this model: the kernel sets of {bench.reference} themselves disagree on the "
-            "original. The tolerance is the distance between them."
+            f"Roundings add up in this model: the kernel sets of {bench.reference} themselves disagree on "
+            "the original. The tolerance is the distance between them."
         )
     return passing or comparison
 
@@ -231,24 +232,26 @@ def _remarks(
         reference, row = comparison.rows
         if not reference.run.ok:
             yield (
-                f"The original does not run on {reference.runtime} ({reference.status}), so there is nothing to "
-                "compare with. `reference`, `inputs` and `shapes` choose how it is run."
+                f"The original does not run on {reference.runtime} ({reference.status}), so there is nothing "
+                "to compare with. `reference`, `inputs` and `shapes` choose how it is run."
             )
             continue
+        if row.status == "unavailable":
+            yield f"{row.runtime} cannot be used: {row.message}"
         yield from (note for note in comparison.notes if note.startswith("Output "))
         if reference.run.model is not original:
             yield (
-                f"The integer kernels of {bench.reference} are themselves off the exact value for some of these "
-                "ops. The outputs are judged against the original with those ops computed in float32."
+                f"The integer kernels of {bench.reference} are themselves off the exact value for some of "
+                "these ops. The outputs are judged against the original with those ops computed in float32."
             )
-        if (
-            bench.tolerance is None
-            and comparison.tolerance.atol is not None
-            and comparison.tolerance.steps == 1
-        ):
-            yield f"Float outputs are judged to within {comparison.tolerance.atol:g}, as 8-bit rounding moves them."
+        if (used := comparison.tolerance) != (bench.tolerance or Tolerance()):
+            allowed = f"{used.steps:g} steps" if used.atol is None else f"{used.atol:g}"
+            yield f"The outputs are judged to within {allowed}, since rounding in the model moves them."
         if row.status == "differs" and all(each.alone.ok for each in rewrites if each.alone):
-            yield "No rewrite is off by itself. `localize` shows how roundings add up; `tolerance` accepts them."
+            yield (
+                "No rewrite that was measured is off by itself. `localize` shows how roundings add up, and "
+                "`tolerance` accepts them."
+            )
     if goal.for_edgetpu:
         ran = f" It was run on the CPU kernels of {COMPILER_RELEASE}." if comparisons else ""
         yield f"The mapping is a prediction: the result was not compiled, or run on an Edge TPU.{ran}"

@@ -94,7 +94,7 @@ class Site:
         self.op = op
         self.support = support
         self.options = op.options
-        self.inputs = [tensor and Value.of(tensor) for tensor in op.inputs]
+        self.inputs = [Value.of(tensor) if tensor else None for tensor in op.inputs]
         self.outputs = [Value.of(tensor) for tensor in op.outputs if tensor]
         self.new_tensors: list[Entry] = []
         """A constant has its bytes under 'data'."""
@@ -159,7 +159,7 @@ class Site:
     def again_many(
         self, inputs: Sequence[Value | None], likes: Sequence[Value], **changes: Any
     ) -> list[Value]:
-        entry = self._entry | {"name": self.op.name}
+        entry: Entry = self._entry | {"name": self.op.name}
         if "builtin_options" in entry:
             known = {name: value for name, value in changes.items() if name in entry["builtin_options"]}
             entry["builtin_options"] = entry["builtin_options"] | known

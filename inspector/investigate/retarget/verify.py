@@ -9,18 +9,21 @@ import numpy as np
 
 from inspector.errors import UnavailableError
 from inspector.investigate.activations import stop_if_interrupted
-from inspector.investigate.compare import CASE_BUDGET, DEFAULT_CASES, Comparison, compare
+from inspector.investigate.compare import Comparison, compare
 from inspector.investigate.tolerance import Tolerance
+from inspector.model.graph import Tensor
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import run_cases
-from inspector.runtimes.seeded import seeded_cases
+from inspector.runtimes.seeded import CASE_BUDGET, DEFAULT_CASES, seeded_cases
 
 OTHER_KERNELS = ("optimized", "reference")
 DYNAMIC_RANGE_SHARE = 0.02
 """A dynamic-range layer rounds its input to 8 bits, so the least change upstream moves it by about 1%."""
+SIXTEEN_BIT_STEPS = 32
+"""16-bit kernels interpolate in tables and shorten their multipliers. This is an eighth of an 8-bit step."""
 OTHER_BATCH, OTHER_SIZE = 3, 16
 _HYBRID_OPS = ("CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "LSTM", "RNN", "SVDF")
 
@@ -112,7 +115,7 @@ def agreement(
         return first
     if agreeing := next((attempt for attempt in attempts if attempt.ok), None):
         return agreeing
-    if bench.tolerance is None and (tolerance := _dynamic_range_tolerance(first)):
+    if bench.tolerance is None and (tolerance := _dynamic_range_tolerance(first) or _wide_tolerance(first)):
         entries = [(bench.reference, baselines[0]), (bench.target, result)]
         return bench.compare(entries, cases, signature=key, tolerance=tolerance)
     return first
@@ -139,6 +142,17 @@ def is_blind(comparison: Comparison) -> bool:
     """Whether the reference gave nothing that a wrong model could differ from."""
     arrays = [array for series in comparison.reference_values.values() for array in series]
     return all(not array.size or (array.dtype.kind == "f" and np.isnan(array).all()) for array in arrays)
+
+
+def _wide_tolerance(comparison: Comparison) -> Tolerance | None:
+    def is_sixteen_bit(tensor: Tensor) -> bool:
+        producer = tensor.producer
+        source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" else tensor
+        return source is not None and source.dtype == "int16"
+
+    row = comparison.rows[-1]
+    outputs = [row.run.signature.outputs.get(error.name) for error in row.errors if error.status == "differs"]
+    return Tolerance(SIXTEEN_BIT_STEPS) if all(each and is_sixteen_bit(each) for each in outputs) else None
 
 
 def _dynamic_range_tolerance(comparison: Comparison) -> Tolerance | None:

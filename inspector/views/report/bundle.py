@@ -1,0 +1,227 @@
+"""The archive inside every report: models, inputs, and the calls that repeat the results."""
+
+import base64
+import io
+import json
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from inspector.display import Displayable
+from inspector.errors import InputError
+from inspector.files import read_text
+from inspector.investigate.tolerance import Tolerance
+from inspector.model.loading import load
+from inspector.model.model import Model
+from inspector.versioning.support import Support
+from inspector.views.document import Block, Document, Table, Verdict, describe
+from inspector.views.report.calls import FUNCTIONS, Answers, Call, Outcome, outcome_of
+
+FORMAT = 1
+MAX_UNPACKED = 2**29
+BEGIN, END = "BEGIN TFLITE INSPECTOR REPORT", "END TFLITE INSPECTOR REPORT"
+_MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True, repr=False)
+class Reproduction(Displayable):
+    view = "report"
+
+    reported: Outcome
+    found: Outcome
+
+    @property
+    def ok(self) -> bool:
+        return self.reported == self.found
+
+
+@describe.register
+def _(reproduction: Reproduction) -> Document:
+    reported, found = reproduction.reported, reproduction.found
+    rows = [[name, reported.get(name, ""), found.get(name, "")] for name in reported | found]
+    verdict = Verdict("The same result.", "good") if reproduction.ok else Verdict("Another result.", "bad")
+    blocks: list[Block] = [verdict, Table(["what", "in the report", "here"], rows)]
+    return Document("Against the report", blocks)
+
+
+@dataclass(frozen=True, repr=False)
+class Step:
+    """One result of a report. `step["model"]` is an argument of the call that makes it."""
+
+    call: Call
+    outcome: Outcome
+
+    def __getitem__(self, argument: str) -> Any:
+        return self.call.arguments[argument]
+
+    def rerun(self) -> Any:
+        return self.call.make()
+
+    def check(self, result: object) -> Reproduction:
+        return Reproduction(self.outcome, outcome_of(result))
+
+    def __repr__(self) -> str:
+        return f"<Step {self.call.function}: {self.outcome}>"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    models: tuple[Model, ...]
+    steps: tuple[Step, ...]
+
+
+def pack(steps: Sequence[Step]) -> bytes:
+    """A zip. The same steps give the same bytes."""
+    models = list(dict.fromkeys(model for step in steps for model in step.call.models()))
+    files = {_model_file(place, model.format): bytes(model) for place, model in enumerate(models)}
+    arrays: dict[bytes, str] = {}
+
+    def encode(value: Any) -> Any:
+        match value:
+            case Model():
+                return {"model": models.index(value)}
+            case np.ndarray() if value.dtype == object:
+                return {"strings": [item.hex() for item in value.ravel().tolist()], "shape": value.shape}
+            case np.ndarray():
+                np.save(content := io.BytesIO(), value, allow_pickle=False)
+                return {"array": arrays.setdefault(content.getvalue(), f"arrays/{len(arrays)}.npy")}
+            case Tolerance():
+                return {"tolerance": asdict(value)}
+            case Support():
+                return {
+                    "support": encode(
+                        {k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(value).items()}
+                    )
+                }
+            case Answers():
+                return {"answers": encode(value.series)}
+            case Mapping():
+                return {"items": [[key, encode(item)] for key, item in value.items()]}
+            case list() | tuple():
+                return list(map(encode, value))
+        return value.item() if isinstance(value, np.generic) else value
+
+    manifest = {
+        "format": FORMAT,
+        "models": [
+            {"file": file, "name": model.name, "sha256": model.sha256}
+            for file, model in zip(files, models, strict=True)
+        ],
+        "steps": [
+            {
+                "function": step.call.function,
+                "arguments": {name: encode(value) for name, value in step.call.arguments.items()},
+                "outcome": step.outcome,
+            }
+            for step in steps
+        ],
+    }
+    files |= {name: content for content, name in arrays.items()}
+    return zipped({_MANIFEST: json.dumps(manifest).encode(), **files})
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # with no time of day
+    return content.getvalue()
+
+
+def unzipped(content: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
+            raise InputError(f"The report unpacks to more than the limit of {MAX_UNPACKED:,} bytes.")
+        return {name: archive.read(name) for name in dict.fromkeys(archive.namelist())}
+
+
+def _model_file(place: int, format: str) -> str:
+    return f"model_{place + 1}.{format}"
+
+
+def as_text(archive: bytes) -> str:
+    return f"{BEGIN}\n{base64.encodebytes(archive).decode()}{END}"
+
+
+def open_report(source: str | bytes | os.PathLike[str]) -> Bundle:
+    """The models and steps of a report, from any of its files or from text that holds its data block.
+
+    Nothing is run, and nothing in a report is ever taken as code.
+    """
+    if isinstance(source, str) and BEGIN in source:
+        content = source.encode()
+    elif isinstance(source, bytes):
+        content = source
+    else:
+        try:
+            content = Path(source).expanduser().read_bytes()
+        except (OSError, ValueError) as error:
+            raise InputError(f"The report cannot be read: {getattr(error, 'strerror', error)}.") from None
+    try:
+        return _unpack(content if content.startswith(b"PK") else _from_text(read_text(content)))
+    except (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError, MemoryError,
+            zipfile.BadZipFile, zlib.error) as error:  # fmt: skip
+        raise InputError(f"The report's data is damaged or cut short ({error}). Ask for it again.") from None
+
+
+def _from_text(text: str) -> bytes:
+    if text.startswith("<!doctype html>"):
+        return base64.b64decode(re.findall(r'href="data:application/zip;base64,([^"]*)"', text)[-1])
+    if text.startswith("{"):
+        cells = ("".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "code")
+        text = "".join(cells)
+    block, end, _ = text.rpartition(END)
+    _, begin, block = block.rpartition(BEGIN)
+    if not (begin and end):
+        raise InputError(
+            "This holds no report's data. A summary leaves it out when it is large: use the zip."
+        )
+    return base64.b64decode(re.sub(r"[\s>]", "", block), validate=True)
+
+
+def _unpack(content: bytes) -> Bundle:
+    files = unzipped(content)
+    manifest = json.loads(files[_MANIFEST])
+    if manifest["format"] != FORMAT:
+        raise InputError(
+            f"The report is in format {manifest['format']!r}, and this version reads format {FORMAT}. "
+            "Upgrade tflite-inspector."
+        )
+    models = tuple(load(files[entry["file"]], name=str(entry["name"])) for entry in manifest["models"])
+    if [model.sha256 for model in models] != [entry["sha256"] for entry in manifest["models"]]:
+        raise ValueError("a model does not match its hash")
+
+    def decode(value: Any) -> Any:
+        match value:
+            case {"model": place}:
+                return models[place]
+            case {"array": name}:
+                return np.lib.format.read_array(io.BytesIO(files[name]), allow_pickle=False)
+            case {"strings": items, "shape": shape}:
+                return np.array(list(map(bytes.fromhex, items)), object).reshape(shape)
+            case {"tolerance": fields}:
+                return Tolerance(**fields)
+            case {"support": fields}:
+                plain = decode(fields)
+                return Support(**plain | {k: frozenset(v) for k, v in plain.items() if isinstance(v, list)})
+            case {"answers": series}:
+                return Answers(decode(series))
+            case {"items": items}:
+                return {key: decode(item) for key, item in items}
+            case list():
+                return list(map(decode, value))
+        return value
+
+    steps = []
+    for step in manifest["steps"]:
+        if step["function"] not in FUNCTIONS:
+            raise ValueError("it names an unknown function")
+        arguments = {name: decode(value) for name, value in step["arguments"].items()}
+        steps.append(Step(Call(step["function"], arguments), dict(step["outcome"])))
+    return Bundle(models, tuple(steps))
