@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import UnavailableError
-from inspector.investigate.activations import stop_if_interrupted
 from inspector.investigate.compare import Comparison, compare
+from inspector.investigate.piece_runner import stop_if_interrupted
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Tensor
 from inspector.model.model import Model
