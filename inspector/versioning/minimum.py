@@ -10,11 +10,12 @@ from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
 from inspector.versioning.required import (
     highest_known,
+    lacking_releases,
+    low_stamps,
+    misled_releases,
     ops_at,
     required_versions,
     requirement,
-    safe_versions,
-    understated_rows,
 )
 from inspector.versioning.support import Support, releases, shipped
 
@@ -45,11 +46,15 @@ class MinRuntime:
 
 class _Need(NamedTuple):
     opcode: Opcode
-    version: int
+    understated: Op | None = None
+    lacking: tuple[str, ...] = ()
+    """The releases that are too old for the understated op."""
 
     def is_met(self, support: Support) -> bool:
+        if self.understated:
+            return support.name not in self.lacking
         is_ignored = not self.opcode.count and not support.resolves_unused
-        return is_ignored or support.accepts(self.opcode.name, self.version)
+        return is_ignored or support.accepts(self.opcode.name, self.opcode.version)
 
 
 def oldest_release(model: Model) -> MinRuntime:
@@ -78,12 +83,9 @@ def oldest_release(model: Model) -> MinRuntime:
 
 def _needs(model: Model) -> list[_Need]:
     """The declared versions, without which it does not load, and the higher ones that nodes need."""
-    table = model.opcode_table
-    rows = understated_rows(model)
-    highest = np.zeros(len(table), np.int64)
-    np.maximum.at(highest, model.op_table.scalars("opcode_index")[rows], safe_versions(model)[rows])
-    needs = [_Need(opcode, opcode.version) for opcode in table if opcode.kind == "builtin"]
-    return needs + [_Need(table[entry], int(highest[entry])) for entry in np.flatnonzero(highest)]
+    needs = [_Need(opcode) for opcode in model.opcode_table if opcode.kind == "builtin"]
+    _, examples, _ = low_stamps(model)
+    return needs + [_Need(op.opcode, op, lacking_releases(op)) for op in examples if misled_releases(op)]
 
 
 def _explain(model: Model, need: _Need) -> tuple[Op | None, str]:
@@ -91,11 +93,11 @@ def _explain(model: Model, need: _Need) -> tuple[Op | None, str]:
     rows = np.flatnonzero(model.op_table.scalars("opcode_index") == need.opcode.index)
     if not len(rows):
         return None, f"The opcode table lists {name} v{declared}. No op uses it, but the runtime looks it up."
-    (op,) = ops_at(model, rows[[required_versions(model)[rows].argmax()]])
+    op = need.understated or ops_at(model, rows[[required_versions(model)[rows].argmax()]])[0]
     where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
     needed = requirement(op)
-    if need.version > declared:
-        return op, f"{where}, {name}, declares v{declared} but needs v{need.version}: {needed.reason}."
+    if need.understated:
+        return op, f"{where}, {name}, declares v{declared} but needs v{needed.version}: {needed.reason}."
     if 0 < needed.version < declared <= highest_known(name):
         return (
             op,

@@ -8,7 +8,6 @@ import numpy as np
 
 from inspector.model.graph import Op, Subgraph
 from inspector.model.model import Model
-from inspector.model.opcodes import Opcode
 from inspector.versioning.nodes import Column, ModelColumns, Nodes
 from inspector.versioning.rule import Rule
 from inspector.versioning.rules import RULES
@@ -18,6 +17,7 @@ from inspector.versioning.traits import Condition
 if TYPE_CHECKING:
     from inspector.versioning.minimum import MinRuntime
 
+NEVER = 255
 UNKNOWN = "it is not a builtin op that this version of tflite-inspector knows"
 BASELINE = Rule(1, "nothing about it asks for a later one")
 ONLY_VERSION = Rule(1, "no type, option or shape raises this op's version")
@@ -48,6 +48,8 @@ class _Verdicts(NamedTuple):
     safe: Column
     """Lower than `required` where older kernels are known to compute the node rightly."""
     declared: Column
+    right_from: Column
+    """The place in `releases()` from which all kernels compute the node rightly, or NEVER."""
 
 
 _verdicts: WeakKeyDictionary[Model, _Verdicts] = WeakKeyDictionary()
@@ -68,9 +70,8 @@ def requirement(op: Op) -> Requirement:
     why = f"{name} needs version {first.version} because {first.reason}."
     if op.version > highest_known(name):
         why += f" It declares version {op.version}, whose rule is not known here, so it may need that."
-    warning = _warning(op, int(verdicts.safe[row])) if model.format == "tflite" else ""
     return Requirement(
-        first.version, why, first.avoid, first.reason, tuple(reversed(others.values())), warning
+        first.version, why, first.avoid, first.reason, tuple(reversed(others.values())), _warning(op)
     )
 
 
@@ -79,8 +80,8 @@ def highest_known(name: str) -> int:
     return max((rule.version for rule in RULES.get(name, ())), default=1)
 
 
-def _warning(op: Op, needed: int) -> str:
-    misled = misled_releases(op.subgraph.model, op.opcode, needed) if op.version < needed else ()
+def _warning(op: Op) -> str:
+    misled = misled_releases(op)
     if not misled:
         return ""
     return (
@@ -113,32 +114,51 @@ def understated(model: Model, *, harmless: bool = False) -> tuple[Op, ...]:
 
 def understated_rows(model: Model) -> Column:
     """The ops of `understated`, as rows of `model.op_table`."""
+    rows, examples, which = low_stamps(model)
+    return np.compress(np.array([bool(misled_releases(op)) for op in examples], bool)[which], rows)
+
+
+def low_stamps(model: Model) -> tuple[Column, tuple[Op, ...], Column]:
+    """The rows below their safe version, one op for each distinct case, and each row's case."""
     verdicts = _verdicts_of(model)
     rows = np.flatnonzero((verdicts.declared < verdicts.safe) & (verdicts.safe > 1))
-    if model.format != "tflite" or not len(rows):  # no TFLite release reads a Circle file
-        return rows[:0]
-    keys = model.op_table.scalars("opcode_index")[rows].astype(np.int64) * 256 + verdicts.safe[rows]
-    distinct, which = np.unique(keys, return_inverse=True)
-    cases = [(model.opcode_table[key // 256], key % 256) for key in distinct.tolist()]
-    exposed = np.array([bool(misled_releases(model, op, needed)) for op, needed in cases])
-    return np.compress(exposed[which], rows)
+    entries = model.op_table.scalars("opcode_index")[rows].astype(np.int64)
+    keys = entries << 16 | verdicts.safe[rows] << 8 | verdicts.right_from[rows]
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return rows, ops_at(model, rows[first]), which
 
 
-def safe_versions(model: Model) -> Column:
-    """Like `required_versions`, but lower where older kernels are known to handle the node as well."""
-    return _verdicts_of(model).safe
+def safe_versions(model: Model, release: str | None = None) -> Column:
+    """Like `required_versions`, but lower where older kernels, or this release's, handle the node as well."""
+    verdicts = _verdicts_of(model)
+    if release not in releases():
+        return verdicts.safe
+    return np.where(verdicts.right_from <= releases().index(release), 1, verdicts.safe)
 
 
-def misled_releases(model: Model, opcode: Opcode, needed: int) -> tuple[str, ...]:
-    """The releases that take all the model's declared versions, and lack one that an op really needs."""
+def lacking_releases(op: Op) -> tuple[str, ...]:
+    """The releases whose kernel is too old for this node, whatever it declares."""
+    verdicts, row, name = _verdicts_of(op.subgraph.model), row_of(op), op.name
+    needed = int(verdicts.safe[row])
+    return tuple(r for r in releases()[: verdicts.right_from[row]] if not shipped()[r].accepts(name, needed))
+
+
+def misled_releases(op: Op) -> tuple[str, ...]:
+    """The releases that take all the model's declared versions, although they are too old for this node."""
+    model = op.subgraph.model
+    # No TFLite release reads a Circle file.
+    if model.format != "tflite" or op.version >= safe_versions(model)[row_of(op)]:
+        return ()
     if model not in _loading:
-        declared = {(op.name, op.version) for op in model.opcode_table if op.kind == "builtin"}
+        declared = {(each.name, each.version) for each in model.opcode_table if each.kind == "builtin"}
         loading = releases_that(lambda support: all(support.accepts(*each) for each in declared))
         # If none does, the model is meant for a runtime of unknown age.
         _loading[model] = loading or releases()
-    supports = (shipped()[release] for release in _loading[model])
-    name = opcode.name
-    return tuple(s.name for s in supports if s.accepts(name, opcode.version) and not s.accepts(name, needed))
+    return tuple(
+        release
+        for release in lacking_releases(op)
+        if release in _loading[model] and shipped()[release].accepts(op.name, op.version)
+    )
 
 
 def row_of(op: Op) -> int:
@@ -180,7 +200,9 @@ def _evaluate(model: Model) -> _Verdicts:
     codes = np.where(has_rule, [op.code for op in opcodes] + [0], -1)[entries]
     required = has_rule[entries].astype(np.int64)
     declared = np.array([op.version for op in opcodes] + [0])[entries]
-    verdicts = _Verdicts(np.zeros(len(entries), np.uint64), required, required.copy(), declared)
+    verdicts = _Verdicts(
+        np.zeros(len(entries), np.uint64), required, required.copy(), declared, np.full(len(entries), NEVER)
+    )
     columns = ModelColumns(model)
     for name in {op.name for op in opcodes if op.count and op.kind == "builtin"} & RULES.keys():
         rows = np.flatnonzero(codes == builtins[name])
@@ -204,6 +226,7 @@ def _apply(rules: list[Rule], nodes: Nodes, rows: Column, verdicts: _Verdicts) -
             fits = rows[mask]
             verdicts.fitting[fits] |= np.uint64(1 << index)
             verdicts.required[fits] = rule.version
+            verdicts.right_from[fits] = releases().index(rule.right_from) if rule.right_from else NEVER
             verdicts.safe[fits] = (
                 np.maximum(verdicts.safe[fits], rule.enough) if rule.enough else rule.version
             )

@@ -35,6 +35,8 @@ class Rule(NamedTuple):
     avoid: str = ""
     enough: int | None = None
     """Set where older kernels were measured to compute such a node rightly: the version that they have."""
+    right_from: str | None = None
+    """Set where kernels gained the ability before it had a number: the first release measured to have it."""
 
 
 def on(trait: Trait) -> Condition:
@@ -73,6 +75,10 @@ def typed(
         )
         for dtype in dtypes.split()
     ]
+
+
+def right_from(release: str, rules: list[Rule]) -> list[Rule]:
+    return [rule._replace(right_from=release) for rule in rules]
 
 
 def either_typed(version: int, dtypes: str, avoid: str | None = None) -> list[Rule]:

@@ -20,6 +20,7 @@ from inspector.versioning.rule import (
     on,
     option,
     rank_above,
+    right_from,
     typed,
     when,
 )
@@ -208,7 +209,7 @@ _BY_GROUP: dict[str, list[Rule]] = {
     # Moving data
     "CONCATENATION": [
         *typed(7, FLOAT8),
-        *typed(6, "float16"),
+        *right_from("tf-2.20", typed(6, "float16")),
         *typed(5, "int4"),
         *typed(4, "uint32"),
         *INT8_OR_16,
@@ -229,7 +230,7 @@ _BY_GROUP: dict[str, list[Rule]] = {
     ],
     "SPLIT_V": [*typed(3, FLOAT8), *INT8],
     "SLICE": [
-        *typed(8, "float16"),
+        *right_from("tf-2.20", typed(8, "float16")),
         *typed(7, "int4"),
         *typed(6, "uint32"),
         *rank_above(5, 4),

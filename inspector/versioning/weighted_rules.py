@@ -11,6 +11,7 @@ from inspector.versioning.rule import (
     off,
     on,
     option,
+    right_from,
     typed,
     types,
     when,
@@ -70,7 +71,7 @@ def int16_weights(version: int) -> list[Rule]:
     return when(version, "the input, weights and output are int16", *conditions, avoid=USE_INT8)
 
 
-def sixteen_by_eight(version: int, enough: int, words: str = "", *also: Condition) -> list[Rule]:
+def sixteen_by_eight(version: int, enough: int | None, words: str = "", *also: Condition) -> list[Rule]:
     """The converter means to ask for a named bias type, but an unset one reads as float32 and counts too."""
     reason = f"the activations are int16 and the weights are int8 (16x8){words}"
     return when(version, reason, *INT16_BY_8, *also, avoid=USE_INT8, enough=enough)
@@ -172,8 +173,8 @@ RULES: dict[str, list[Rule]] = {
         *typed(14, "int2", WEIGHTS),
         *int4_weights(13, "int16"),
         *per_channel(12, PER_TENSOR_DENSE),
-        *sixteen_by_eight(11, 10, ", with an int32 bias", INT32_BIAS),
-        *sixteen_by_eight(11, 10, ", per channel", PER_CHANNEL),
+        *sixteen_by_eight(11, None, ", per channel", PER_CHANNEL),
+        *right_from("tf-2.10", sixteen_by_eight(11, 10, ", with an int32 bias", INT32_BIAS)),
         *sixteen_by_eight(11, 7),
         *when(
             8,

@@ -7,7 +7,13 @@ import pytest
 
 import inspector
 from inspector.model.schema import schema_for
-from inspector.versioning.required import min_runtime, required_versions, requirement, understated
+from inspector.versioning.required import (
+    min_runtime,
+    required_versions,
+    requirement,
+    safe_versions,
+    understated,
+)
 from inspector.versioning.rules import RULES
 from inspector.versioning.sketch import add_sketch, settings_for, settings_of, sketch
 from tests.shared import each_model, shared_file
@@ -95,6 +101,13 @@ def test_a_low_stamp_that_misleads_no_release_is_listed_only_on_request(name):
     model = one_op(name, "int8", 1)
     assert (understated(model), len(understated(model, harmless=True))) == ((), 1)
     assert requirement(model.subgraphs[0].ops[0]).warning == ""
+
+
+def test_a_release_whose_kernel_came_before_the_number_is_not_accused():
+    model = one_op("SLICE", "float16", 1)
+    assert "to tf-2.19 will load it" in requirement(model.subgraphs[0].ops[0]).warning
+    assert model.min_runtime.release == "tf-2.20"
+    assert [safe_versions(model, release)[0] for release in ("tf-2.19", "tf-2.20")] == [8, 1]
 
 
 def test_a_low_stamp_is_harmless_when_another_op_keeps_the_old_releases_out():

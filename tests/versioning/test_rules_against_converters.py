@@ -14,8 +14,6 @@ from inspector.versioning.nodes import Slot
 from inspector.versioning.required import (
     misled_releases,
     requirement,
-    row_of,
-    safe_versions,
     understated,
 )
 from inspector.versioning.rules import RULES
@@ -120,10 +118,7 @@ def runs_rightly(model, runtime):
 def test_no_warning_names_a_release_that_converted_the_model_and_runs_it_rightly(tmp_path, release):
     models = corpus(release, tmp_path)
     accused = [
-        name
-        for name, model in models.items()
-        for op in understated(model)
-        if release in misled_releases(model, op.opcode, int(safe_versions(model)[row_of(op)]))
+        name for name, model in models.items() for op in understated(model) if release in misled_releases(op)
     ]
     assert len(models) > 400
     assert [name for name in accused if runs_rightly(models[name], release)] == []
