@@ -1,5 +1,6 @@
 import argparse
 import sys
+from typing import Any
 
 from inspector.cli.localize import add_search_arguments, search_options
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
@@ -22,7 +23,7 @@ def main(arguments: argparse.Namespace) -> int:
     is_strict = any(value is not None for value in (arguments.steps, arguments.rtol, arguments.atol))
     if arguments.steps is None:
         arguments.steps = Tolerance.steps
-    options = search_options(arguments) | ({} if is_strict else {"tolerance": None})
+    options: dict[str, Any] = search_options(arguments) | ({} if is_strict else {"tolerance": None})
     options |= {name: getattr(arguments, name) for name in ("releases", "kernels", "every")}
     found = bisect(arguments.model, arguments.between, progress=_announce, **options)
     emit(found, arguments)

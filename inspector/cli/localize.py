@@ -38,9 +38,7 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def search_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    if arguments.cases is not None and arguments.input:
-        raise InputError("--cases seeds inputs, so it cannot go with --input.")
-    return {"cases": arguments.cases, "tolerance": tolerance_of(arguments)} | input_options(arguments)
+    return {"tolerance": tolerance_of(arguments)} | input_options(arguments)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -45,9 +45,11 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("--match looks at what --command prints, so it needs one.")
     predicate = _Command(arguments.command, arguments.match, arguments.timeout) if arguments.command else None
     on = [name for word in arguments.on for name in word.split(",") if name]
-    options = search_options(arguments) | {"predicate": predicate, "max_trials": arguments.max_trials}
+    options = search_options(arguments)
     try:
-        reduction = reduce(arguments.model, on, **options)
+        reduction = reduce(
+            arguments.model, on, predicate=predicate, max_trials=arguments.max_trials, **options
+        )
     except NoFailureError as error:
         message = str(error)
         nothing = Document("Nothing to reduce", [Verdict(message, "good")])
@@ -89,15 +91,9 @@ class _Command:
             _save_inputs(paths["{inputs}"], inputs)
             words = [re.sub(r"\{model}|\{inputs}", lambda m: os.fspath(paths[m[0]]), w) for w in self._words]
             deadline = time.monotonic() + self._timeout
-
-            def stop_if_late() -> None:
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-
-            try:
-                code, printed = run_captured(words, on_wait=stop_if_late)
-            except TimeoutError:
-                return "" if self._match else "The command did not finish in time."
+            code, printed = run_captured(words, on_wait=lambda: time.monotonic() > deadline)
         if self._match:
             return f"The command printed {self._match.pattern!r}." if self._match.search(printed) else ""
+        if code is None:
+            return "The command did not finish in time."
         return f"The command {describe_exit(code)}." if code else ""

@@ -5,17 +5,17 @@ has to deliver a model's outputs, so the graph is run as pieces in which each ac
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from inspector.investigate.piece_runner import PieceRunner
 from inspector.investigate.slicing import Piece, Slicer
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs import Arrays
-from inspector.runtimes.resolve import Choice
-from inspector.runtimes.run import Run, run_cases
+from inspector.runtimes.run import Run
 
 Values: TypeAlias = dict[int, list[NDArray[Any]]]
 """By tensor index, an array for each case."""
@@ -42,12 +42,6 @@ def input_values(signature: Signature, cases: Sequence[Arrays]) -> Values:
     return {tensor.index: [case[name] for case in cases] for name, tensor in signature.inputs.items()}
 
 
-def stop_if_interrupted(*runs: Run) -> None:
-    """One run can report an interrupt as its result. A search that went on would draw a wrong conclusion."""
-    if any(run.interrupted for run in runs):
-        raise KeyboardInterrupt
-
-
 def activation_count(slicer: Slicer, ops: Sequence[int]) -> int:
     shapes = (slicer.tensor_entries[t].get("shape", ()) for op in ops for t in slicer.writes[op])
     return sum(math.prod(abs(int(size)) for size in shape) for shape in shapes)
@@ -56,8 +50,8 @@ def activation_count(slicer: Slicer, ops: Sequence[int]) -> int:
 class Tracer:
     """Runs one subgraph in windows of ops. Each op is written out a fixed number of times."""
 
-    def __init__(self, slicer: Slicer, case_count: int, timeout: float) -> None:
-        self.slicer, self._case_count, self._timeout = slicer, case_count, timeout
+    def __init__(self, slicer: Slicer, case_count: int) -> None:
+        self.slicer, self._case_count = slicer, case_count
         self._tapped: dict[tuple[int, ...], Piece] = {}
         self.on_progress: Callable[[int], None] = lambda op: None
         self.shares_state = any(entry["type"] == "RESOURCE" for entry in slicer.tensor_entries) or any(
@@ -68,7 +62,7 @@ class Tracer:
             opcode.name == "VAR_HANDLE" for opcode in slicer.model.opcodes
         )
 
-    def chained(self, choice: Choice, inputs: Values, *, delegates: bool = True) -> Trace:
+    def chained(self, runner: PieceRunner, inputs: Values) -> Trace:
         """Each op reads what this runtime made of the ops before it."""
         trace, slicer = Trace(values=dict(inputs)), self.slicer
 
@@ -85,30 +79,30 @@ class Tracer:
                 self._tapped[tuple(ready)] = slicer.cut(ops, self._outputs(ready))
             return self._tapped.get(tuple(ready))
 
-        self._sweep(range(len(slicer.names)), cut, choice, delegates, trace.values, trace)
+        self._sweep(range(len(slicer.names)), cut, runner, trace.values, trace)
         return trace
 
-    def isolated(self, choice: Choice, ops: Sequence[int], given: Values, *, delegates: bool = True) -> Trace:
+    def isolated(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Trace:
         """Each op reads the `given` values, so whatever is wrong in its outputs is its own doing."""
         trace, slicer = Trace(), self.slicer
 
         def cut(window: list[int]) -> Piece:
             return slicer.cut(slicer.with_support(window, given), self._outputs(window), detached=given)
 
-        self._sweep(ops, cut, choice, delegates, given, trace)
+        self._sweep(ops, cut, runner, given, trace)
         return trace
 
     def _outputs(self, ops: list[int]) -> list[int]:
         return [t for op in ops for t in self.slicer.writes[op] if t in self.slicer.activations]
 
-    def _windows(self, ops: Sequence[int]) -> Iterator[list[int]]:
+    def _windows(self, ops: Sequence[int], length: int) -> Iterator[list[int]]:
         window: list[int] = []
         size = 0
         for op in ops:
             if not self.slicer.unpacks_weights(op):
                 window.append(op)
                 size += activation_count(self.slicer, [op]) * self._case_count
-            if not self.shares_state and (len(window) == WINDOW_OPS or size > WINDOW_VALUES):
+            if not self.shares_state and (len(window) == length or size > WINDOW_VALUES):
                 yield window
                 window, size = [], 0
         if window:
@@ -118,53 +112,37 @@ class Tracer:
         self,
         ops: Sequence[int],
         cut: Callable[[list[int]], Piece | None],
-        choice: Choice,
-        delegates: bool,
-        source: Mapping[int, list[NDArray[Any]]],
+        runner: PieceRunner,
+        source: Values,
         trace: Trace,
     ) -> None:
         """A window that does not run is halved, until the ops that stop it stand alone."""
-        allowances = {"crashed": MAX_CRASHES, "timeout": MAX_TIMEOUTS, "unavailable": 1}
-        pending = list(self._windows(ops))[::-1]
+        allowances = {"crashed": MAX_CRASHES, "timeout": MAX_TIMEOUTS, "unavailable": MAX_TIMEOUTS}
+        pending = list(self._windows(ops, 1 if runner.takes_ops_singly else WINDOW_OPS))[::-1]
         while pending and min(allowances.values()) > 0:
             window = pending.pop()
             self.on_progress(window[0])
             piece = cut(window)
             if piece is None or not all(tensor in source for tensor in piece.inputs):
                 continue
-            run = self._run(piece, choice, delegates, source)
+            run = runner.run(piece, self._cases(piece, source))
             if run.ok:
                 for tensor, (name, own) in zip(piece.outputs, run.signature.outputs.items(), strict=True):
                     trace.values[tensor] = [result[name] for result in run.results]
-                    if own.index in run.delegated_tensors:
+                    if runner.was_delegated(run, own.index):
                         trace.delegated.add(tensor)
                 continue
             if run.status in allowances:
                 allowances[run.status] -= 1
-            if len(window) == 1 or run.status == "unavailable":
-                trace.failures |= dict.fromkeys(window, run)
+            if len(window) == 1:
+                trace.failures[window[0]] = run
             else:
                 trace.was_split = True
                 pending += [window[len(window) // 2 :], window[: len(window) // 2]]
 
-    def _run(
-        self, piece: Piece, choice: Choice, delegates: bool, source: Mapping[int, list[NDArray[Any]]]
-    ) -> Run:
+    def _cases(self, piece: Piece, source: Values) -> list[Arrays]:
         names = list(piece.model.signature().inputs)
-        cases = [
+        return [
             {name: source[tensor][case] for name, tensor in zip(names, piece.inputs, strict=True)}
             for case in range(self._case_count)
         ]
-        run = run_piece(piece, choice, cases, self._timeout)
-        if run.delegated_parts and not delegates and choice.kernels == "default":
-            # XNNPACK stayed out of the whole model, so it must stay out of the pieces that it would take.
-            run = run_piece(piece, replace(choice, kernels="optimized"), cases, self._timeout)
-        return run
-
-
-def run_piece(piece: Piece, choice: Choice, cases: Sequence[Arrays], timeout: float) -> Run:
-    """As in the whole model, ops that XNNPACK does not take run on the built-in kernels."""
-    lenient = replace(choice, kernels="default") if choice.kernels == "xnnpack" else choice
-    run = run_cases(piece.model, piece.model.signature(), lenient, cases, timeout)
-    stop_if_interrupted(run)
-    return run

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError, UnavailableError
-from inspector.investigate.activations import stop_if_interrupted
 from inspector.investigate.compare import Comparison, Row, compare
 from inspector.investigate.localize import Localization, Progress, input_notes, localize_comparison
+from inspector.investigate.piece_runner import stop_if_interrupted
 from inspector.investigate.release_search import ReleaseSearch
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Op

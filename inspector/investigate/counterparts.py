@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.diffing.diff import diff
-from inspector.runtimes.matching import match_names
 from inspector.investigate.slicing import Slicer
 from inspector.model.graph import Tensor
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs import quantization_of, real_values
+from inspector.runtimes.matching import match_names
 
 RECODERS = ("QUANTIZE", "DEQUANTIZE")
 
@@ -28,10 +28,11 @@ def find_counterparts(
     found: dict[int, int] = {}
 
     def pair(own: Tensor | None, other: Tensor | None) -> None:
-        if own and other and own.index in ours.activations and other.index in theirs.activations:
-            # An output that a custom op sizes may be stored with no shape.
-            if own.shape == other.shape or not own.shape or not other.shape:
-                found.setdefault(own.index, other.index)
+        if not (own and other and own.index in ours.activations and other.index in theirs.activations):
+            return
+        # An output that a custom op sizes may be stored with no shape.
+        if own.shape == other.shape or not own.shape or not other.shape:
+            found.setdefault(own.index, other.index)
 
     one, other = signatures
     for own_ends, their_ends in ((one.inputs, other.inputs), (one.outputs, other.outputs)):

@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from inspector.investigate.activations import stop_if_interrupted
+from inspector.errors import UnavailableError
 from inspector.investigate.compare import Comparison, compare
+from inspector.investigate.piece_runner import stop_if_interrupted
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.model import Model
+from inspector.runtimes.compiler import compile_edgetpu
 from inspector.runtimes.inputs import Arrays
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import Run, run_cases
@@ -96,10 +98,11 @@ class CompilerTest:
     options: Mapping[str, Any]
 
     def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
-        from inspector.runtimes.compiler import compile_edgetpu
-
         compilation = compile_edgetpu(model, **self.options)
-        return None if compilation.model else Failure("compiler", COMPILER, compilation.message)
+        outcome = compilation.log.outcome
+        if outcome == "unrecognized":
+            raise UnavailableError(f"The Edge TPU compiler does not run: {compilation.message}")
+        return None if compilation.ok else Failure("compiler", COMPILER, compilation.message, outcome)
 
 
 class PredicateTest:

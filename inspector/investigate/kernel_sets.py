@@ -28,7 +28,7 @@ class KernelSets(Displayable):
 
 
 def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **options: Any) -> KernelSets:
-    """Run a model on each kernel set of one runtime, and localize the differences. Options are `compare`'s."""
+    """Run each kernel set of one runtime, and localize the differences. The options are `compare`'s."""
     if choose(on).kernels != "default":
         raise InputError(f"All kernel sets are run, so name the runtime without a suffix, not {on!r}.")
     comparison = compare(model, [f"{on}:{kernels}" for kernels in KERNELS], inputs, **options)

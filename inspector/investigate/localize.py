@@ -13,20 +13,19 @@ from inspector.investigate.activations import (
     Values,
     activation_count,
     input_values,
-    stop_if_interrupted,
 )
 from inspector.investigate.compare import Comparison, Entry, Row, compare
 from inspector.investigate.counterparts import find_counterparts, recode
 from inspector.investigate.op_errors import MAX_NOISE, Judge, OpError
+from inspector.investigate.piece_runner import PieceRunner, stop_if_interrupted
 from inspector.investigate.slicing import Slicer
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.runtimes.compiler import is_compiled
 from inspector.runtimes.inputs import Arrays
-from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
-from inspector.targets.edgetpu import COMPILED_OP
 from inspector.targets.edgetpu_mapping import Mapping as EdgeTpuMapping
 from inspector.targets.edgetpu_mapping import recover_mapping
 
@@ -51,7 +50,7 @@ class Localization(Displayable):
     reference: str
     other: str
     outcome: Outcome
-    """With "accumulated" the outputs differ though each op only rounds; with "unexplained", for no op's sake."""
+    """In both "accumulated" and "unexplained" the outputs differ. In the first, rounding accounts for it."""
     first: Op | None
     """The first op that is itself at fault."""
     first_difference: Op | None
@@ -66,7 +65,7 @@ class Localization(Displayable):
     max_noise: float
     notes: tuple[str, ...]
     mapping: EdgeTpuMapping | None = field(default=None, metadata={"json": False})
-    """If `model` is compiled for the Edge TPU, which ops of `reference_model` each of its ops holds."""
+    """On an Edge TPU, which ops of the uncompiled file the compiler mapped, and where it cut the graph."""
     values: Values = field(default_factory=dict, metadata={"json": False})
     """The reference's activations in each traced case. They are large, so they are kept only on request."""
 
@@ -140,30 +139,31 @@ def localize_comparison(
 ) -> Localization:
     """`localize`, for two rows that have already been run."""
     good, bad = _roles(comparison)
+    reference_runner, runner = (PieceRunner.like(row.run, timeout) for row in (good, bad))
+    mapping = runner.mapping or _mapping(good.run.model, bad.run.model)
     examined = Slicer(bad.run.model, bad.run.signature.subgraph)
     is_twin = good.run.model is not bad.run.model and good.run.model.sha256 != bad.run.model.sha256
     reference = Slicer(good.run.model, good.run.signature.subgraph) if is_twin else examined
     counterparts = find_counterparts(examined, reference, (bad.run.signature, good.run.signature))
     picked = _pick_cases(bad, examined)
-    tracer = Tracer(examined, len(picked), timeout)
-    reference_tracer = Tracer(reference, len(picked), timeout) if is_twin else tracer
+    tracer = Tracer(examined, len(picked))
+    reference_tracer = Tracer(reference, len(picked)) if is_twin else tracer
 
-    def announce(tracer: Tracer, phase: int, step: str) -> Tracer:
+    def announce(tracer: Tracer, phase: int, step: str) -> None:
         total, size = len(examined.names), len(tracer.slicer.names)
         if progress:
             tracer.on_progress = lambda op: progress(phase * total + op * total // size, 3 * total, step)
-        return tracer
 
-    def follow(tracer: Tracer, run: Run) -> Trace:
-        values = input_values(run.signature, [run.cases[case] for case in picked])
-        return tracer.chained(choose(run.runtime), values, delegates=_may_delegate(run))
+    def inputs_of(run: Run) -> Values:
+        return input_values(run.signature, [run.cases[case] for case in picked])
 
-    truth = follow(announce(reference_tracer, 0, f"Tracing {good.runtime}"), good.run)
+    announce(reference_tracer, 0, f"Tracing {good.runtime}")
+    truth = reference_tracer.chained(reference_runner, inputs_of(good.run))
     given = _translate(truth.values, counterparts, reference, examined)
-    isolated = announce(tracer, 1, f"Running each op alone on {bad.runtime}").isolated(
-        choose(bad.runtime), _judgeable(examined, given), given, delegates=_may_delegate(bad.run)
-    )
-    chained = follow(announce(tracer, 2, f"Tracing {bad.runtime}"), bad.run) if bad.run.ok else Trace()
+    announce(tracer, 1, f"Running each op alone on {bad.runtime}")
+    isolated = tracer.isolated(runner, _judgeable(examined, given), given)
+    announce(tracer, 2, f"Tracing {bad.runtime}")
+    chained = tracer.chained(runner, inputs_of(bad.run)) if bad.run.ok else Trace()
     judge = Judge(
         examined=examined,
         reference=reference,
@@ -193,7 +193,7 @@ def localize_comparison(
         tolerance=comparison.tolerance,
         max_noise=max_noise,
         notes=input_notes(comparison),
-        mapping=_mapping(reference.model, examined.model),
+        mapping=mapping,
         values=given if keep_values else {},
     )
 
@@ -214,10 +214,6 @@ def _roles(comparison: Comparison) -> tuple[Row, Row]:
 def input_notes(comparison: Comparison) -> tuple[str, ...]:
     """A comparison's notes, less the one that a search makes untrue by running more."""
     return tuple(note for note in comparison.notes if not note.startswith("Only one runtime ran"))
-
-
-def _may_delegate(run: Run) -> bool:
-    return not run.ok or bool(run.delegated_parts)
 
 
 def _pick_cases(row: Row, slicer: Slicer) -> list[int]:
@@ -280,5 +276,4 @@ def _outcome(ops: Sequence[OpError], whole: Row) -> Outcome:
 
 
 def _mapping(source: Model, examined: Model) -> EdgeTpuMapping | None:
-    is_compiled = [any(opcode.name == COMPILED_OP for opcode in m.opcodes) for m in (source, examined)]
-    return recover_mapping(source, examined) if is_compiled == [False, True] else None
+    return recover_mapping(source, examined) if is_compiled(examined) and not is_compiled(source) else None

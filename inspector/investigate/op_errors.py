@@ -218,11 +218,9 @@ class Judge:
 
     def _spoiled_input(self, op: Op) -> Tensor | None:
         """One that the op before has already been blamed for."""
-        for tensor in self.examined.reads[op.index]:
-            if tensor in self.given and tensor in self.examined.producers:
-                if self._distance(tensor, self.given).noise > self.max_noise:
-                    return self.examined.tensor(tensor)
-        return None
+        made = (t for t in self.examined.reads[op.index] if t in self.given and t in self.examined.producers)
+        spoiled = (t for t in made if self._distance(t, self.given).noise > self.max_noise)
+        return next(map(self.examined.tensor, spoiled), None)
 
     def _range_problem(self, op: Op) -> str:
         """What an output's or input's quantization loses, even from the reference's exact values."""

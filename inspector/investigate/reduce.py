@@ -7,7 +7,7 @@ from typing import Any
 
 from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError, UnavailableError
-from inspector.investigate.activations import Tracer, Values, input_values, stop_if_interrupted
+from inspector.investigate.activations import Tracer, Values, input_values
 from inspector.investigate.compare import Comparison, compare
 from inspector.investigate.extract import renamed
 from inspector.investigate.failures import (
@@ -21,6 +21,7 @@ from inspector.investigate.failures import (
     failure_of,
 )
 from inspector.investigate.localize import Progress, localize_comparison, shares_version
+from inspector.investigate.piece_runner import PieceRunner, stop_if_interrupted
 from inspector.investigate.reducer import Reducer, Witness
 from inspector.investigate.slicing import Slicer
 from inspector.investigate.tolerance import Tolerance
@@ -129,7 +130,7 @@ def reduce(
     def trace(slicer: Slicer, values: Values) -> Values:
         if scene.tracing_on is None or not scene.cases:
             return values
-        return Tracer(slicer, count, timeout).chained(choose(scene.tracing_on), values).values
+        return Tracer(slicer, count).chained(PieceRunner(choose(scene.tracing_on), timeout), values).values
 
     slicer = Slicer(model, entry.subgraph)
     values = scene.values or trace(slicer, input_values(entry, scene.cases) if scene.cases else {})
@@ -153,6 +154,8 @@ def _names(on: str | Sequence[str] | None, predicate: object, max_trials: int) -
         raise InputError(f"Say how the model fails: name one or two runtimes, {COMPILER!r}, or a predicate.")
     if len(names) > 2 or not all(isinstance(name, str) for name in names):
         raise InputError("`on` is the name of the runtime that fails, after that of a reference if need be.")
+    if any(name != COMPILER and choose(name).recording for name in names):
+        raise InputError("A recording holds the results of the whole model, and cannot run a part of it.")
     if max_trials < 1:
         raise InputError(f"At least one trial is needed, not {max_trials}.")
     return names
@@ -176,12 +179,15 @@ def _runtime_failure(whole: Comparison, timeout: float) -> _Scene:
             stop = len(row.run.results) + 1
             cases = row.run.cases[0 if whole.model.is_stateful else stop - 1 : stop]
             # A runtime that gets as far as running has values of its own, and they may be what it trips on.
-            tracing_on = row.runtime if failure.stage not in ("load", "prepare") else witness or "litert"
+            tracing_on = (
+                row.runtime if failure.stage not in ("compile", "load", "prepare") else witness or "litert"
+            )
             on = (witness, row.runtime) if witness else (row.runtime,)
             return _Scene(RunsTest(row.runtime, timeout, witness), failure, on, cases, tracing_on)
     for row in whole.rows:
         if row.status == "unavailable":
-            raise UnavailableError(f"{row.runtime} cannot be used: {row.message}")
+            advice = f" To reduce a compiler failure, name {COMPILER!r}." * row.runtime.startswith("edgetpu")
+            raise UnavailableError(f"{row.runtime} cannot be used: {row.message}{advice}")
     if whole.ok:
         names = " and ".join(row.runtime for row in whole.rows)
         advice = "with results that agree" if len(whole.rows) > 1 else "and no reference was named before it"

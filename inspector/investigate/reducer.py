@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from inspector.errors import UnavailableError
 from inspector.investigate.activations import Values
@@ -96,7 +97,7 @@ class Reducer:
         return replace(best, is_minimal=is_minimal, keeps_unused_opcodes=bool(options))
 
     def _attempt(
-        self, slicer: Slicer, ops: Sequence[int], values: Values, case_count: int, options: dict[str, bool]
+        self, slicer: Slicer, ops: Sequence[int], values: Values, case_count: int, options: dict[str, Any]
     ) -> Witness | None:
         if not options.get("fold_weights"):
             ops = slicer.with_support(ops, slicer.activations, initialize=False)
@@ -132,7 +133,7 @@ class Reducer:
         return cases, seeded
 
     def descend(self, found: Witness, values: Values, case_count: int) -> Witness:
-        """Go on inside the subgraphs that a last op calls, for as long as the failure is to be found there."""
+        """Go on inside the subgraphs that a last op calls, if the failure is to be found there."""
         visited = {found.slicer.subgraph.index}
         while len(found.piece.ops) == 1:
             for slicer, entering in _callees(found, values, visited):

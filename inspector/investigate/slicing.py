@@ -181,7 +181,7 @@ class _Assembly:
     def add_input(self, index: int, shape: tuple[int, ...] | None) -> int:
         entry = self._slicer.tensor_entries[index] | {"buffer": 0}
         if shape is not None:
-            signature = entry.get("shape_signature", ())
+            signature: Any = entry.get("shape_signature", ())
             fits = len(signature) == len(shape) and all(
                 wanted in (-1, size) for wanted, size in zip(signature, shape, strict=True)
             )

@@ -141,7 +141,7 @@ def _method(found: Localization) -> str:
     if taken := sum(error.delegated for error in found.ops):
         method += f" On {found.other}, a delegate ran {taken:,} of them."
     if found.reference_model is not found.model:
-        method += f" An op that holds its numbers otherwise may add noise up to {found.max_noise:.0%} of the signal."
+        method += f" Quantization may add noise of up to {found.max_noise:.0%} of the signal at an op."
     return method
 
 
@@ -157,20 +157,20 @@ def _caveats(found: Localization) -> list[Block]:
 
 
 def _mapping(found: Localization) -> list[Block]:
+    """Where the compiler cut the graph, and how far apart the two sides are there."""
     if not found.mapping:
         return []
-    compiled = [error for error in found.ops if error.op.name == COMPILED_OP]
     partitions = [partition for partition in found.mapping.partitions if partition.device == "edgetpu"]
-    rows: list[list[Cell]] = [
-        [
-            error.op.index,
-            len(partition.op_indices),
-            ", ".join(tensor.name for tensor in error.op.outputs if tensor),
-            distance_text(error.own) or "not measured",
-        ]
-        for error, partition in zip(compiled, partitions, strict=True)
-    ]
-    return [Table(["op", "source ops in it", "cut at", "error at the cut"], rows, "The Edge TPU's part")]
+    compiled = [error for error in found.ops if error.op.name == COMPILED_OP]
+    rows: list[list[Cell]] = []
+    for number, partition in enumerate(partitions):
+        makers = (tensor.producer for tensor in partition.outputs)
+        ends = compiled[number : number + 1] or [found.ops[op.index] for op in makers if op]
+        distances = [error.accumulated for error in ends if error.accumulated]
+        worst = max(distances, key=lambda distance: distance.noise, default=None)
+        names = ", ".join(tensor.name for tensor in partition.outputs)
+        rows.append([len(partition.op_indices), names, distance_text(worst) or "not measured"])
+    return [Table(["ops", "cut at", "error at the cut"], rows, "The Edge TPU's part")]
 
 
 def _op_table(errors: Sequence[OpError], caption: str = "") -> Table:
