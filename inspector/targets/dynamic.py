@@ -46,7 +46,7 @@ SIZED_BY_DATA = {
 ALWAYS_DYNAMIC = ("UNIQUE", "EMBEDDING_LOOKUP_SPARSE", "SKIP_GRAM")
 
 FOLDED_EARLY = (
-    "STRIDED_SLICE", "PACK", "CONCATENATION", "RESHAPE", "GATHER", "MUL", "REDUCE_PROD", "RANGE", "TILE",
+    "STRIDED_SLICE", "CONCATENATION", "RESHAPE", "GATHER", "MUL", "REDUCE_PROD", "RANGE", "TILE",
     "BROADCAST_ARGS",
 )  # fmt: skip
 """Current runtimes compute these before the run when their inputs are known, as a tensor's shape is."""
@@ -63,9 +63,13 @@ def dynamic_origins(subgraph: Subgraph, *, folds_shapes: bool) -> list[Finding]:
     `folds_shapes` is true of current runtimes. TFLite 2.5 accepts only a stored constant as a size.
     """
     known = stored_sizes(subgraph) > 0
+    exempt = np.zeros(len(subgraph.ops), bool)
     if folds_shapes:
-        known = _known_before_the_run(subgraph, known)
-    causes = dict(_causes(subgraph, known))
+        known = _known_before_the_run(subgraph, known | _having(subgraph, "shape", 0))
+        # Their SLICE also trusts an output shape that is stored in full.
+        vague = _having(subgraph, "shape_signature", -1) | _shapeless(subgraph)
+        exempt = ops_named(subgraph, "SLICE") & ~ops_touching(subgraph, "outputs", vague)
+    causes = {index: cause for index, cause in _causes(subgraph, known) if not exempt[index]}
     if not causes:
         return []
     inputs = subgraph.op_table.vectors("inputs")
@@ -92,6 +96,19 @@ def _causes(subgraph: Subgraph, known: Mask) -> Iterator[tuple[int, str]]:
         ops_touching(subgraph, "outputs", tensors_typed(subgraph, "string"))
     ).tolist():
         yield index, "strings have no fixed size"
+    unsized = ops_named(subgraph, "READ_VARIABLE") & ops_touching(subgraph, "outputs", _shapeless(subgraph))
+    for index in np.flatnonzero(unsized).tolist():
+        yield index, "the runtime takes a scalar variable for one of unknown shape"
+
+
+def _having(subgraph: Subgraph, field: str, size: int) -> Mask:
+    """The tensors that have a dimension of this size."""
+    shapes = subgraph.tensor_table.vectors(field)
+    return np.bincount(shapes.rows[shapes.flat == size], minlength=len(shapes)) > 0
+
+
+def _shapeless(subgraph: Subgraph) -> Mask:
+    return np.equal(subgraph.tensor_table.vectors("shape").lengths, 0)
 
 
 def _known_before_the_run(subgraph: Subgraph, constant: Mask) -> Mask:

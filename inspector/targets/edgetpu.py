@@ -1,12 +1,13 @@
 """Predicting what the Edge TPU compiler does with a model, without the compiler."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.model.graph import Ints, Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.targets.dynamic import dynamic_origins
@@ -14,10 +15,10 @@ from inspector.targets.edgetpu_rules import EDGETPU_RULES, MAPPED_OPS, SUBSTITUT
 from inspector.targets.findings import Finding
 from inspector.targets.node_rules import Breach, RuleTable, judge
 from inspector.targets.nodes import (
-    Ints,
     Mask,
     Node,
     Nodes,
+    dense_bytes,
     ops_named,
     pick,
     stored_sizes,
@@ -157,7 +158,7 @@ def _refusals(parser: ReleaseCheck) -> Iterator[Finding]:
                 f"The compiler holds TFLite 2.5.0, and cannot parse the model. {finding.reason}",
             )
             # The advice to use a later release is of no use here: there is no later compiler.
-            remedy = finding.remedy.partition("Or use ")[0].partition("Use tf-")[0].strip()
+            remedy = re.sub(r" ?(Or use|Use) (tf-|litert).*", "", finding.remedy)
         else:
             continue
         for subgraph, index in finding.nodes or [(None, None)]:
@@ -265,7 +266,7 @@ def _largest_activations(subgraph: Subgraph, mapped: Mask) -> Iterator[Activatio
     ].tolist():
         tensor, op_index = Tensor(subgraph, index), subgraph.producers.item(index)
         cut = tuple(Tensor(subgraph, i) for i in _cut_before(Op(subgraph, op_index), mapped).tolist())
-        yield Activation(tensor, tensor.nbytes, op_index, cut)
+        yield Activation(tensor, dense_bytes(tensor), op_index, cut)
 
 
 def _cut_before(op: Op, mapped: Mask) -> Ints:

@@ -1,6 +1,6 @@
 """Which ops the Edge TPU compiler maps: Coral's published table, and what real compilations add to it."""
 
-from inspector.targets.node_rules import DILATIONS, Rule, option_values
+from inspector.targets.node_rules import Rule, option_values
 from inspector.targets.nodes import Node
 
 EIGHT_BIT = ("int8", "uint8")
@@ -27,7 +27,7 @@ SURE_ENLARGEMENT, MAX_ENLARGEMENT = 2, 8
 
 SUBSTITUTES = {
     "DEQUANTIZE": "Quantize the op that reads it. At an output, convert with an int8 or uint8 output type.",
-    "LEAKY_RELU": "Use PRELU with a constant alpha, or maximum(x, alpha * x).",
+    "LEAKY_RELU": "Use PRELU with the same constant alpha for each channel.",
     "HARD_SWISH": "Use x * relu6(x + 3) / 6, written so that the converter does not fuse it again, or RELU6.",
     "GELU": "Use x * sigmoid(1.702 * x), if that approximation will do.",
     "ABS": "Use maximum(x, -1 * x).",
@@ -115,15 +115,15 @@ EDGETPU_RULES = (
     Rule("constant-parameters", " ".join(sorted(FIXED_PARAMETERS)), "constant weights and parameters",
          "Convert with fixed input sizes. A product of two computed tensors cannot map.",
          _parameters_are_constant),
-    Rule("fused-activation", "AVERAGE_POOL_2D CONCATENATION MAX_POOL_2D", "no fused activation",
+    Rule("fused-activation", "AVERAGE_POOL_2D CONCATENATION MAX_POOL_2D", "its fused activation to be NONE",
          "Apply the activation as an op of its own.", lambda n: n.activation == "NONE",
          lambda n: str(n.activation)),
     Rule("concatenated-constant", "CONCATENATION", "a constant input to be all zeros, and one of exactly two",
          "Pad with zeros and add the constant, or make it an input of the model.", _constant_is_zero_padding),
     Rule("equal-dilation", "CONV_2D DEPTHWISE_CONV_2D", "the same dilation in x and y",
          "Dilate both axes alike. Along an axis where the kernel has size 1, that changes nothing.",
-         lambda n: len(set(map(n.option, DILATIONS))) == 1,
-         option_values(*DILATIONS)),
+         lambda n: n.option("dilation_h_factor") == n.option("dilation_w_factor"),
+         option_values("dilation_h_factor", "dilation_w_factor")),
     Rule("dense-weights-format", "FULLY_CONNECTED", "weights in the default format",
          "Convert without shuffled weights.", lambda n: n.option("weights_format", "DEFAULT") == "DEFAULT",
          option_values("weights_format")),
@@ -148,7 +148,7 @@ EDGETPU_RULES = (
          "Subsample with a strided convolution or SPACE_TO_DEPTH.",
          lambda n: all(stride == 1 for stride in n.input(3).values or ()),
          lambda n: f"strides {n.input(3).values}"),
-    Rule("slice-masks", "STRIDED_SLICE", "no ellipsis or new axis",
+    Rule("slice-masks", "STRIDED_SLICE", "ellipsis_mask and new_axis_mask to be 0",
          "Write out each axis, and add axes with a reshape.",
          lambda n: not n.option("ellipsis_mask") and not n.option("new_axis_mask"),
          option_values("ellipsis_mask", "new_axis_mask")),

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from inspector.errors import InputError
-from inspector.model.graph import Subgraph
+from inspector.model.graph import Ints, Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.targets.dynamic import dynamic_origins
 from inspector.targets.findings import Finding
@@ -21,7 +21,6 @@ from inspector.targets.gpu_delegate_rules import (
 from inspector.targets.gpu_offline_rules import BROADCAST_RULES, OFFLINE_OPS, OFFLINE_RULES
 from inspector.targets.node_rules import Breach, Rule, RuleTable, Verdicts, judge
 from inspector.targets.nodes import (
-    Ints,
     Mask,
     Node,
     Nodes,
@@ -42,6 +41,7 @@ from inspector.targets.partition import (
     split,
     stranded_findings,
 )
+from inspector.targets.release import check_release
 
 Broadcast = Literal["standard", "enhanced"]
 
@@ -102,8 +102,12 @@ def check_gpu(
     if not isinstance(max_partitions, int) or max_partitions < 1:
         raise InputError(f"max_partitions is a whole number from 1, not {max_partitions!r}.")
     breaches = partial(_breaches, RuleTable(gpu_rules(broadcast, quantized, offline)), offline)
-    findings: list[Finding] = []
     refusals: list[Finding] = []
+    if model.format != "tflite" or not model.subgraphs:
+        refusals += [
+            finding for finding in check_release(model, "litert").findings if finding.kind == "format"
+        ]
+    findings = list(refusals)
     partitions: list[Partition] = []
     for subgraph in model.subgraphs:
         if not subgraph.ops:
@@ -115,7 +119,7 @@ def check_gpu(
         # A node that stays on the CPU is never built, so the rules of that step do not reach it.
         found = [f for f in found if f.kind not in BUILD_IDS or delegated[f.op_index]]
         dynamic = [] if offline else dynamic_origins(subgraph, folds_shapes=True)
-        refusals += dynamic + [finding for finding in found if finding.kind in BUILD_IDS]
+        refusals += dynamic + [f for f in found if f.kind in BUILD_IDS and f.severity == "blocker"]
         findings += dynamic + found
     return GpuCheck(
         model=model,
@@ -156,9 +160,10 @@ def _breaches(table: RuleTable, offline: bool, node: Node) -> list[Breach]:
                 reason=breach.reason + " Enhanced broadcasting accepts this."
             )
         elif breach.rule in BUILD_IDS:
-            breaches[position] = breach._replace(
-                reason=breach.reason + " The delegate takes the op, and then fails to start."
-            )
+            certain = not any(operand.vague for operand in node.inputs)
+            reason = f"{breach.reason} The delegate takes such an op, and then fails to start."
+            reason += "" if certain else " But some of these sizes are placeholders."
+            breaches[position] = breach._replace(reason=reason, certain=certain)
     return breaches
 
 

@@ -123,6 +123,8 @@ BUILD_RULES = (
          lambda n: n.runtime_inputs != 1 or n.input().dim(-1) == n.input(1).dim(-1)),
     Rule("build-all-constant", "ADD MUL", "an input that is computed at run time",
          "Compute it ahead of time, and store the result.", lambda n: n.runtime_inputs),
+    Rule("build-same-operands", BINARY, "two different tensors", "Work out the result, which is trivial.",
+         lambda n: len(set(n.op.input_indices)) > 1, lambda n: "the same one twice"),
     Rule("build-constant-batch", f"ADD MUL {BINARY}", "a batch of 1 in a 4-D constant",
          "Move the constant's first axis into another one.", _constant_has_no_batch),
     Rule("build-prelu-alpha", "PRELU", "a constant alpha for each channel, or for each element of an image",

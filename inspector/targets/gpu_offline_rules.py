@@ -3,9 +3,8 @@
 import struct
 from collections.abc import Callable
 
-import numpy as np
-
-from inspector.targets.node_rules import DILATIONS, Rule, option_values
+from inspector.model.dtypes import BITS
+from inspector.targets.node_rules import Rule, option_values
 from inspector.targets.nodes import Node, Operand
 
 UNARY = "ABS CEIL COS ELU EXP FLOOR GELU LOG LOGICAL_NOT LOGISTIC NEG ROUND RSQRT SIGN SIN SQRT SQUARE TANH"
@@ -48,7 +47,9 @@ def _positive(id: str, ops: str, what: str, *names: str) -> Rule:
 
 def _mask_is_clear(mask: str, remedy: str) -> Rule:
     id = "slice-" + mask.replace("_", "-")
-    return Rule(id, "STRIDED_SLICE", f"no {mask}", remedy, lambda n: not n.option(mask), option_values(mask))
+    return Rule(
+        id, "STRIDED_SLICE", f"{mask} to be 0", remedy, lambda n: not n.option(mask), option_values(mask)
+    )
 
 
 def _raw_options(node: Node, count: int) -> tuple[int, ...]:
@@ -76,10 +77,7 @@ def _stretches(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
 
 
 def _element_size(operand: Operand) -> int:
-    try:
-        return 2 if operand.dtype == "bfloat16" else np.dtype(operand.dtype).itemsize
-    except TypeError:
-        return 0
+    return BITS.get(operand.dtype, 0)
 
 
 def _bitcast_fits(node: Node) -> bool:
@@ -168,7 +166,8 @@ OFFLINE_RULES = (
          "Make the bias constant, and the output shape of a transposed convolution too.",
          lambda n: 1 <= n.runtime_inputs <= 2 <= len(n.inputs) and len(n.outputs) == 1),
     _positive("strides", f"{CONVOLUTIONS} {POOLS}", "strides", "stride_h", "stride_w"),
-    _positive("dilation", "CONV_2D DEPTHWISE_CONV_2D", "dilation factors", *DILATIONS),
+    _positive("dilation", "CONV_2D DEPTHWISE_CONV_2D", "dilation factors",
+              "dilation_h_factor", "dilation_w_factor"),
     _positive("pool-window", POOLS, "window sizes", "filter_height", "filter_width"),
     Rule("depthwise-rank", "DEPTHWISE_CONV_2D", "a 4-D input, filter and output, and an unchanged batch",
          MALFORMED,
@@ -218,7 +217,8 @@ OFFLINE_RULES = (
          lambda n: not _is_basic(n) or _counts(n) == (3, 2, 4)),
     Rule("lstm-basic-depth", "LSTM", "a gate depth that is a multiple of 4, with the basic kernel", MALFORMED,
          lambda n: not _is_basic(n) or n.output(3).dim(-1) % 4 == 0),
-    Rule("lstm-basic-clip", "LSTM", "no clipping, with the basic kernel", "Build the cell without clipping.",
+    Rule("lstm-basic-clip", "LSTM", "clipping turned off, with the basic kernel",
+         "Build the cell without clipping.",
          lambda n: not _is_basic(n) or n.option("cell_clip") == n.option("proj_clip") == 0,
          option_values("cell_clip", "proj_clip")),
     Rule("softmax-beta", "SOFTMAX", "a beta of 1", "Multiply the logits by beta first.",

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.model.schema import schema_for
-from inspector.targets.nodes import Ints, Mask, Node, Nodes
-
-DILATIONS = [name for name in schema_for("tflite").tables["Conv2DOptions"] if name.startswith("dilation")]
+from inspector.model.graph import Ints
+from inspector.targets.nodes import Mask, Node, Nodes
 
 
 @dataclass(frozen=True)

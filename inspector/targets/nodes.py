@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.model.dtypes import BITS
+from inspector.model.graph import Ints, Op, Subgraph, Tensor, Vectors
 
-Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Digests = NDArray[np.uint64]
 
 MAX_PARAMETER_BYTES = 128
 """Axes, paddings and strides are smaller than this. Larger constants are weights, which rules do not read."""
+MAX_RANK = 16
+"""Dimensions beyond these count for nothing in a size, so that a damaged shape cannot make a huge number."""
 MAX_SHOWN = 8
 
 
@@ -31,6 +33,8 @@ class Operand:
     quantized: bool = False
     values: tuple[int, ...] | None = None
     """The content of a small integer constant."""
+    vague: bool = False
+    """A size other than the batch is a placeholder, which the runtime works out afresh."""
 
     @property
     def runtime(self) -> bool:
@@ -42,7 +46,7 @@ class Operand:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape[:64])
+        return math.prod(self.shape[:MAX_RANK])
 
     def dim(self, axis: int) -> int:
         """0 for an axis that the tensor lacks."""
@@ -112,6 +116,11 @@ def stored_sizes(subgraph: Subgraph) -> Ints:
     return pick(subgraph.model.buffer_sizes, subgraph.tensor_table.scalars("buffer"), 0)
 
 
+def dense_bytes(tensor: Tensor) -> int:
+    """The memory that a computed tensor takes; 0 for a type with no fixed size."""
+    return abs(math.prod(tensor.shape[:MAX_RANK])) * BITS.get(tensor.dtype, 0) // 8
+
+
 def pick(column: NDArray[Any], indices: NDArray[Any], default: Any) -> NDArray[Any]:
     """`column[indices]`, with `default` for an index that is -1 or out of range."""
     inside = (indices >= 0) & (indices < len(column))
@@ -176,6 +185,7 @@ class Nodes:
                 tensor.is_variable,
                 self._quantized.item(index),
                 self._values.get(index),
+                -1 in tensor.shape_signature[1:],
             )
         return self._operands[group]
 
@@ -197,9 +207,10 @@ class Nodes:
         ]
         # Rules look at what a concatenation's constants hold, and at the neighbours of a boolean.
         joined = tensors_of(subgraph, "inputs", ops_named(subgraph, "CONCATENATION")) & self._constant
-        shapes = table.vectors("shape")
+        shapes, signatures = table.vectors("shape"), table.vectors("shape_signature")
         return _mix(
             _row_digests(shapes, shapes.flat),
+            _row_digests(signatures, signatures.flat),
             table.scalars("type"),
             table.scalars("is_variable"),
             self._constant,
@@ -214,6 +225,8 @@ class Nodes:
         columns = [table.scalars("opcode_index"), table.scalars("builtin_options_type")]
         for side in map(table.vectors, ("inputs", "outputs")):
             columns.append(_row_digests(side, pick(tensors, side.flat, 0)))
+        inputs = table.vectors("inputs")
+        columns.append(inputs.column(0, -1) == inputs.column(1, -1))  # an op that reads one tensor twice
         schema = subgraph.model.schema
         for code in np.unique(table.scalars("builtin_options_type")).tolist():
             if name := schema.union_table("BuiltinOptions", code):
@@ -238,7 +251,7 @@ def _mix(*columns: NDArray[Any]) -> Digests:
     return digests
 
 
-def _row_digests(vectors: Any, elements: NDArray[Any]) -> Digests:
+def _row_digests(vectors: Vectors, elements: NDArray[Any]) -> Digests:
     places = np.arange(len(elements)) - vectors.bounds[vectors.rows]
     totals = np.concatenate((np.zeros(1, np.uint64), np.cumsum(_mix(places, elements))))
     digests: Digests = np.diff(totals[vectors.bounds])

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.model.graph import Ints, Op, Subgraph, Tensor
 from inspector.targets.findings import Check, Finding
 from inspector.targets.node_rules import Verdicts
-from inspector.targets.nodes import Ints, Mask, ops_named, ops_touching, pick, tensors_typed
+from inspector.targets.nodes import Mask, ops_named, ops_touching, pick, tensors_typed
 
 Device = Literal["cpu", "gpu", "edgetpu"]
 
@@ -50,7 +50,8 @@ class Partition:
         )
 
     def __repr__(self) -> str:
-        return f"<Partition of subgraph {self.subgraph} on {self.device}: {len(self.op_indices):,} ops>"
+        count = len(self.op_indices)
+        return f"<Partition of subgraph {self.subgraph} on {self.device}: {count:,} op{'s' * (count != 1)}>"
 
 
 def ops_on_cpu(partitions: Iterable[Partition]) -> tuple[Op, ...]:

@@ -1,16 +1,8 @@
 """The prediction for the GPU delegate."""
 
-from collections.abc import Iterable
-
 from inspector.targets.gpu import GpuCheck
-from inspector.targets.node_rules import Rule
-from inspector.views.document import Document, Table, Verdict, describe
+from inspector.views.document import Document, Verdict, describe
 from inspector.views.placement import placement_blocks, share_verdict
-
-
-def rules_document(title: str, rules: Iterable[Rule]) -> Document:
-    rows = [[rule.id, rule.ops.replace(" ", ", ") or "every op", rule.needs, rule.remedy] for rule in rules]
-    return Document(title, [Table(["Rule", "Ops", "Needs", "What would fix it"], rows)])
 
 
 @describe.register

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from inspector.model.graph import Tensor
+from inspector.model.graph import Op
 from inspector.targets.findings import Finding
+from inspector.targets.nodes import dense_bytes
 from inspector.targets.partition import Device, Partition, PlacementCheck
 from inspector.views.check import nodes_text
 from inspector.views.data import as_data, plain
@@ -25,6 +26,7 @@ DEVICES: dict[Device, str] = {"cpu": "CPU", "gpu": "GPU", "edgetpu": "Edge TPU"}
 COLOURS: dict[Device, str] = {"cpu": "#e69f00", "gpu": "#0072b2", "edgetpu": "#0072b2"}
 NAMES_SHOWN = 4
 PARTITIONS_SHOWN = 30
+OPS_DRAWN = 7
 
 
 def accelerated(partitions: Iterable[Partition]) -> list[Partition]:
@@ -121,6 +123,8 @@ def placement_blocks(check: PlacementCheck, device: Device, elsewhere: Sequence[
         yield cost
     yield from causes_table((f for f in rest if f.severity == "blocker"), "Why ops stay on the CPU")
     yield from stranded_table(stranded)
+    if stranded:
+        yield Picture("The graph around the cut", partial(_cut_picture, check, stranded), "image/svg+xml")
     yield from causes_table((f for f in rest if f.severity != "blocker" and f.kind != "stranded"), "Notes")
     yield from partition_blocks(check.if_accepted)
 
@@ -139,13 +143,13 @@ def partition_blocks(partitions: Sequence[Partition], *, collapsed: bool = False
 
 def _partition_row(partition: Partition) -> list[Cell]:
     names = list(dict.fromkeys(op.name for op in partition.ops))
-    handed: Sequence[Tensor] = partition.inputs
+    handed = partition.inputs
     return [
         DEVICES[partition.device],
         len(partition.op_indices),
         _ranges(partition.op_indices) + (f" of subgraph {partition.subgraph}" if partition.subgraph else ""),
         ", ".join(names[:NAMES_SHOWN]) + ", …" * (len(names) > NAMES_SHOWN),
-        f"{plural(len(handed), 'tensor')}, {byte_size(sum(tensor.nbytes for tensor in handed))}",
+        f"{plural(len(handed), 'tensor')}, {byte_size(sum(map(dense_bytes, handed)))}",
     ]
 
 
@@ -155,6 +159,23 @@ def _ranges(indices: Sequence[int]) -> str:
     starts, ends = ([index for index in indices if index + step not in present] for step in (-1, 1))
     spans = [f"{a}-{b}" if a < b else str(a) for a, b in zip(starts[:NAMES_SHOWN], ends, strict=False)]
     return ", ".join(spans) + ", …" * (len(starts) > NAMES_SHOWN)
+
+
+def _cut_picture(check: PlacementCheck, stranded: Sequence[Finding]) -> bytes:
+    """Centred on a refused op that has a stranded neighbour."""
+    from inspector.views.graph import graph
+
+    subgraph = check.model.subgraphs[stranded[0].subgraph or 0]
+    victims = {finding.op_index for finding in stranded if finding.subgraph == subgraph.index}
+
+    def borders_a_victim(op: Op) -> bool:
+        before = [tensor.producer for tensor in op.inputs if tensor]
+        after = [reader for tensor in op.outputs if tensor for reader in tensor.consumers]
+        return any(other and other.index in victims for other in before + after)
+
+    culprits = [op for op in check.culprits if op.subgraph is subgraph]
+    centre = next(filter(borders_a_victim, culprits), culprits[0])
+    return graph(check.model, check, subgraph=subgraph.index, around=centre, max_ops=OPS_DRAWN).svg().encode()
 
 
 def _strip(partitions: Sequence[Partition]) -> bytes:
