@@ -70,7 +70,7 @@ def _custom_option_changes(a: Op, b: Op) -> Iterator[_Finding]:
     if stored_a == stored_b:
         return
     one, other = a.custom_options, b.custom_options
-    if one == other:
+    if "unknown" not in (one.layout, other.layout) and same(one.value, other.value):
         yield "encoding", SAME_MEANING, stored_a, stored_b
         return
     keys = [] if "unknown" in (one.layout, other.layout) else list(differing_keys(one, other))

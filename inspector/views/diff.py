@@ -93,7 +93,9 @@ def _runtime_lines(result: Diff) -> Iterator[str]:
     if old.keys() != new.keys() and result.a.format == result.b.format == "tflite":
         before, after = str(result.a.min_runtime), str(result.b.min_runtime)
         if before != after:
-            yield f"The oldest runtime that has these op versions goes from {before} to {after}."
+            yield f"Computed from the ops, the minimum runtime goes from {before} to {after}."
+        elif result.of("min_runtime") and result.of("version"):
+            yield f"The stored minimum runtime changes. Computed from the ops, it stays {before}."
     known = {name for name, _ in old}
     for kind, need in (("flex", "the Flex delegate"), ("custom", "a custom kernel")):
         if names := sorted({o.name for o in new.values() if o.kind == kind} - known):
@@ -184,7 +186,7 @@ def change_text(change: Change) -> str:
             return change.field
         case "unknown":
             return f"the files differ, perhaps in {change.field}"
-        case "weights" if change.magnitude and isinstance(before, str):
+        case "weights" if change.magnitude and not _are_exact_and_few(change):
             size = change.magnitude
             if not size.changed:
                 return "the same values, stored differently"
@@ -205,6 +207,14 @@ def change_text(change: Change) -> str:
     if isinstance(before, str) and " " in before + str(after):
         texts = f"'{texts[0]}'", f"'{texts[1]}'"
     return f"{label}{texts[0]} to {texts[1]}"
+
+
+def _are_exact_and_few(change: Change) -> bool:
+    """Shapes, axes and scalars say more as values than as a distance."""
+    tensor = change.tensor_before
+    if tensor is None or isinstance(change.before, str) or isinstance(change.after, str):
+        return False
+    return np.size(change.before) == 1 or ("int" in tensor.dtype and tensor.quantization is None)
 
 
 def _first_difference(before: Any, after: Any) -> int | None:
@@ -228,6 +238,8 @@ def _text(value: Any) -> str:
             return f"{len(value.scales):,} scales along axis {value.axis}, up to {value.scale:.7g}"
         case Quantization():
             return f"scale {value.scale:.7g}, zero point {value.zero_point}"
+        case bytes() if len(value) <= 64 and value.isascii() and value.decode().isprintable():
+            return repr(value.decode())
         case bytes() if len(value) > 16:
             return byte_size(len(value))
         case tuple() | list():

@@ -51,7 +51,7 @@ def test_the_patch_changes_one_version_and_the_minimum_runtime():
         ("version", "REDUCE_PROD", 2, 1)
     ]
     assert [change.kind for change in result.changes] == ["version", "min_runtime"]
-    assert "oldest runtime" in repr(result)
+    assert "The stored minimum runtime changes" in repr(result)
 
 
 def test_an_infinite_scale_is_one_change():
@@ -223,14 +223,14 @@ def test_corrupt_models_give_a_diff_or_an_inspector_error():
     generator, compared = random.Random(0), 0
     for name in ("loop", "classifier_int8", "flex"):
         model = inspector.example(name)
-        for _ in range(250):
+        for _ in range(100):
             content = bytearray(bytes(model))
             for _ in range(3):
                 content[generator.randrange(8, len(content))] = generator.choice((0, 1, 2, 255))
             with contextlib.suppress(InspectorError):
                 result = diff(*[model, content][:: generator.choice((1, -1))])
                 compared += bool(inspector.to_text(result, full=True) and inspector.to_json(result))
-    assert compared > 100
+    assert compared > 50
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Recording the converter's passes, and reading what it printed."""
