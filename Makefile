@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup lab demo test sweep lint lock notebooks support-table markers examples
+.PHONY: setup lab demo test sweep bench lint lock notebooks support-table markers examples
 
 setup: $(READY)
 
@@ -24,6 +24,9 @@ test: setup
 
 sweep: setup
 	$(BIN)/pytest -m sweep
+
+bench: setup
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: setup
 	$(BIN)/ruff check .

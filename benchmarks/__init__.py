@@ -1,0 +1,1 @@
+"""`make bench`: each feature beside its peer, and how each grows with the model."""
