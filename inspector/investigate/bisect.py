@@ -34,6 +34,7 @@ class Probe:
     """As in `compare`; "rounding" if the outputs are beyond the tolerance though each op only rounds."""
     against: str | None
     """The release, or "expected", that the status is relative to."""
+    max_error: float | None
     message: str
     run: Run = field(repr=False, metadata={"json": False})
 
@@ -261,7 +262,9 @@ class _Bench:
         against = comparison.reference if row.run.ok and not row.is_reference else None
         message = "" if status == "rounding" else row.message
         facts = {"release": row.runtime, "version": row.version, "message": message}
-        self.probes.setdefault(place, Probe(status=status, against=against, run=row.run, **facts))
+        self.probes.setdefault(
+            place, Probe(status=status, against=against, max_error=row.max_error, run=row.run, **facts)
+        )
 
 
 def _agree(comparison: Comparison, found: Localization | None) -> bool:

@@ -21,7 +21,9 @@ def extract(
     their weights or make their resource handles come along. An `Op` names its own subgraph.
     """
     model = load(model)
-    given = list(ops) if isinstance(ops, Iterable) and last is None else [ops, last][: 1 + (last is not None)]
+    given: list[object] = [ops] if last is None else [ops, last]
+    if isinstance(ops, Iterable) and last is None:
+        given = list(ops[: len(model.ops) + 1] if isinstance(ops, range) else ops)  # a longer one is refused
     homes = {item.subgraph.index for item in given if isinstance(item, Op)} or {subgraph}
     if len(homes) > 1:
         raise InputError(f"The ops must be of one subgraph, but are of {sorted(homes)}.")

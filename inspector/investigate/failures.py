@@ -21,7 +21,7 @@ Kind = Literal["rejected", "failed", "crashed", "timeout", "differs", "compiler"
 COMPILER = "edgetpu-compiler"
 
 _IDENTIFYING = r"version '\d+'|out of range: \d+|\w\.(?:cc|h):\d+|exited with code \d+"
-_INCIDENTAL = r"0x[0-9a-f]+|(?<![\w.])[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|nan|inf)(?!\w)"
+_INCIDENTAL = r"0x[0-9a-f]+|(?<!\w)[-+]?(?:\d+(?:\.\d+)*(?:e[-+]?\d+)?|nan|inf)(?!\w)"
 _NUMBERS = re.compile(f"({_IDENTIFYING})|{_INCIDENTAL}")
 
 
@@ -39,9 +39,11 @@ class Failure:
 
 
 def gist(message: str) -> str:
-    """A message without the numbers that change as a model shrinks: indices, sizes, times and garbage."""
-    lines = (" ".join(line.split()) for line in _NUMBERS.sub(lambda m: m[1] or "#", message).splitlines())
-    return "\n".join(dict.fromkeys(filter(None, lines)))
+    """A message without what changes as a model shrinks: indices, sizes, times, garbage and repetition."""
+    masked = _NUMBERS.sub(lambda match: match[1] or "#", message)
+    # Runtimes join their complaints with no space between them.
+    sentences = (" ".join(sentence.split()) for sentence in re.split(r"[.\n]", masked))
+    return "\n".join(dict.fromkeys(filter(None, sentences)))
 
 
 def failure_of(run: Run) -> Failure | None:

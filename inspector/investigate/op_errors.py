@@ -137,7 +137,7 @@ class Judge:
             return OpError(op, "unmeasured", None, accumulated, self._why_unmeasured(index))
         delegated = any(tensor in self.isolated.delegated for tensor in self.examined.writes[index])
         status, message = self._judge_own(op, own)
-        if status in ("same", "rounding") and accumulated and self._is_beyond(op, accumulated):
+        if status in ("same", "rounding") and accumulated and self._is_beyond(own, accumulated):
             status, message = "inherits", ""
         return OpError(op, status, own, accumulated, message, delegated)
 
@@ -191,9 +191,10 @@ class Judge:
     def _is_state(self, tensor: Tensor | None) -> bool:
         return bool(tensor and (tensor.is_variable or tensor.dtype == "resource"))
 
-    def _is_beyond(self, op: Op, accumulated: Distance) -> bool:
-        is_twin = self.examined is not self.reference
-        return accumulated.agreement == "differs" and (not is_twin or accumulated.noise > self.max_noise)
+    def _is_beyond(self, own: Distance, accumulated: Distance) -> bool:
+        """Where noise is the measure of an op's own error, it is that of the accumulated error too."""
+        is_noisy = self.examined is not self.reference or own.agreement == "differs"
+        return accumulated.agreement == "differs" and (not is_noisy or accumulated.noise > self.max_noise)
 
     def _lossiness(self, op: Op) -> str:
         """Why more than a step may be no fault, if there is a reason."""

@@ -188,16 +188,20 @@ def _runtime_failure(whole: Comparison, timeout: float) -> _Scene:
         if row.status == "unavailable":
             advice = f" To reduce a compiler failure, name {COMPILER!r}." * row.runtime.startswith("edgetpu")
             raise UnavailableError(f"{row.runtime} cannot be used: {row.message}{advice}")
-    if whole.ok:
-        names = " and ".join(row.runtime for row in whole.rows)
-        advice = "with results that agree" if len(whole.rows) > 1 else "and no reference was named before it"
-        raise NoFailureError(f"{whole.model.name} runs on {names}, {advice}, so there is nothing to reduce.")
+    if len(whole.rows) == 1:
+        raise NoFailureError(
+            f"{whole.model.name} runs on {whole.reference}. If its results are wrong, name a reference first."
+        )
     return _wrong_results(whole, timeout)
 
 
 def _wrong_results(whole: Comparison, timeout: float) -> _Scene:
     """Rounding also adds up to a difference, so a blind search could trade the fault for a long chain."""
     found = localize_comparison(whole, timeout=timeout, keep_values=True)
+    if found.ok:
+        raise NoFailureError(
+            f"{found.reference} and {found.other} agree on {whole.model.name}, so there is nothing to reduce."
+        )
     faults = sorted(found.faults, key=lambda error: error.is_slight)[:MAX_SUSPECTS]
     on = (found.reference, found.other)
     test, failure = (
@@ -207,6 +211,7 @@ def _wrong_results(whole: Comparison, timeout: float) -> _Scene:
     notes = ["No op is wrong alone: each only rounds, and the steps add up."] * (
         found.outcome == "accumulated"
     )
+    notes += ["On these inputs the fault does not reach the original's outputs."] * whole.ok
     suspects = [error.op.index for error in faults]
     return _Scene(test, failure, on, found.cases, found.reference, notes, found.values, suspects)
 
@@ -234,9 +239,8 @@ def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, ti
     found = _fewest_cases(found, scene)
     small, notes = renamed(found.piece.model, "reduced"), list(scene.notes)
     if found.seeded:
-        notes.append(
-            f"No run gave a value for {', '.join(map(repr, found.seeded))}, so seeded ones stand in."
-        )
+        names = ", ".join(map(repr, found.seeded[:3])) + " and more" * (len(found.seeded) > 3)
+        notes.append(f"No run gave a value for {names}, so seeded ones stand in.")
     if found.keeps_unused_opcodes:
         notes.append("It fails only with the entries of the opcode table that no op uses, so they were kept.")
     if not found.is_minimal:

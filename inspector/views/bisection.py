@@ -16,12 +16,9 @@ def _(found: Bisection) -> Document:
     blocks: list[Block] = [_change(found.change) if found.change else _no_change(found)]
     blocks += [_change(change) for change in found.changes if change is not found.change]
     newest = next((probe.release for probe in reversed(found.probes) if probe.run.ok), "")
-    rows: list[list[Cell]] = [
-        [probe.release, probe.version, _status(probe, newest), probe.against or "", probe.message]
-        for probe in found.probes
-    ]
-    caption = f"Measured on {plural(len(found.cases), 'case')}"
-    blocks.append(Table(["release", "version", "status", "against", "message"], rows, caption))
+    headers = ["release", "version", "status", "against", "max error", "message"]
+    rows = [_row(probe, newest) for probe in found.probes]
+    blocks.append(Table(headers, rows, f"Measured on {plural(len(found.cases), 'case')}"))
     if found.not_run:
         blocks.append(
             Verdict(f"Not run, and free to behave otherwise: {', '.join(found.not_run)}.", "unknown")
@@ -32,6 +29,11 @@ def _(found: Bisection) -> Document:
         for change in found.changes
     ]
     return Document(f"{found.model.name} across releases", blocks)
+
+
+def _row(probe: Probe, newest: str) -> list[Cell]:
+    error = "" if probe.max_error is None else f"{probe.max_error:.3g}"
+    return [probe.release, probe.version, _status(probe, newest), probe.against or "", error, probe.message]
 
 
 def _status(probe: Probe, newest: str) -> Verdict:

@@ -45,8 +45,11 @@ def plot_localization(found: Localization) -> Plot:
             ha="right" if is_right else "left",
         )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    sides = [found.other, found.reference]
+    if found.reference_model is not found.model:
+        sides = [f"{found.model.name} on {found.other}", f"{found.reference_model.name} on {found.reference}"]
     axes.set(
-        title=label(f"{found.other} against {found.reference}", 80),
+        title=label(" against ".join(sides), 90),
         xlabel="op, in execution order",
         ylabel="largest error, in steps" if in_steps else "error over signal (RMS)",
         ylim=(-floor / 5, ceiling * 3),

@@ -35,7 +35,7 @@ def _(reduction: Reduction) -> Document:
     else:
         headline = (
             f"Reduced from {plural(len(original.ops), 'op')} ({byte_size(original.size)}) to "
-            f"{len(small.ops):,} ({byte_size(small.size)}), and still {_symptom(failure)}."
+            f"{len(small.ops):,} ({byte_size(small.size)}), with the same failure: {_symptom(failure)}."
         )
     blocks: list[Block] = [Verdict(headline, "bad")]
     if failure.kind == "differs" and reduction.comparison:
