@@ -9,7 +9,7 @@ import json
 import re
 import zlib
 from bisect import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +40,7 @@ ANCHOR_REACH = 4
 STRING = re.compile(rb"(?<=\0)([ -~]{8,})\n?\0")
 SOURCE_PATH = re.compile(r"\S+/\S+\.(?:cc|h|c|cpp|inc)\b")
 ATTRIBUTE = re.compile(r"([a-z]+(?:_[a-z0-9]+)+): (?:bool|int|float|string|type|shape|func|list\(|\{)")
+SIGNATURE = re.compile(r"^def (\w+)\((.*)\).*:$", re.MULTILINE)
 RAW_OP = re.compile(r'tf_export\("raw_ops\.(\w+)"\)')
 # Paths and mangled or spelled-out C++ names depend on the toolchain, not on the release.
 TOOLCHAIN = re.compile(r"::|/|\\|^_Z|^[?@*>]|^N?\d+[a-zA-Z]|^[NPZ]\w*\d|\{%\}")
@@ -49,7 +50,7 @@ class Candidate(NamedTuple):
     kind: str
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
-    """The strings stored on each side of it, nearest first."""
+    """What may anchor it: the strings stored on each side of it, nearest first."""
 
 
 def package_folder(release):
@@ -85,9 +86,20 @@ def messages(strings, kind, own_sources):
     return {text: with_neighbours(kind, texts, index) for index, text in enumerate(texts)}
 
 
-def attributes(strings):
-    names = [m[1] for m in map(ATTRIBUTE.match, strings) if m and len(m[1]) >= SHORTEST_NAME]
-    return {name: with_neighbours("attribute", names, index) for index, name in enumerate(names)}
+def attributes(strings, generated):
+    """Each is anchored on a sibling: an attribute that no op has without having this one too."""
+    names = {m[1] for m in map(ATTRIBUTE.match, strings) if m and len(m[1]) >= SHORTEST_NAME}
+    ops = defaultdict(set)
+    for op, parameters in (match for source in generated for match in SIGNATURE.findall(source)):
+        for name in names.intersection(re.findall(r"\w+", parameters)):
+            ops[name].add(op)
+    found = {}
+    for name in names:
+        siblings = tuple(
+            sorted(other for other in ops if other != name and ops[other] <= ops.get(name, set()))
+        )
+        found[name] = Candidate("attribute", siblings, siblings)
+    return found
 
 
 def candidates_of(folder):
@@ -100,13 +112,13 @@ def candidates_of(folder):
     ]
     foreign = {text for library in bindings for text in constant_strings(library)}
     core, interpreter = constant_strings(libraries[-1]), constant_strings(lite)
-    generated = (path.read_text() for path in folder.glob("python/**/gen_*.py"))
+    generated = [path.read_text() for path in folder.glob("python/**/gen_*.py")]
     ops = {op for source in generated for op in RAW_OP.findall(source) if len(op) >= SHORTEST_NAME}
     builtins = set(interpreter).intersection(schema_for("tflite").enums["BuiltinOperator"])
     found = messages(core, "TensorFlow message", r"^(\./)?tensorflow/(core|compiler/mlir|lite)/")
     own = [text for text in interpreter if text not in foreign]
     found |= messages(own, "TFLite message", r"tensorflow/(compiler/mlir/lite/core|lite)/")
-    found |= attributes(core) | dict.fromkeys(ops, Candidate("TensorFlow op"))
+    found |= attributes(core, generated) | dict.fromkeys(ops, Candidate("TensorFlow op"))
     found |= dict.fromkeys((op for op in builtins if len(op) >= SHORTEST_BUILTIN), Candidate("builtin op"))
     return found, {*core, *interpreter, *found}
 
@@ -122,7 +134,7 @@ def scrambled(texts):
 
 def anchors_of(candidate, stable):
     sides = [next((text for text in side if text in stable), None) for side in candidate[1:]]
-    return tuple(sides) if all(sides) else ()
+    return tuple(dict.fromkeys(sides)) if all(sides) else ()
 
 
 def propose(folders):

@@ -62,6 +62,18 @@ def dtype_model(code: int) -> bytes:
     return _model([_opcode("ADD")], [{"inputs": [0, 0]}], {"name": "z", "shape": [2], "type": code})
 
 
+def faulty_tensor_models() -> dict[str, bytes]:
+    """Oddities that published models have, and that only some releases look for."""
+    past_the_rank = {"scale": [1, 1], "zero_point": [0, 0], "quantized_dimension": 3}
+    tensors: dict[str, dict[str, Any]] = {
+        "negative_size": {"shape": [-1, 2]},
+        "quantized_dimension": {"shape": [2], "type": "INT32", "quantization": past_the_rank},
+    }
+    return {
+        fault: _model([_opcode("ADD")], [{"inputs": [0, 0]}], tensor) for fault, tensor in tensors.items()
+    }
+
+
 def custom_model(name: str, version: int) -> bytes:
     entry = _opcode("CUSTOM", version) | {"custom_code": name}  # the name may be a builtin's too
     return _model([entry], [{"custom_options": _EMPTY_MAP}])

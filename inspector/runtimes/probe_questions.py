@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import compress
 from typing import Any, TypeAlias
 
 from inspector.errors import UnavailableError
@@ -60,6 +61,7 @@ def measure(name: str, version: str, ask: Ask) -> Support:
         absent_custom_ops=frozenset(CUSTOM_OPS).difference(custom_ops),
         highest_code=highest_code,
         dtypes=questions.dtypes(),
+        refused_faults=questions.refused_faults(),
         flex=flex,
         flex_ops=frozenset((flex and ask("tensorflow_ops", full=True)) or ()),
         resolves_unused=_SENTINEL in questions.refusals([models.unused_opcode_model()])[0],
@@ -134,6 +136,10 @@ class _Questions:
                     break
                 accepted.setdefault(name, []).append(version)
         return accepted
+
+    def refused_faults(self) -> frozenset[str]:
+        faulty = models.faulty_tensor_models()
+        return frozenset(compress(faulty, self.refusals(faulty.values())))
 
     def dtypes(self) -> frozenset[str]:
         codes = range(max(self._schema.enums["TensorType"].values()) + SPARE_CODES)

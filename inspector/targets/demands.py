@@ -48,8 +48,16 @@ class Demands:
         return [Use(entries[i], narrow_codes[i], order[bounds[i] : bounds[i + 1]]) for i in first.values()]
 
     @cached_property
-    def rows_without_opcode(self) -> Rows:
-        return np.flatnonzero(self.model.op_table.scalars("opcode_index") >= len(self.model.opcode_table))
+    def faults(self) -> dict[str, Rows]:
+        """The rows of the tensor table that have each of `Support.refused_faults`."""
+        shapes = self.model.tensor_table.vectors("shape")
+        quantization = self.model.tensor_table.children("quantization")
+        axes = quantization.scalars("quantized_dimension")
+        outside = (axes < 0) | ((shapes.lengths > 0) & (axes >= shapes.lengths))
+        return {
+            "negative_size": np.unique(shapes.rows[shapes.flat < 0]),
+            "quantized_dimension": np.flatnonzero(outside & (quantization.vectors("scale").lengths > 0)),
+        }
 
     @cached_property
     def dtypes(self) -> dict[str, Rows]:

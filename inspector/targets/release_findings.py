@@ -8,6 +8,7 @@ import numpy as np
 
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
+from inspector.model.problems import Problem
 from inspector.targets.demands import Demands, Node, Rows, Use
 from inspector.targets.findings import Basis, Finding
 from inspector.versioning.required import ops_at, required_versions, requirement, safe_versions
@@ -21,6 +22,14 @@ NODES_EXPLAINED = 12
 """Reasons are worded node by node, so they are taken from a spread of this many."""
 
 _NO_ROWS: Rows = np.zeros(0, np.intp)
+_FATAL_PROBLEMS = ("bad_index", "short_buffer", "scale_count")
+_FAULTS = {
+    "negative_size": ("a negative size in its shape", "Put 1 in `shape`, and -1 in `shape_signature` only."),
+    "quantized_dimension": (
+        "a quantized dimension beyond its rank",
+        "For a bias, set `quantized_dimension` to 0.",
+    ),
+}
 _NOT_IN_TENSORFLOW = (
     "No measured TensorFlow has this op built in. If it comes from a library such as TensorFlow Text, "
     "load that library as well as the Flex delegate."
@@ -113,9 +122,9 @@ class _Judge:
             yield self._finding(
                 "format", "buffers", "The model has no buffer list.", again, basis="predicted"
             )
-        if len(rows := self._demands.rows_without_opcode):
-            reason = "These nodes refer to an opcode entry that does not exist."
-            yield self._finding("format", "opcode table", reason, again, rows=rows, basis="predicted")
+        for problem in model.problems:
+            if problem.kind in _FATAL_PROBLEMS and (problem.op_index, problem.tensor_index) != (None, None):
+                yield self._damage(problem)
         if self._demands.outside_buffer_count and not self._support.reads_outside_buffers:
             yield self._finding(
                 "outside_buffers",
@@ -124,6 +133,19 @@ class _Judge:
                 "If the model is under 2 GB, convert it with the weights inside the flatbuffer.",
                 cured_by=lambda release: release.reads_outside_buffers,
             )
+
+    def _damage(self, problem: Problem) -> ReleaseFinding:
+        subgraph, index = problem.subgraph, problem.op_index
+        return ReleaseFinding(
+            subgraph=subgraph,
+            op_index=index,
+            nodes=() if subgraph is None or index is None else ((subgraph, index),),
+            name=problem.kind.replace("_", " "),
+            kind="format",
+            reason=problem.message,
+            remedy="Convert the model again.",
+            basis="predicted",
+        )
 
     def builtin(self, use: Use) -> Iterator[ReleaseFinding]:
         opcode, support = use.opcode, self._support
@@ -297,15 +319,31 @@ class _Judge:
         if not self._support.listed:
             yield from map(self._dtype, sorted(self._demands.dtypes.keys() - self._support.dtypes))
 
-    def _dtype(self, dtype: str) -> ReleaseFinding:
-        rows = self._demands.dtypes[dtype]
+        for fault in sorted(self._support.refused_faults & _FAULTS.keys()):
+            if len(self._demands.faults[fault]):
+                yield self._fault(fault)
+
+    def _some_tensors(self, rows: Rows) -> str:
         (first,) = self._demands.tensors(rows[:1])
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        return f"tensor {first.index} {first.name[:200]!r}{others}"
+
+    def _fault(self, fault: str) -> ReleaseFinding:
+        rows, (what, remedy) = self._demands.faults[fault], _FAULTS[fault]
+        return self._finding(
+            "bad_tensor",
+            fault.replace("_", " "),
+            f"{self._target} does not load a tensor with {what}: {self._some_tensors(rows)}.",
+            remedy,
+            rows=self._demands.rows_touching(rows),
+        )
+
+    def _dtype(self, dtype: str) -> ReleaseFinding:
+        rows = self._demands.dtypes[dtype]
         return self._finding(
             "tensor_type",
             dtype,
-            f"{self._target} has no tensor type {dtype}. It is the type of tensor {first.index} "
-            f"{first.name!r}{others}.",
+            f"{self._target} has no tensor type {dtype}. It is the type of {self._some_tensors(rows)}.",
             f"Convert without {dtype} tensors.",
             rows=self._demands.rows_touching(rows),
             cured_by=lambda release: dtype in release.dtypes,

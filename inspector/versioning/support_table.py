@@ -35,6 +35,8 @@ class Support:
     highest_code: int | None = None
     """The last builtin code in the runtime's schema. None if it does not tell them from missing kernels."""
     dtypes: frozenset[str] = frozenset()
+    refused_faults: frozenset[str] = frozenset()
+    """The oddities of a tensor that it will not load: 'negative_size', 'quantized_dimension'."""
     flex: bool = False
     flex_ops: frozenset[str] = frozenset()
     """The TensorFlow ops that the Flex delegate could look up. Empty if they are not known."""
@@ -65,7 +67,7 @@ _SCALARS: dict[str, Any] = {
     "reads_wide_codes": bool, "reads_outside_buffers": bool,
 }  # fmt: skip
 _RANGES = ("versions", "custom_ops", "reference_versions", "reference_custom_ops")
-_SETS = ("gaps", "absent_custom_ops", "dtypes", "flex_ops")
+_SETS = ("gaps", "absent_custom_ops", "dtypes", "refused_faults", "flex_ops")
 
 
 def ranges_of(accepted: Mapping[str, Iterable[int]]) -> tuple[dict[str, tuple[int, int]], frozenset[str]]:

@@ -131,6 +131,17 @@ def test_weights_after_the_flatbuffer_need_a_release_that_looks_there():
     assert only_finding(probe_models.outside_buffer_model(), "stock").first_release == "tf-2.14"
 
 
+def test_a_tensor_that_the_release_will_not_load_is_a_blocker():
+    for model in probe_models.faulty_tensor_models().values():
+        assert only_finding(model, "stock").kind == "bad_tensor"
+
+
+def test_a_node_that_reads_a_missing_tensor_is_a_blocker():
+    builder = ModelBuilder()
+    builder.op("ABS", [7], [builder.tensor("y", [2])])
+    assert only_finding(builder.build([], [0]), "stock").nodes == ((0, 0),)
+
+
 def test_no_release_takes_a_circle_model():
     assert not check_releases(one_op("ABS", format="circle")).ok
 

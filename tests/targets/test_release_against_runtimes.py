@@ -40,5 +40,6 @@ def test_an_opcode_blocker_is_reported_exactly_when_the_runtime_refuses_for_that
         assert bool(opcodes) == bool(match), (model.name, message)
         if match and match[1] and support_for(release).reads_wide_codes:
             assert (opcodes[0].name, opcodes[0].version) == (match[1], int(match[2])), model.name
-        if any(finding.kind in ("format", "tensor_type") for finding in blockers):
-            assert message, model.name
+        # A missing custom kernel, a misread opcode and missing weights show only after loading.
+        at_load = [f for f in blockers if f.kind in {*OPCODE_KINDS, "format", "tensor_type", "bad_tensor"}]
+        assert blockers if message else not at_load, (model.name, message, at_load)

@@ -118,6 +118,12 @@ def test_a_few_strings_give_a_tentative_open_range_even_across_a_chunk_boundary(
     assert (result.earliest, result.or_later, result.is_tentative) == ("tf-2.6", True, True)
 
 
+def test_the_strings_reported_of_the_edge_tpu_compiler_contradict_each_other(of):
+    result = of(b"QuantizeAndDequantizeV4\0tf.BatchMatMulV3\0partial_pivoting\0")
+    assert holds(result, "tf-2.5")
+    assert [(item.marker, item.found) for item in result.contradictions] == [("perturb_singular", False)]
+
+
 def test_a_program_without_tensorflow_gets_no_range(capsys):
     assert main(["fingerprint", sys.executable, "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["earliest"] is None

@@ -16,6 +16,8 @@ from inspector.versioning.fingerprint.markers import Marker, Searcher, marker_ta
 
 ABSENCE_WEIGHT = 0.25
 """A compiler may drop or split a string, but never invents one."""
+ABSENT_ATTRIBUTE_WEIGHT = 0.5
+"""An op's attributes are declared together, so a gap among them says more."""
 DECISIVE_RATIO = 3
 """A release is ruled out when the evidence against it is this many times the evidence for it."""
 SIGNS_OF_NEXT = 2
@@ -35,7 +37,7 @@ class Evidence:
     kind: str
     """What the string is: a builtin op, a TensorFlow op, an attribute, or a message."""
     found: bool
-    """False for a string that is missing although the strings stored around it are there."""
+    """False for a string that is missing although the strings that go with it are there."""
     first: str
     last: str
     """The first and last of the sampled releases that contain it."""
@@ -153,7 +155,8 @@ class _Tally:
         places = np.arange(len(table.releases))
         contains = (bounds[:, :1] <= places) & (places <= bounds[:, 1:])
         self._against = contains != found[:, None]
-        self._weights = np.where(found, 1.0, ABSENCE_WEIGHT)
+        is_attribute = [marker.kind == "attribute" for marker, _ in self._seen]
+        self._weights = np.where(found, 1.0, np.where(is_attribute, ABSENT_ATTRIBUTE_WEIGHT, ABSENCE_WEIGHT))
         self.found_count = int(found.sum())
         self.names_an_op = any(found and marker.kind.endswith("op") for marker, found in self._seen)
         self._found_from = bounds[found, 0]

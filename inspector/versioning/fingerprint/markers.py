@@ -17,7 +17,7 @@ class Marker:
     last: int
     """The releases that contain it, as places in `MarkerTable.releases`."""
     anchors: tuple[str, ...]
-    """Strings that are stored around it. Its absence means something only where they are all present."""
+    """Strings that go with it. Its absence means something only where they are all present."""
 
 
 @dataclass(frozen=True)
