@@ -49,6 +49,7 @@ class RuntimeList(Displayable):
 
 
 def list_runtimes() -> RuntimeList:
+    """Every runtime, and whether it is installed. Starts none."""
     entries = [RuntimeEntry("litert", version("ai-edge-litert"), "included")]
     for name, release in (releases() | {"patched": releases()["stock"]}).items():
         wheel = release.wheels.get(this_platform())

@@ -14,18 +14,21 @@ def to_text(result: object, *, full: bool = False) -> str:
 
 
 def to_html(result: object) -> str:
+    """A fragment with its own styles, which needs no JavaScript."""
     from inspector.views.html import render_html
 
     return render_html(document_of(result))
 
 
 def to_markdown(result: object) -> str:
+    """For a GitHub issue."""
     from inspector.views.markdown import render_markdown
 
     return render_markdown(document_of(result))
 
 
 def to_json(result: object) -> str:
+    """Strict JSON: NaN and infinity become strings."""
     from inspector.views.data import as_data
     from inspector.views.model import summary_data
 
