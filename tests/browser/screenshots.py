@@ -54,7 +54,14 @@ VIEWS = {
     "picker": ("inspector.explore(height=340)", subgraphs),
     "diff": ("inspector.explore(inspector.example(), model, height=380)", both_ops),
     "netron": ("inspector.netron(inspector.example('flex'), height=460)", sidebar),
-    "graph": ("inspector.graph(model, 'tf-2.5', max_ops=4)", lambda _: None),
+    "graph": ("inspector.graph(model, 'tf-2.5', max_ops=4)", None),
+    "summary": ("model", None),
+    "op": ("model.ops[1]", None),
+    "check": ("inspector.check(model, 'edgetpu')", None),
+    "releases": ("inspector.check_releases(model)", None),
+    "changes": ("inspector.diff(inspector.example(), inspector.example('classifier_v2'))", None),
+    "comparison": ("inspector.compare(model, on=['litert:reference', 'litert'])", None),
+    "lesson": ("inspector.version_lesson()", None),
 }
 
 
@@ -66,8 +73,9 @@ def main(folder):
         for theme in ("Light", "Dark"):
             lab.set_theme(theme)
             for name, (source, act) in VIEWS.items():
-                output = lab.run(source).locator(".jp-OutputArea-output")
-                act(output)
+                output = lab.run(source).locator(".jp-OutputArea-output").last
+                if act:
+                    act(output)
                 lab.page.mouse.move(0, 0)
                 lab.page.wait_for_timeout(600)  # for transitions
                 output.screenshot(path=folder / f"{name}-{theme}.png")

@@ -9,6 +9,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
+import inspector
 from tests.shared import shared_file
 from tests.views import graph_models
 from tests.views.graph_models import MARKUP, MATH, SCRIPT, dense, endless
@@ -141,8 +142,8 @@ def test_names_that_hold_markup_or_maths_stay_text_in_every_view(lab):
 
     output = lab.run(
         "runs = inspector.compare(awkward(custom=False), on=['litert', 'litert:reference'])\n"
-        "display(m, m.ops[1], m.tensors[3], inspector.graph(m), inspector.diff(m, awkward(2)), runs, runs.plot(),"
-        " *(inspector.check(m, target) for target in ('tf-2.5', 'gpu', 'edgetpu')))"
+        "display(m, m.ops[1], m.tensors[3], inspector.graph(m), inspector.diff(m, awkward(2)), runs,"
+        " runs.plot(), *(inspector.check(m, target) for target in ('tf-2.5', 'gpu', 'edgetpu')))"
     )
     expect(output.locator(".tfi-title", has_text=MARKUP)).to_have_count(8)
     lab.page.evaluate("new Promise((resolve) => setTimeout(resolve, 500))")  # typesetting is asynchronous
@@ -175,7 +176,7 @@ def seconds_to_draw(lab, source):
     return output, time.monotonic() - started
 
 
-def test_six_thousand_ops_are_usable_in_half_of_netrons_time(lab, record_property):
+def test_six_thousand_ops_are_usable_in_half_of_netrons_time(lab):
     path = repr(str(next(shared_file("models/visqol").glob("*.tflite"))))
     output, ours = seconds_to_draw(lab, f"inspector.explore({path})")
     output.locator(".tfi-search input").fill("#6000")
@@ -184,7 +185,6 @@ def test_six_thousand_ops_are_usable_in_half_of_netrons_time(lab, record_propert
     expect(output.locator(".tfi-legend")).to_contain_text("blocker")
     lab.command("notebook:clear-all-cell-outputs")
     _, theirs = seconds_to_draw(lab, f"inspector.netron({path})")
-    record_property("seconds", {"explore": ours, "netron": theirs})
     print(f"explore {ours:.2f} s, netron {theirs:.2f} s")
     assert ours <= theirs / 2
 
@@ -200,11 +200,28 @@ def test_a_gigabyte_of_weights_opens_in_both_viewers_and_stays_in_the_kernel(lab
         output.locator(".tfi-search input").fill("w399")
         expect(output.locator(".tfi-panel")).to_contain_text("640,000 stored values")
         output, theirs = seconds_to_draw(lab, f"inspector.netron({str(path)!r})")
-        expect(netron_sidebar(output, "FullyConnected")).to_contain_text("op version")
+        sidebar = netron_sidebar(output, "FullyConnected")
+        sidebar.locator('.sidebar-item:has(input[value="weights"]) .sidebar-item-value-expander').click()
+        expect(sidebar).to_contain_text("Weights left in the kernel")
+        expect(sidebar).to_contain_text("float32[800,800]")
         print(f"explore {ours:.2f} s, netron {theirs:.2f} s, {lab.received_bytes:,} bytes to the browser")
         assert 10**6 < lab.received_bytes < 10**7
     finally:
         path.unlink()
+
+
+@pytest.mark.sweep
+def test_netron_draws_every_real_model(lab):
+    undrawn = []
+    for path in sorted(p for p in shared_file("models").glob("*/*") if p.suffix in (".tflite", ".circle")):
+        if 0 < len(inspector.load(path).ops) < 2000:
+            output = lab.run(f"inspector.netron({str(path)!r})")
+            body = output.frame_locator("iframe").locator("body")
+            expect(body).to_have_class(re.compile("default|alert"))
+            if message := body.locator("#message-text").text_content():
+                undrawn.append((path.name, message))
+            lab.command("notebook:clear-all-cell-outputs")
+    assert not undrawn
 
 
 def test_the_watch_notices_an_error_and_a_request_to_another_server(tab):

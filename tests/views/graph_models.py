@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector import ModelBuilder, encode_options
+from inspector import ModelBuilder, encode_options, example
 
 MARKUP = '<img src=x onerror="alert(1)">'
 SCRIPT = "</script><script>alert(2)</script>"
@@ -47,8 +47,6 @@ def dense(layers, width):
 
 def endless():
     """The `loop` example with a condition that always holds."""
-    from inspector import example
-
     model = example("loop")
     tree = model.to_tree()
     less = next(op for op in model.ops if op.name == "LESS")
@@ -56,3 +54,16 @@ def endless():
     tree["buffers"].append({"data": np.int32(2**31 - 1).tobytes()})
     entry["tensors"][less.input_indices[1]]["buffer"] = len(tree["buffers"]) - 1
     return model.with_tree(tree, name="endless")
+
+
+def per_channel_dense():
+    """Old releases load this, and apply one scale to every channel."""
+    builder = ModelBuilder()
+    source = builder.tensor("x", [1, 8], "int8", scale=0.02)
+    values = np.random.default_rng(0).integers(-127, 128, (4, 8), np.int8)
+    weights = builder.constant("w", values, scale=[0.001, 0.002, 0.004, 0.008])
+    result = builder.tensor("y", [1, 4], "int8", scale=0.05)
+    builder.op(
+        "FULLY_CONNECTED", [source, weights, -1], [result], version=4, options=("FullyConnectedOptions", {})
+    )
+    return builder.build([source], [result])

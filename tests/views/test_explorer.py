@@ -1,6 +1,8 @@
 """The explorer's kernel side, driven by the messages that its front end sends."""
 
+import contextlib
 import io
+import random
 import re
 import time
 import tracemalloc
@@ -9,12 +11,13 @@ import numpy as np
 import pytest
 
 import inspector
+from inspector.examples import example_names
 from inspector.views.explorer.app import MODEL_VARIABLE
 from inspector.views.explorer.histogram import value_blocks
 from inspector.views.explorer.opener import Upload
 from inspector.views.explorer.search import Search
 from tests.shared import each_model
-from tests.views.graph_models import awkward, chain, endless
+from tests.views.graph_models import awkward, chain, endless, per_channel_dense
 
 
 def walk(widget):
@@ -47,7 +50,7 @@ def upload(app, label, name, content):
 
 
 def wait_for_run(app):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 600  # a runtime may have to be installed first
     while part(app, "compare").disabled:
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -216,15 +219,23 @@ def test_a_run_that_would_not_end_can_be_cancelled(action, delay):
     assert app.localization is None and not (app.comparison and any(row.ok for row in app.comparison.rows))
 
 
-def test_localizing_colours_the_op_at_fault():
-    app = inspector.explore(inspector.example("product"))
+@pytest.mark.parametrize(
+    ("model", "old", "label"),
+    [
+        (per_channel_dense, "tf-2.7", "✗ at fault"),
+        (lambda: inspector.example("product"), "patched", "✗ rejected"),
+    ],
+    ids=["wrong", "refused"],
+)
+def test_localizing_colours_the_op_at_fault(model, old, label):
+    app = inspector.explore(model())
     app.overlay = "divergence"
     assert "Nothing has been run" in text(app, "status")
-    part(app, "reference").value, part(app, "others").value = "stock", ["patched"]
+    part(app, "others").value = [old]
     part(app, "localize").click()
     wait_for_run(app)
     assert app.selected == app.localization.first == app.model.ops[0]
-    assert "✗ at fault" in app._canvas.drawing["markup"]
+    assert label in app._canvas.drawing["markup"]
 
 
 def test_with_no_model_a_file_can_be_picked_or_uploaded(tmp_path, monkeypatch):
@@ -283,6 +294,28 @@ def test_the_saved_output_has_graph_and_tables_and_no_markup_from_the_model(mode
     html = inspector.explore(*models)._repr_mimebundle_()["text/html"]
     assert html.count("data:image/svg+xml") == len(models) and "<table>" in html
     assert "&lt;img src=x" in html and "<img src=x" not in html and "<script" not in html
+
+
+@pytest.mark.parametrize("count", [60, pytest.param(3000, marks=pytest.mark.sweep)])
+def test_a_damaged_model_gives_a_view_or_our_own_error(count):
+    sources = [bytes(inspector.example(name)) for name in example_names()]
+    app, shown = inspector.explore(), 0
+    for seed in range(count):
+        choose = random.Random(seed)
+        content = bytearray(choose.choice(sources))
+        for _ in range(choose.randrange(1, 5)):
+            content[choose.randrange(8, len(content))] = choose.choice(
+                [0, 1, 127, 255, choose.randrange(256)]
+            )
+        with contextlib.suppress(inspector.InspectorError):
+            app.load(content)
+            app.target = choose.choice([None, "tf-2.5", "gpu", "edgetpu"])
+            for op in app.model.ops[:8]:
+                app.selected = op
+            app._repr_mimebundle_()
+            inspector.netron(app.model)
+            shown += 1
+    assert shown > count / 4
 
 
 @pytest.mark.sweep

@@ -98,7 +98,9 @@ def _versions(model: Model) -> Overlay:
         marks[op.subgraph.index][op.index] = toned(
             "bad", "declares too low a version", f"needs v{needs.version}", needs.warning
         )
-    return Overlay(VERSIONS, marks, f"Oldest runtime (predicted): {model.min_runtime!r}")
+    return Overlay(
+        VERSIONS, marks, f"Predicted oldest runtime: {repr(model.min_runtime).replace(':', '.', 1)}"
+    )
 
 
 def blockers(result: Check) -> Overlay:

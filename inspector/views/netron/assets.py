@@ -4,6 +4,7 @@ import json
 import re
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from inspector.model.schema import Format
 from inspector.views.html import STATIC
@@ -18,7 +19,7 @@ def assets(format: Format) -> bytes:
     package = distribution("netron")
 
     def read(name: str) -> str:
-        return package.locate_file(f"netron/{name}").read_bytes().decode()
+        return Path(str(package.locate_file("netron")), name).read_text(encoding="utf-8")
 
     modules = [f"{name}.js" for name in (*_MODULES, format, f"{format}-schema")]
     return json.dumps(

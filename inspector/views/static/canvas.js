@@ -141,7 +141,7 @@ function render({ model, el }) {
     model.send({ type: "op", index: Math.floor(((event.clientX - box.left) / box.width) * shown.ops) });
   });
   el.querySelector(".tfi-zoom").addEventListener("click", ({ target }) => {
-    const fit = Math.min(1, viewport.clientWidth / shown.width, viewport.clientHeight / shown.height);
+    const fit = Math.min(1, viewport.clientWidth / shown.width, (viewport.clientHeight - 16) / shown.height);
     setZoom({ in: zoom * 1.25, out: zoom / 1.25, fit, actual: 1 }[target.dataset.zoom] ?? zoom);
   });
 

@@ -85,7 +85,8 @@ function annotate(model, notes, NodeSidebar) {
   const { addProperty } = NodeSidebar.prototype;
   NodeSidebar.prototype.addProperty = function (name, ...rest) {
     const item = addProperty.call(this, name, ...rest);
-    if (name === "identifier") for (const row of this._node.notes ?? []) addProperty.call(this, ...row);
+    const rows = name === "identifier" ? this._node.notes : null;
+    for (const row of rows ?? []) addProperty.call(this, ...row).element.firstChild.style.whiteSpace = "normal";
     return item;
   };
   model.metadata.push(...notes.model.map(([name, value]) => ({ name, value, type: "attribute" })));

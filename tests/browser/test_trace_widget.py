@@ -1,0 +1,26 @@
+import pytest
+from playwright.sync_api import expect
+
+TRACE = """
+import inspector
+def layer(x):
+    return tf.nn.relu(tf.matmul(x, tf.ones((4, 3))) + 1)
+traced = inspector.trace(layer, inputs=(1, 4))
+"""
+
+
+@pytest.mark.sweep
+def test_the_trace_widget_steps_through_the_passes(lab, tmp_path):
+    lab.run(TRACE + "traced.ok")
+    output = lab.run("traced.widget()")
+    expect(output).to_contain_text("Import (#0): before variable freezing")
+    chooser = output.get_by_role("combobox")
+    chooser.select_option(
+        label=next(o for o in chooser.locator("option").all_inner_texts() if "LegalizeTF" in o)
+    )
+    expect(output).to_contain_text("Replaces each TF op")
+    output.get_by_role("button", name="Next").click()
+    expect(output).to_contain_text("Went: tfl.add, tfl.relu.")
+    expect(output.locator("div[style*='46,160,67']").last).to_contain_text('"RELU"')
+    assert output.locator("img").evaluate("image => image.naturalWidth") > 0
+    output.screenshot(path=tmp_path / "trace.png")
