@@ -1,7 +1,10 @@
 """A retargeted model: the verdict, each rewrite, and what was measured."""
 
+from typing import Any
+
 from inspector.investigate.compare import Row
 from inspector.investigate.retarget.result import Retargeting, Rewrite
+from inspector.views.data import as_data, plain
 from inspector.views.document import (
     Block,
     Cell,
@@ -13,6 +16,14 @@ from inspector.views.document import (
     document_of,
 )
 from inspector.views.wording import byte_size, plural
+
+
+@plain.register
+def _(result: Retargeting) -> Any:
+    figures = {
+        name: as_data(getattr(result, name)) for name in ("basis", "max_error", "max_steps", "size_change")
+    }
+    return plain.dispatch(object)(result) | figures
 
 
 @describe.register
@@ -40,15 +51,16 @@ def _(result: Retargeting) -> Document:
     blocks += result.notes
     for comparison in result.comparisons:
         key = comparison.rows[0].run.signature.key
-        title = "The comparison" + f" of signature {key!r}" * (len(result.comparisons) > 1)
+        title = f"The comparison on {comparison.rows[1].runtime}"
+        title += f", for signature {key!r}" * (len(result.original.signatures) > 1)
         blocks.append(Section(title, document_of(comparison).blocks, collapsed=comparison.ok))
     return Document(f"{result.original.name}, retargeted to {result.target}", blocks)
 
 
 def _verdict(result: Retargeting) -> Verdict:
     rows = [comparison.rows[-1] for comparison in result.comparisons]
-    cases = plural(sum(comparison.case_count for comparison in result.comparisons), "case")
-    where = f"{rows[0].runtime} ({rows[0].version})" if rows else result.target
+    cases = plural(sum(len(row.run.cases) for row in rows if row.runtime == rows[-1].runtime), "case")
+    where = f"{rows[-1].runtime} ({rows[-1].version})" if rows else result.target
     error = f"the largest error is {_distance(result.max_error, result.max_steps)}"
     match result.status:
         case "verified":

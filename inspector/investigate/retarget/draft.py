@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from inspector.investigate.retarget.site import Entry, Site, Value
+from inspector.investigate.retarget.site import Entry, Site, Value, require
 from inspector.model.model import Model
 from inspector.model.opcodes import opcode_entry
 
@@ -41,6 +41,7 @@ class Draft:
         graph = self.graphs[site.op.subgraph.index]
         first, renamed = len(graph["tensors"]), dict[int, int]()
         folded = {}
+        require(len(results) == len(site.outputs))
         for result, output in zip(results, site.outputs, strict=True):
             made = site.new_tensors[result.index - first] if result.index >= first else None
             if made and "data" in made and output.index not in graph["outputs"]:

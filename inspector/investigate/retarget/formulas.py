@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inspector.investigate.retarget.site import Site, Value, recipe, require
+from inspector.model.weights import MAX_RANK
 
 ERF_P = 0.3275911
 ERF_TERMS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
@@ -104,10 +105,10 @@ def broadcast_to(site: Site) -> Value:
 @recipe("formula", "BROADCAST_ARGS", "a choice between the two shapes, size by size")
 def broadcast_args(site: Site) -> Value:
     output = site.output
-    require(len(output.shape) == 1 and output.shape[0] > 0)
+    require(len(output.shape) == 1 and 0 < output.shape[0] <= MAX_RANK)
 
     def padded(shape: Value) -> Value:
-        require(len(shape.shape) == 1 and shape.shape[0] >= 0)
+        require(len(shape.shape) == 1 and 0 <= shape.shape[0] <= output.shape[0])
         ones = np.ones(output.shape[0] - shape.shape[0])
         return (
             site.emit("CONCATENATION", [site.constant(ones, shape.dtype), shape], output)

@@ -9,6 +9,7 @@ from inspector.investigate.retarget.site import Site, Value, recipe, require
 from inspector.model.quantization import Quantization
 
 CHANNELS = 3
+MAX_GROUPS, MAX_CHANNELS = 2**12, 2**22
 
 
 @recipe("split-activation", "TRANSPOSE_CONV", "its activation split off")
@@ -52,7 +53,7 @@ def split_groups(site: Site) -> Value:
     require(len(source.shape) == len(weights.shape) == len(output.shape) == 4)
     require(source.shape[CHANNELS] > weights.shape[CHANNELS] > 0)
     groups, rest = divmod(source.shape[CHANNELS], weights.shape[CHANNELS])
-    require(rest == 0 and weights.shape[0] % groups == 0 and weights.dtype != "int4")
+    require(rest == 0 and weights.shape[0] % groups == 0 and groups <= MAX_GROUPS)
     bias = site.optional(2)
     parts = zip(
         _split(site, source, CHANNELS, groups),
@@ -92,6 +93,7 @@ def _channels(quantization: Quantization | None, chosen: slice) -> Quantization 
 
 def _zero_bias(site: Site, source: Value, weights: Value) -> Value:
     """Old kernels insist on a bias."""
+    require(0 < weights.shape[0] <= MAX_CHANNELS)
     zeros = np.zeros(weights.shape[0])
     if not source.quantization:
         return site.constant(zeros, "float32")

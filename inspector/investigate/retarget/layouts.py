@@ -7,6 +7,9 @@ import numpy as np
 
 from inspector.investigate.retarget.site import Site, Value, recipe, require
 
+MAX_AXIS = 2**22
+"""A position is stored for each element along an axis that is updated."""
+
 
 def _merged(sizes: Sequence[int]) -> int:
     return -1 if -1 in sizes else math.prod(sizes)
@@ -97,7 +100,7 @@ def update_slice(site: Site) -> Value:
     require(rank == len(update.shape) and target.dtype != "float16")
     inside: Value | None = None
     for axis, (size, length) in enumerate(zip(target.shape, update.shape, strict=True)):
-        require(min(size, length) >= 0)
+        require(0 <= length <= size <= MAX_AXIS)
         if size == length:
             continue
         # The op moves a start that is out of range, so that the whole update fits.

@@ -20,12 +20,22 @@ def _requantized(site: Site, value: Value) -> Value:
     return site.emit("QUANTIZE", [value], site.output.shaped(value.shape))
 
 
-def _times(site: Site, value: Value, factor: float) -> Value:
-    """In the output's quantization. The factor is one step of a scale of its own, and so is exact."""
-    zero = 0 if value.dtype == "int8" else 128
+def _times(site: Site, value: Value, factor: float, like: Value) -> Value:
+    """The factor is one step of a scale of its own, and so is exact."""
+    zero = _middle_code(value)
     code = zero + (factor > 0) - (factor < 0)
     constant = site.constant([code], value.dtype, Quantization((abs(factor) or 1.0,), (zero,)))
-    return site.emit("MUL", [value, constant], site.output)
+    return site.emit("MUL", [value, constant], like)
+
+
+def _scaled(site: Site, value: Value, factor: float) -> Value:
+    """The same codes under another scale, so that nothing is rounded."""
+    steps = Quantization((value.steps.scale * factor,), value.steps.zero_points)
+    return _times(site, value, factor, value.typed(value.dtype, steps))
+
+
+def _middle_code(value: Value) -> int:
+    return 0 if value.dtype == "int8" else 128
 
 
 @dataclass(frozen=True)
@@ -70,24 +80,24 @@ def product_tree(site: Site) -> Value:
 def larger_of_two(site: Site) -> Value:
     source, factor = _eight_bit_input(site), site.options.get("alpha", -1.0)
     require(factor <= 1)
-    return site.apply("MAXIMUM", _requantized(site, source), _times(site, source, factor))
+    return site.apply("MAXIMUM", _requantized(site, source), _times(site, source, factor, site.output))
 
 
 @recipe("mappable-form", "HARD_SWISH", "the value times a clamped line", lossy=True)
 def hard_swish(site: Site) -> Value:
     source = _eight_bit_input(site)
-    zero = 0 if source.dtype == "int8" else 128
+    zero = _middle_code(source)
     three = site.constant([zero + 100], source.dtype, Quantization((0.03,), (zero,)))
     gate = site.emit("ADD", [source, three], source.spanning(0, 6), fused_activation_function="RELU6")
-    return site.emit("MUL", [_sixth(site, source), gate], site.output)
+    return site.emit("MUL", [_scaled(site, source, 1 / 6), gate], site.output)
 
 
-def _sixth(site: Site, source: Value) -> Value:
-    """The same codes under a sixth of the scale, so that nothing is rounded."""
-    zero = 0 if source.dtype == "int8" else 128
-    factor = site.constant([zero + 1], source.dtype, Quantization((1 / 6,), (zero,)))
-    steps = Quantization((source.steps.scale / 6,), source.steps.zero_points)
-    return site.emit("MUL", [source, factor], source.typed(source.dtype, steps))
+@recipe("mappable-form", "GELU", "approximated by x * sigmoid(1.702 x)", lossy=True)
+def sigmoid_gelu(site: Site) -> Value:
+    source = _eight_bit_input(site)
+    prescribed = Quantization((1 / 256,), (_middle_code(source) - 128,))
+    gate = site.emit("LOGISTIC", [_scaled(site, source, 1.702)], source.typed(source.dtype, prescribed))
+    return site.emit("MUL", [source, gate], site.output)
 
 
 @recipe("mappable-form", "SPLIT_V UNPACK", "a slice for each output")

@@ -7,6 +7,7 @@ import numpy as np
 
 from inspector.investigate.retarget import formulas, layers, layouts, mappable, retyping
 from inspector.investigate.retarget.draft import Draft, Key
+from inspector.investigate.retarget.quirks import quirks_of
 from inspector.investigate.retarget.result import Obstacle, Rewrite
 from inspector.investigate.retarget.site import Declined, Entry, Recipe, Site, Value
 from inspector.model.graph import Op
@@ -28,12 +29,10 @@ RECIPES = (
 )  # fmt: skip
 """The first that suits an op is taken. What it writes is judged in turn, so rewrites combine."""
 MAPPABLE_RECIPES = (
-    mappable.product_tree, mappable.larger_of_two, mappable.hard_swish, mappable.slices,
+    mappable.product_tree, mappable.larger_of_two, mappable.hard_swish, mappable.sigmoid_gelu, mappable.slices,
     mappable.pool_activation, layers.dense_as_convolution,
 )  # fmt: skip
 MAX_ROUNDS = 12
-PER_CHANNEL_DENSE = ("FULLY_CONNECTED", 10)
-"""No version marks per-channel integer dense layers. A runtime that has this one computes them rightly."""
 UNMAPPED = "As it is, it would not map to the Edge TPU."
 _MAPPABLE_KINDS = ("unsupported-op", "dense-one-row", "fused-activation")
 
@@ -89,6 +88,7 @@ class _Planner:
         self.draft = Draft(original)
         self._goal = goal
         self._support = goal.support
+        self._quirks = quirks_of(goal.support)
         self._faults = faults
         self._hopeless = hopeless
         self._histories: dict[Key, _History] = {}
@@ -131,11 +131,8 @@ class _Planner:
             for tensor in filter(None, (*op.inputs, *op.outputs)):
                 if tensor.dtype not in self._support.dtypes:
                     return f"{target} has no tensor type {tensor.dtype}."
-        if op.name == "FULLY_CONNECTED" and not self._support.accepts(*PER_CHANNEL_DENSE):
-            source, weights, *_ = (*op.inputs, None, None)
-            is_integer = source and source.dtype != "float32"
-            if is_integer and weights and weights.quantization and weights.quantization.per_channel:
-                return f"Its weights have a scale for each channel, which the kernel of {target} ignores."
+        if (quirk := self._quirks.get(op.name)) and quirk.fits(op):
+            return quirk.reason.format(target)
         return self._faults.get(key, "")
 
     def _troubles(self) -> dict[Key, tuple[str, Sequence[Recipe]]]:
@@ -205,8 +202,8 @@ class _Planner:
                 try:
                     results = recipe.write(site)
                     ops = self.draft.take(site, [results] if isinstance(results, Value) else results)
-                except Declined:
-                    continue
+                except (Declined, ArithmeticError, LookupError, TypeError, ValueError):
+                    continue  # the others come of an op whose shapes or options contradict each other
                 history = self._histories.setdefault(key[:2], _History(why or UNMAPPED))
                 if key in self._faults and why not in history.why:
                     history.why += f" Once rewritten, {why}"

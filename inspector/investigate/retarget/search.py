@@ -31,6 +31,7 @@ from inspector.targets.edgetpu import COMPILED_OP, COMPILER_RELEASE, check_edget
 from inspector.targets.release import check_release
 from inspector.versioning.support import releases, support_for
 
+EDGETPU = "edgetpu"
 MAX_ATTEMPTS = 32
 _NODE = re.compile(r"Node number (\d+) \((\w+)\)")
 
@@ -61,13 +62,14 @@ def retarget(
     _require_rewritable(original, goal)
     chosen = original.signature(signature)
     bench = Bench(reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout)
-    choose(bench.reference)
+    choose(bench.reference)  # a misspelt name is refused before any work
     plan, notes = make_plan(original, goal), bench.notes
     comparisons: list[Comparison] = []
     rewrites = plan.rewrites
     if not verify or not bench.target:
         notes.append("Nothing was run." if bench.target else "An op list cannot be run, so nothing was.")
     elif not plan.unfixed:
+        bench = bench.with_working_reference(original)
         all_cases = {
             each.key: choose_cases(
                 bench, original, each, *((inputs, cases, shapes) if each == chosen else (None, None, None))
@@ -76,16 +78,18 @@ def retarget(
         }
         plan, comparisons = _search(bench, goal, plan, all_cases)
         rewrites = plan.rewrites
-        if not plan.unfixed and all(row.run.ok for each in comparisons for row in each.rows):
+        if not plan.unfixed and all(row.run.ok for row in comparisons[0].rows):
             rewrites = measure_alone(bench, plan.draft, rewrites, next(iter(all_cases.values())))
             if all(rewrite.alone.ok for rewrite in rewrites if rewrite.alone):
                 comparisons = [_allow_for_spread(bench, plan, each) for each in comparisons]
+            if goal.for_edgetpu:
+                comparisons += _on_device(bench, comparisons[0])
     status = _status(plan, rewrites, comparisons, goal)
     notes += _remarks(bench, goal, original, rewrites, comparisons)
     return Retargeting(
         original=original,
         model=plan.model,
-        target="edgetpu" if goal.for_edgetpu else goal.support.name,
+        target=EDGETPU if goal.for_edgetpu else goal.support.name,
         status=status,
         rewrites=tuple(rewrites),
         unfixed=tuple(plan.unfixed),
@@ -100,7 +104,7 @@ def retarget(
 
 def _goal(target: Target, allow_lossy: bool) -> Goal:
     resolved = resolve_target(target)
-    if resolved == "edgetpu":
+    if resolved == EDGETPU:
         return Goal(support_for(COMPILER_RELEASE), for_edgetpu=True, allow_lossy=allow_lossy)
     if isinstance(resolved, str):
         raise InputError(
@@ -200,7 +204,7 @@ def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
 
 
 def _allow_for_spread(bench: Bench, plan: Plan, comparison: Comparison) -> Comparison:
-    if comparison.ok or any(rewrite.lossy for rewrite in plan.rewrites):
+    if comparison.rows[-1].status != "differs" or any(rewrite.lossy for rewrite in plan.rewrites):
         return comparison
     if passing := within_spread(bench, _baselines(plan)[-1], comparison):
         bench.notes.append(
@@ -208,6 +212,20 @@ def _allow_for_spread(bench: Bench, plan: Plan, comparison: Comparison) -> Compa
             "the original. The tolerance is the distance between them."
         )
     return passing or comparison
+
+
+def _on_device(bench: Bench, on_cpu: Comparison) -> list[Comparison]:
+    """The same comparison on a real Edge TPU. Empty if there is none, or no compiler."""
+    reference, result = (row.run for row in on_cpu.rows)
+    entries = [(reference.runtime, reference.model), (EDGETPU, result.model)]
+    comparison = bench.compare(entries, reference.cases, tolerance=on_cpu.tolerance)
+    if comparison.rows[1].status != "unavailable":
+        return [comparison]
+    bench.notes.append(
+        f"The mapping is a prediction. The result was run on the CPU kernels of {COMPILER_RELEASE}, and not "
+        f"on an Edge TPU: {comparison.rows[1].message}"
+    )
+    return []
 
 
 def _status(plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Comparison], goal: Goal) -> Status:
@@ -222,7 +240,8 @@ def _status(plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Compa
         is_priced = any(rewrite.lossy for rewrite in rewrites) and all(rewrite.lossy for rewrite in off)
         return "approximate" if is_priced else "differs"
     is_shown = comparisons and all(each.ok and not is_blind(each) for each in comparisons)
-    return "verified" if is_shown and not goal.for_edgetpu else "unverified"
+    is_on_target = not goal.for_edgetpu or any(each.rows[1].runtime == EDGETPU for each in comparisons)
+    return "verified" if is_shown and is_on_target else "unverified"
 
 
 def _remarks(
@@ -252,9 +271,6 @@ def _remarks(
                 "No rewrite that was measured is off by itself. `localize` shows how roundings add up, and "
                 "`tolerance` accepts them."
             )
-    if goal.for_edgetpu:
-        ran = f" It was run on the CPU kernels of {COMPILER_RELEASE}." if comparisons else ""
-        yield f"The mapping is a prediction: the result was not compiled, or run on an Edge TPU.{ran}"
     if any(rewrite.lossy for rewrite in rewrites):
         yield "`allow_lossy=False` keeps the accuracy, and leaves the ops that would lose it on the CPU."
     if any(opcode.kind == "flex" for opcode in original.opcodes) and not goal.for_edgetpu:

@@ -138,7 +138,8 @@ class Site:
         return replace(like, index=index, tensor=None)
 
     def constant(self, values: ArrayLike, dtype: str, quantization: Quantization | None = None) -> Value:
-        array = np.asarray(values).astype(dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            array = np.asarray(values).astype(dtype)
         return self.tensor(Value(-1, dtype, array.shape, quantization), data=array.tobytes())
 
     def integers(self, values: ArrayLike) -> Value:

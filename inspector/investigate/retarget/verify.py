@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,14 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case
 from inspector.runtimes.resolve import choose
-from inspector.runtimes.run import run_cases
+from inspector.runtimes.run import run, run_cases
 from inspector.runtimes.seeded import CASE_BUDGET, DEFAULT_CASES, seeded_cases
 
 OTHER_KERNELS = ("optimized", "reference")
 DYNAMIC_RANGE_SHARE = 0.02
 """A dynamic-range layer rounds its input to 8 bits, so the least change upstream moves it by about 1%."""
+FLOAT_FLOOR = 1e-6
+"""For a case whose outputs are all close to zero, which a relative tolerance would hold to the last digit."""
 SIXTEEN_BIT_STEPS = 32
 """16-bit kernels interpolate in tables and shorten their multipliers. This is an eighth of an 8-bit step."""
 OTHER_BATCH, OTHER_SIZE = 3, 16
@@ -46,6 +48,11 @@ class Bench:
         comparison = compare(entries[0][1], entries, cases=cases, **options)
         stop_if_interrupted(*(row.run for row in comparison.rows))
         return comparison
+
+    def with_working_reference(self, model: Model) -> "Bench":
+        """Where the default kernels cannot run the model, but another set can."""
+        runs = (run(model, each, seed=self.seed, timeout=self.timeout) for each in self.references())
+        return replace(self, reference=next((each.runtime for each in runs if each.ok), self.reference))
 
     def references(self) -> list[str]:
         others = () if ":" in self.reference else OTHER_KERNELS
@@ -115,9 +122,10 @@ def agreement(
         return first
     if agreeing := next((attempt for attempt in attempts if attempt.ok), None):
         return agreeing
-    if bench.tolerance is None and (tolerance := _dynamic_range_tolerance(first) or _wide_tolerance(first)):
+    if bench.tolerance is None and (tolerance := _wide_tolerance(first) or _float_tolerance(first)):
         entries = [(bench.reference, baselines[0]), (bench.target, result)]
-        return bench.compare(entries, cases, signature=key, tolerance=tolerance)
+        if (widened := bench.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
+            return widened
     return first
 
 
@@ -155,13 +163,12 @@ def _wide_tolerance(comparison: Comparison) -> Tolerance | None:
     return Tolerance(SIXTEEN_BIT_STEPS) if all(each and is_sixteen_bit(each) for each in outputs) else None
 
 
-def _dynamic_range_tolerance(comparison: Comparison) -> Tolerance | None:
+def _float_tolerance(comparison: Comparison) -> Tolerance | None:
     def is_hybrid(types: Sequence[str]) -> bool:
         return "float32" in types and any(each in types for each in ("int8", "uint8", "int4", "int2"))
 
     layers = (op for op in comparison.model.ops if op.name.endswith(_HYBRID_OPS))
-    if not any(is_hybrid([tensor.dtype for tensor in op.inputs if tensor]) for op in layers):
-        return None
+    is_dynamic_range = any(is_hybrid([tensor.dtype for tensor in op.inputs if tensor]) for op in layers)
     peaks = [
         max(float(np.abs(array[np.isfinite(array)]).max(initial=0)) for array in series)
         for error in comparison.rows[-1].errors
@@ -169,4 +176,7 @@ def _dynamic_range_tolerance(comparison: Comparison) -> Tolerance | None:
         and (series := comparison.reference_values.get(error.name))
         and series[0].dtype.kind == "f"
     ]
-    return Tolerance(atol=float(f"{DYNAMIC_RANGE_SHARE * min(peaks):.2g}")) if peaks else None
+    if not peaks:
+        return None
+    atol = DYNAMIC_RANGE_SHARE * min(peaks) if is_dynamic_range else FLOAT_FLOOR * min(*peaks, 1)
+    return Tolerance(atol=float(f"{atol:.2g}"))

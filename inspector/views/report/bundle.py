@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -166,7 +167,7 @@ def open_report(source: str | bytes | os.PathLike[str]) -> Bundle:
     try:
         return _unpack(content if content.startswith(b"PK") else _from_text(read_text(content)))
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError, MemoryError,
-            zipfile.BadZipFile, zlib.error) as error:  # fmt: skip
+            SyntaxError, TokenError, zipfile.BadZipFile, zlib.error) as error:  # fmt: skip
         raise InputError(f"The report's data is damaged or cut short ({error}). Ask for it again.") from None
 
 

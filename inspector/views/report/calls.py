@@ -210,10 +210,13 @@ def outcome_of(result: object) -> Outcome:
         case Run():
             return {result.runtime: result.status, "outputs": _digest(result)}
         case Comparison():
-            return {f"{place + 1}. {row.runtime}": row.status for place, row in enumerate(result.rows)}
+            return {
+                f"{place + 1}. {row.runtime}": "agrees" if row.ok else row.status
+                for place, row in enumerate(result.rows)
+            }
         case Localization():
             first = f"{result.first.index} {result.first.name}" if result.first else "none"
-            return {"outcome": result.outcome, "first op at fault": first}
+            return {"outcome": "agrees" if result.ok else result.outcome, "first op at fault": first}
         case Bisection():
             changes = [f"{change.before} to {change.after}: {change.kind}" for change in result.changes]
             return {"changes": ", ".join(changes) or "none"}

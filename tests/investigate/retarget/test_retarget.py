@@ -1,0 +1,127 @@
+import json
+import time
+
+import numpy as np
+import pytest
+
+import inspector
+from inspector.cli.main import main
+from tests.investigate.retarget.built import one_op, product, spanning, spec
+from tests.shared import shared_file
+
+
+def chain(count):
+    builder = inspector.ModelBuilder()
+    first = last = builder.tensor("x", **spanning((1, 4), 0, 1))
+    for place in range(count):
+        source, last = last, builder.tensor(f"y{place}", **spanning((1, 4), 0, 1))
+        builder.op("SQRT" if place % 2 else "RELU", [source], [last], version=2)
+    return builder.build([first], [last])
+
+
+def test_a_stamp_is_lowered_only_for_the_nodes_that_need_no_more():
+    builder = inspector.ModelBuilder()
+    x, y = builder.tensor("x", [4]), builder.tensor("y", [4])
+    q, r = builder.tensor("q", **spanning([4], -1, 1)), builder.tensor("r", **spanning([4], 0, 3))
+    builder.op("EXP", [x], [y], version=2)
+    builder.op("EXP", [q], [r], version=2)
+    result = inspector.retarget(builder.build([x, q], [y, r]), "tf-2.5")
+    assert result.ok
+    assert [rewrite.kinds for rewrite in result.rewrites] == [("restamp",), ("through-float",)]
+    assert all(op.version == op.required_version for op in result.model.ops)
+
+
+def test_a_version_that_no_rule_explains_is_not_lowered():
+    result = inspector.retarget(one_op("EXP", [spec(4)], spec(4), version=99), "tf-2.5")
+    assert result.status == "blocked" and result.model.ops[0].version == 99
+
+
+def test_what_cannot_be_fixed_is_named_and_left_as_it_was():
+    builder = inspector.ModelBuilder()
+    x, y, z = (builder.tensor(name, **spanning([4], 0, 1)) for name in "xyz")
+    builder.op("EXP", [x], [y], version=2)
+    builder.op("ATAN2", [y, y], [z])
+    result = inspector.retarget(builder.build([x], [z]), "tf-2.5")
+    assert result.status == "blocked" and not result.ok
+    assert [(each.op_index, each.name) for each in result.unfixed] == [(1, "ATAN2")]
+    assert result.model.ops[-1].inputs[0].dtype == "int8"
+    assert "Not fixed" in repr(result)
+
+
+def test_a_model_that_needs_nothing_is_returned_as_it_is():
+    model = one_op("EXP", [spec(4)], spec(4))
+    result = inspector.retarget(model, "tf-2.5")
+    assert result.ok and result.model is model and not result.rewrites
+
+
+def test_retargeting_twice_changes_nothing_more():
+    once = inspector.retarget(chain(4), "tf-2.5", verify=False).model
+    assert inspector.retarget(once, "tf-2.5", verify=False).model is once
+
+
+def test_an_unused_opcode_that_the_target_refuses_is_removed():
+    model = one_op("EXP", [spec(4)], spec(4))
+    tree = model.to_tree()
+    tree["operator_codes"].append(tree["operator_codes"][0] | {"version": 2})
+    assert inspector.run(model.with_tree(tree), "tf-2.5").status == "rejected"
+    assert inspector.retarget(model.with_tree(tree), "tf-2.5").ok
+
+
+def test_what_was_not_run_is_not_a_success():
+    assert inspector.retarget(chain(2), "tf-2.5", verify=False).status == "unverified"
+    listed = inspector.op_list({"RELU": 2, "SQRT": 1, "QUANTIZE": 2, "DEQUANTIZE": 2, "MAXIMUM": 1})
+    result = inspector.retarget(chain(2), listed)
+    assert result.status == "unverified" and inspector.check(result.model, listed).ok
+
+
+def test_outputs_that_are_always_nan_verify_nothing():
+    model = one_op("SQRT", [spec(4)], spec(4), version=2)
+    assert inspector.retarget(model, "tf-2.5", -np.ones(4, np.float32)).status == "unverified"
+
+
+def test_the_stored_minimum_runtime_follows_the_rewrite():
+    result = inspector.retarget(shared_file("cases/three_blockers.tflite"), "tf-2.5", verify=False)
+    assert tuple(map(int, result.model.stored_min_runtime.split("."))) <= (2, 5, 0)
+
+
+def test_bad_requests_name_their_cause():
+    with pytest.raises(inspector.InspectorError, match="no rewrites for 'gpu'"):
+        inspector.retarget(chain(2), "gpu")
+    tree = chain(2).to_tree()
+    tree["subgraphs"][0]["operators"][1]["inputs"] = [77]
+    with pytest.raises(inspector.InspectorError, match="damaged"):
+        inspector.retarget(chain(2).with_tree(tree), "tf-2.5")
+
+
+def test_mutated_models_give_a_result_or_an_inspector_error():
+    generator, outcomes = np.random.default_rng(0), set()
+    for path in sorted(shared_file("cases").glob("*.tflite")):
+        for _ in range(40):
+            content = np.frombuffer(path.read_bytes(), np.uint8).copy()
+            content[generator.integers(8, len(content), 3)] = generator.choice([0, 1, 2, 5, 255], 3)
+            try:
+                outcomes.add(inspector.retarget(content.tobytes(), "tf-2.5", verify=False).status)
+            except inspector.InspectorError:
+                outcomes.add("refused")
+    assert outcomes == {"unverified", "blocked", "refused"}
+
+
+def test_the_command_writes_only_what_is_not_known_to_be_wrong(tmp_path, capsys):
+    source, output = product((1, 4), [1]).save(tmp_path / "in.tflite"), tmp_path / "out é.tflite"
+    assert main(["retarget", str(source), "tf-2.5", "-o", str(output), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["max_steps"] <= 1.01
+    assert inspector.run(output, "tf-2.5").ok
+    assert main(["retarget", str(source), "tf-2.5", "-o", str(source)]) == 2
+    stuck = one_op("ATAN2", [spec(4), spec(4)], spec(4)).save(tmp_path / "stuck.tflite")
+    assert main(["retarget", str(stuck), "tf-2.5", "-o", str(tmp_path / "no.tflite")]) == 1
+    assert not (tmp_path / "no.tflite").exists()
+
+
+@pytest.mark.sweep
+def test_ten_times_the_ops_cost_about_ten_times_as_much():
+    def seconds(count):
+        model, start = chain(count), time.process_time()
+        assert len(inspector.retarget(model, "tf-2.5", verify=False).rewrites) == count // 2
+        return time.process_time() - start
+
+    assert seconds(20_000) < 14 * seconds(2_000)
