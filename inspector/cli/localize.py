@@ -13,13 +13,8 @@ from inspector.investigate.op_errors import MAX_NOISE
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model")
-    parser.add_argument(
-        "--on",
-        nargs="+",
-        action="extend",
-        metavar="RUNTIME[=MODEL]",
-        help=f"the reference, then the one to examine; default: {' '.join(DEFAULT_RUNTIMES)}",
-    )
+    on_help = f"the reference, then the one to examine; default: {' '.join(DEFAULT_RUNTIMES)}"
+    parser.add_argument("--on", nargs="+", action="extend", metavar="RUNTIME[=MODEL]", help=on_help)
     parser.add_argument("--against", metavar="MODEL", help="the reference's own file, such as a float twin")
     parser.add_argument("--kernels", metavar="RUNTIME", help="show this runtime's three kernel sets instead")
     parser.add_argument("--max-noise", type=float, default=MAX_NOISE, help="that a twin's op may add")

@@ -22,14 +22,8 @@ from inspector.views.document import Document, Verdict
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model")
-    parser.add_argument(
-        "--on",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="RUNTIME",
-        help=f"the one that fails, after a reference if its results are wrong; or {COMPILER}",
-    )
+    on_help = f"the one that fails, after a reference if its results are wrong; or {COMPILER}"
+    parser.add_argument("--on", nargs="+", action="extend", default=[], metavar="RUNTIME", help=on_help)
     parser.add_argument(
         "--command",
         help="a program that fails on the model; {model} and {inputs} stand for a .tflite and a .npz",

@@ -184,7 +184,7 @@ def localize_comparison(
         reference_model=reference.model,
         reference=good.runtime,
         other=bad.runtime,
-        outcome="fault" if first else _outcome(ops, bad),
+        outcome="fault" if first else _outcome(ops, bad, is_twin),
         first=first,
         first_difference=next((e.op for e in ops if e.is_at_fault or (e.own and e.own.share)), None),
         ops=ops,
@@ -255,7 +255,7 @@ def shares_version(op: Op) -> bool:
     return op.opcode.kind == "builtin" and 0 < (op.required_version or 0) < op.version
 
 
-def _outcome(ops: Sequence[OpError], whole: Row) -> Outcome:
+def _outcome(ops: Sequence[OpError], whole: Row, is_twin: bool) -> Outcome:
     """When no op is at fault."""
     rounds = any(error.own and error.own.share for error in ops)
     if whole.ok:
@@ -272,7 +272,12 @@ def _outcome(ops: Sequence[OpError], whole: Row) -> Outcome:
             if (drift.max_error if drift else largest) * _DRIFT_MARGIN < (error.max_error or 0):
                 return "unexplained"
     is_blind = any(e.status == "unmeasured" and e.accumulated and e.accumulated.share for e in ops)
-    return "unexplained" if is_blind else "accumulated"
+    if is_blind:
+        return "unexplained"
+    ends = [ops[tensor.producer.index] for tensor in outputs.values() if tensor.producer]
+    # Two files are held to the noise bound, at their outputs as at each op.
+    is_quiet = is_twin and all(end.status in ("same", "rounding") for end in ends)
+    return "rounding" if is_quiet else "accumulated"
 
 
 def _mapping(source: Model, examined: Model) -> EdgeTpuMapping | None:

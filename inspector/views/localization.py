@@ -113,7 +113,8 @@ def verdict(found: Localization) -> Verdict:
         size = distance_text(found.ops[first.index].own)
         start = f" The first to differ is {op_text(first)}, by {size}, which is rounding."
     if found.outcome == "rounding":
-        return Verdict(f"No op is at fault, and the outputs are within the tolerance.{start}", "good")
+        bound = "the tolerance" if whole.ok else f"{found.max_noise:.0%} noise"
+        return Verdict(f"No op is at fault, and the outputs are within {bound}.{start}", "good")
     total = f"{whole.max_error:.3g}" if whole.max_steps is None else f"{whole.max_steps:.3g} steps"
     return Verdict(f"No op is at fault.{start} Such differences add up to {total} at the outputs.", "warning")
 

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -74,6 +76,17 @@ def test_a_damaged_graph_is_named_as_such():
     tree["subgraphs"][0]["operators"][0]["inputs"] = [99]
     with pytest.raises(ModelError, match="op 0 names a tensor"):
         inspector.extract(model.with_tree(tree), 0)
+
+
+def test_a_corrupted_file_gives_a_model_or_one_of_our_errors():
+    content, generator = bytes(inside_a_branch(buried_product(2, 2))), np.random.default_rng(0)
+    extracted = 0
+    for _ in range(400):
+        mutant = np.frombuffer(content, np.uint8).copy()
+        mutant[generator.integers(8, len(content), 2)] = generator.integers(0, 256, 2)
+        with contextlib.suppress(inspector.InspectorError):
+            extracted += bool(inspector.extract(mutant.tobytes(), 0, 1).ops)
+    assert 50 < extracted < 400
 
 
 @pytest.mark.sweep

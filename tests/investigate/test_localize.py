@@ -139,6 +139,8 @@ def test_a_well_quantized_twin_has_no_fault():
     float_model, quantized = dense_twins()
     found = inspector.localize(quantized, against=float_model)
     assert statuses(found) == ["rounding"] * 5
+    assert found.ok
+    assert inspector.localize(quantized, against=float_model, max_noise=0.001).first.index == 0
 
 
 @pytest.mark.parametrize(("scale", "cause"), [(0.002, "is clipped to"), (2.0, "too coarse")])
@@ -171,6 +173,30 @@ def test_the_runtime_that_runs_becomes_the_reference():
 
 def test_a_fault_inside_a_branch_is_laid_on_the_op_that_calls_it():
     assert inspector.localize(inside_a_branch(buried_product(2, 2)), ["stock", "tf-2.5"]).first.name == "IF"
+
+
+def test_another_signature_is_traced_in_its_own_subgraph():
+    model = inspector.load(shared_file("models/ai-edge-quantizer/two_signatures.tflite"))
+    signature = next(each for each in model.signatures if each.subgraph)
+    found = inspector.localize(model, signature=signature.key)
+    assert [(error.op.subgraph.index, error.status) for error in found.ops] == [(signature.subgraph, "same")]
+
+
+def test_resized_inputs_reach_every_op():
+    found = inspector.localize(chain(["NEG", "ABS"], (-1, 8)), shapes={"x": (5, 8)})
+    assert statuses(found) == ["same", "same"]
+
+
+def test_random_numbers_are_no_fault():
+    builder = inspector.ModelBuilder()
+    shape, noise, last = (
+        builder.constant("shape", np.array([8], np.int32)),
+        *(builder.tensor(n, [8]) for n in "ab"),
+    )
+    builder.op("RANDOM_UNIFORM", [shape], [noise], options=("RandomOptions", {}))
+    builder.op("NEG", [noise], [last])
+    found = inspector.localize(builder.build([], [last]))
+    assert (statuses(found), found.outcome) == (["unmeasured", "inherits"], "unexplained")
 
 
 def test_with_no_runtime_that_runs_there_is_no_verdict():

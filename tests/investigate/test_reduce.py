@@ -199,7 +199,7 @@ def test_shrinking_finds_exactly_the_culprits(seed):
 
 
 @pytest.mark.sweep
-def test_a_hang_is_reduced():
-    reduction = inspector.reduce(shared_file("models/litert/nested_while.tflite"), "litert", timeout=2)
+def test_a_hang_is_reduced_to_the_inner_loop():
+    reduction = inspector.reduce(shared_file("models/litert/nested_while.tflite"), "litert", 0.0, timeout=2)
     assert reduction.failure.kind == "timeout"
-    assert [op.name for op in reduction.ops] == ["WHILE"]
+    assert [(op.subgraph.index, op.name) for op in reduction.ops] == [(2, "WHILE")]
