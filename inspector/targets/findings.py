@@ -7,6 +7,8 @@ from inspector.display import Displayable
 from inspector.model.model import Model
 
 Basis = Literal["measured", "predicted", "unknown"]
+Severity = Literal["blocker", "unsafe", "warning"]
+"""Worst first. An unsafe model loads, and may then compute the wrong thing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +22,7 @@ class Finding:
     reason: str
     basis: Basis
     remedy: str = ""
-    severity: Literal["blocker", "warning"] = "blocker"
+    severity: Severity = "blocker"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,4 +35,4 @@ class Check(Displayable):
 
     @property
     def ok(self) -> bool:
-        return not any(finding.severity == "blocker" for finding in self.findings)
+        return all(finding.severity == "warning" for finding in self.findings)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import get_args
 
 from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.targets.demands import Demands
-from inspector.targets.findings import Basis, Check
+from inspector.targets.findings import Basis, Check, Severity
 from inspector.targets.release_findings import ReleaseFinding as ReleaseFinding
 from inspector.targets.release_findings import basis_of, findings_for
 from inspector.versioning.support import Support, releases, support_for
@@ -33,7 +34,7 @@ class ReleaseMatrix(Displayable):
     model: Model
     checks: tuple[ReleaseCheck, ...]
     accepted: tuple[str, ...]
-    """The targets with no blocker, in the order checked. A later one may refuse what an earlier one takes."""
+    """The targets that are `ok`, in the order checked. A later one may refuse what an earlier one takes."""
 
     @property
     def ok(self) -> bool:
@@ -62,7 +63,9 @@ def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = N
 
 def _check(demands: Demands, target: str | Support) -> ReleaseCheck:
     support = target if isinstance(target, Support) else support_for(target)
-    findings = sorted(findings_for(demands, support), key=lambda finding: finding.severity != "blocker")
+    findings = sorted(
+        findings_for(demands, support), key=lambda finding: get_args(Severity).index(finding.severity)
+    )
     return ReleaseCheck(
         model=demands.model,
         target=support.name,

@@ -235,7 +235,7 @@ class _Judge:
         # Most ops have no version beyond the target's, and then the nodes need not be read at all.
         if not releases_that(lambda release: release.accepts(name, high + 1)):
             return
-        needed = safe_versions(self._demands.model)[use.rows]
+        needed = safe_versions(self._demands.model, self._official.name if self._official else None)[use.rows]
         if len(rows := use.rows[needed > high]):
             why, remedies = self._explain(rows)
             highest = int(needed.max())
@@ -247,7 +247,7 @@ class _Judge:
                 *remedies,
                 rows=rows,
                 cured_by=lambda release: release.accepts(name, highest),
-                severity="warning",
+                severity="unsafe",
                 basis="predicted",
                 **common,
             )

@@ -1,11 +1,12 @@
 """Static checks: one release, the matrix of all releases, and a batch of files."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from inspector.targets.batch import BatchCheck, FileCheck
 from inspector.targets.demands import Node
-from inspector.targets.findings import Check, Finding
+from inspector.targets.findings import Check, Finding, Severity
 from inspector.targets.release import ReleaseCheck, ReleaseFinding, ReleaseMatrix
 from inspector.versioning.support import release_span, releases
 from inspector.views.document import (
@@ -25,6 +26,7 @@ from inspector.views.wording import plural
 NODES_SHOWN = 8
 FINDINGS_SHOWN = 50
 NAMES_SHOWN = 6
+NOUNS: dict[Severity, str] = {"blocker": "blocker", "unsafe": "unsafe opcode", "warning": "warning"}
 
 
 def nodes_text(nodes: Sequence[Node]) -> str:
@@ -45,16 +47,13 @@ def _label(finding: Finding) -> str:
 
 
 def _tone(finding: Finding) -> Tone:
-    return "bad" if finding.severity == "blocker" else "warning"
+    return "warning" if finding.severity == "warning" else "bad"
 
 
 def _tally(check: Check) -> Verdict:
-    blockers = sum(finding.severity == "blocker" for finding in check.findings)
-    warnings = len(check.findings) - blockers
-    counts = [plural(count, noun) for count, noun in [(blockers, "blocker"), (warnings, "warning")] if count]
-    return Verdict(
-        ", ".join(counts) or "no blocker", "bad" if blockers else "warning" if warnings else "good"
-    )
+    counts = Counter(finding.severity for finding in check.findings)
+    words = ", ".join(plural(counts[severity], noun) for severity, noun in NOUNS.items() if counts[severity])
+    return Verdict(words or "no blocker", "bad" if not check.ok else "warning" if words else "good")
 
 
 def _causes(check: Check) -> str:
@@ -87,9 +86,12 @@ def _source(check: ReleaseCheck) -> str:
 @describe.register
 def _release(check: ReleaseCheck) -> Document:
     tally = _tally(check)
-    lead = f"Would be refused: {tally.text}" if not check.ok else "No blocker"
-    if check.ok and check.findings:
-        lead += f", but {tally.text}"
+    leads = {
+        "blocker": "Would be refused: ",
+        "unsafe": "Would load, and may be wrong: ",
+        "warning": "No blocker, but ",
+    }
+    lead = leads[check.findings[0].severity] + tally.text if check.findings else "No blocker"
     blocks: list[Block] = [Verdict(f"{lead}.", tally.tone)]
     for finding in check.findings[:FINDINGS_SHOWN]:
         blocks += _finding_blocks(finding)
@@ -100,7 +102,7 @@ def _release(check: ReleaseCheck) -> Document:
 
 def _takers(matrix: ReleaseMatrix) -> Verdict:
     if not matrix.accepted:
-        return Verdict("every target refuses it", "bad")
+        return Verdict("every target refuses it, or is unsafe", "bad")
     is_official = tuple(check.target for check in matrix.checks) == releases()
     names = release_span(matrix.accepted) if is_official else ", ".join(matrix.accepted)
     if any(check.ok and check.findings for check in matrix.checks):
@@ -147,7 +149,7 @@ def _file_rows(file: FileCheck) -> Iterator[list[Cell]]:
 def _batch(batch: BatchCheck) -> Document:
     unread = sum(bool(file.error) for file in batch.files)
     passed = sum(file.ok for file in batch.files)
-    summary = f"{passed:,} with no blocker, {len(batch.files) - passed - unread:,} blocked"
+    summary = f"{passed:,} with no blocker, {len(batch.files) - passed - unread:,} blocked or unsafe"
     summary += f", {unread:,} not checked." if unread else "."
     # Failures come first, so that the cap on rows never hides one behind files that pass.
     files = sorted(batch.files, key=lambda file: file.ok)

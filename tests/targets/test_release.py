@@ -81,10 +81,11 @@ def test_a_custom_op_named_like_a_builtin_does_not_borrow_its_kernel():
     assert only_finding(probe_models.custom_model("ADD", 1), "stock").kind == "custom_op"
 
 
-def test_an_understated_version_warns_only_where_the_kernel_is_too_old():
+def test_an_understated_version_is_unsafe_only_where_the_kernel_is_too_old():
     model = one_op("REDUCE_PROD", 1, "int8")
     finding = only_finding(model, "tf-2.6")
-    assert (finding.kind, finding.severity, finding.basis) == ("understated_version", "warning", "predicted")
+    assert (finding.kind, finding.severity, finding.basis) == ("understated_version", "unsafe", "predicted")
+    assert not check(model, "tf-2.6").ok
     assert not check(model, "tf-2.7").findings
     assert not check(model, "patched").findings
 

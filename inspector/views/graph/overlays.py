@@ -133,8 +133,8 @@ def _words(finding: Finding) -> str:
 
 
 def _finding_mark(finding: Finding) -> Mark:
-    if finding.severity == "blocker":
-        return toned("bad", "blocker", "blocker", _words(finding))
+    if finding.severity != "warning":
+        return toned("bad", finding.severity, finding.severity, _words(finding))
     if finding.kind == "stranded":
         return toned("warning", "cut off by another op", "cut off", _words(finding))
     if finding.kind == "float16-weights":  # by the hundred, and harmless
