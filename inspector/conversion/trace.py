@@ -13,7 +13,7 @@ from inspector.conversion.request import Source, build_request
 from inspector.conversion.tracing import history
 from inspector.conversion.tracing.history import History
 from inspector.conversion.tracing.ir import IrOp
-from inspector.conversion.tracing.passes import pass_key
+from inspector.conversion.tracing.passes import is_unlegalized, pass_key
 from inspector.conversion.tracing.steps import Pass, Steps
 from inspector.display import Displayable, call_view
 from inspector.errors import ConversionError, InputError, UnavailableError, did_you_mean
@@ -108,7 +108,7 @@ class Trace(Displayable):
         reached_export = self.ok or (self.passes[-1].failed and self.passes[-1].stage == "export")
         names = self.passes[-1].after.counts if reached_export and self.passes else ()
         found = []
-        for name in sorted(name for name in names if name.startswith("tf.")):
+        for name in sorted(filter(is_unlegalized, names)):
             ops = {op for op in self.passes[-1].after.ops() if op.name == name}
             events = history.backwards(self.passes, ops)
             found.append(self._history("origin", name, events[-1].step if events else None, events, ops, ops))
@@ -134,7 +134,7 @@ class Trace(Displayable):
     def _matcher(self, name: str) -> Callable[[IrOp], bool]:
         """An op's name as MLIR, TFLite or TensorFlow spells it. Failing that, a node's name."""
         seen = {op for step in self.changed for op in step.after.counts}
-        spellings = [name, f"tf.{name.removeprefix('Flex')}", f"tfl.{name.lower()}"]
+        spellings = [name, f"tf.{name.removeprefix('Flex')}", f"tfl.{name.lower()}", f"tf.{name.title()}"]
         if spelling := next((s for s in spellings if s in seen), None):
             return lambda op: op.name == spelling
         nodes = {node for step in self.changed for op in step.after.ops() for node in op.nodes}
@@ -177,6 +177,10 @@ def trace(source: Source, on: str = "stock", *, timeout: float | None = None, **
                 error = stopped
         steps = Steps()
         steps.read(Path(folder), model)
+    if model and all(step.is_gap for step in steps.passes):
+        raise UnavailableError(
+            f"{on} printed no pass. Tracing needs the MLIR converter of TensorFlow 2.8 or later."
+        )
     failure = _failure(error, steps.passes[-1]) if error else None
     final_ops = steps.exported.ops if model and steps.exported else {}
     return Trace(name, on, version, tuple(steps.passes), model, failure, final_ops)

@@ -10,10 +10,11 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from inspector.diffing.digests import mix
+from inspector.diffing.digests import lookup, mix
 from inspector.diffing.flow import LEVELS, Flow, Level
 from inspector.diffing.matching import FREE, Labels, Matching
 from inspector.diffing.repair import repair
+from inspector.model.graph import Ints
 
 CONVINCING_RUN = 4
 """So many equal labels in a row are paired even where nothing around them is."""
@@ -109,9 +110,9 @@ def _pair_in_sequence(matching: Matching, labels: Labels) -> None:
     a, b = matching.a, matching.b
     rank = {y: position for position, x in enumerate(a.sinks) if (y := matching.in_b[x]) != FREE}
     sinks = sorted(b.sinks, key=lambda y: rank.get(y, len(a.sinks))) if len(rank) > 1 else b.sinks
-    order_b = b.order if sinks == b.sinks else b.walk(sinks)
+    order_a, order_b = np.array(a.order), np.array(b.order if sinks == b.sinks else b.walk(sinks))
     for step in (1, -1):
-        gaps_a, gaps_b = _gaps(a, a.order[::step], matching.in_b), _gaps(b, order_b[::step], matching.in_a)
+        gaps_a, gaps_b = _gaps(a, order_a[::step], matching.in_b), _gaps(b, order_b[::step], matching.in_a)
         for anchor, xs in gaps_a.items():
             ys = gaps_b.get(FREE if anchor == FREE else matching.in_b[anchor], [])
             xs = [x for x in xs if matching.in_b[x] == FREE]
@@ -125,14 +126,16 @@ def _pair_in_sequence(matching: Matching, labels: Labels) -> None:
             matching.spread(labels, joined)
 
 
-def _gaps(flow: Flow, order: list[int], partners: list[int]) -> dict[int, list[int]]:
+def _gaps(flow: Flow, order: Ints, partners: list[int]) -> dict[int, list[int]]:
     """The runs of free ops, each under the paired node that precedes it."""
-    gaps, anchor = defaultdict(list), FREE
-    for node in order:
-        if partners[node] != FREE:
-            anchor = node
-        elif node < flow.op_count:
-            gaps[anchor].append(node)
+    is_free = np.array(partners)[order] == FREE
+    latest = np.maximum.accumulate(np.where(is_free, -1, np.arange(len(order))))
+    chosen = is_free & (order < flow.op_count)
+    gaps = defaultdict(list)
+    for anchor, node in zip(
+        lookup(order, latest[chosen], FREE).tolist(), order[chosen].tolist(), strict=True
+    ):
+        gaps[anchor].append(node)
     return gaps
 
 

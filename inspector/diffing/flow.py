@@ -6,7 +6,7 @@ Constants and variables are no nodes: they are leaves, which belong to the node 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
@@ -50,6 +50,24 @@ class Ports:
         values = lookup(of_tensor, self.tensors)
         used = values != 0
         return sum_by(self.nodes[used], mix(self.slots[used], values[used]), len(self.lengths))
+
+
+class Readers:
+    """For each node, who reads it: a label for the two slots that the edge joins, and the reader."""
+
+    def __init__(self, flow: Flow) -> None:
+        order = np.argsort(flow.tails, kind="stable")
+        self._connections: list[int] = flow.connections[order].tolist()
+        self._readers: list[int] = flow.heads[order].tolist()
+        self._bounds: list[int] = flow.tails[order].searchsorted(np.arange(flow.size + 1)).tolist()
+
+    def count(self, node: int) -> int:
+        return self._bounds[node + 1] - self._bounds[node]
+
+    def of(self, node: int, limit: int | None = None) -> Iterator[tuple[int, int]]:
+        start, stop = self._bounds[node], self._bounds[node + 1]
+        stop = min(stop, start + limit) if limit else stop
+        return zip(self._connections[start:stop], self._readers[start:stop], strict=True)
 
 
 class Flow:
@@ -132,17 +150,14 @@ class Flow:
         return mix(labels, above, below)
 
     @cached_property
-    def producers(self) -> list[list[int]]:
+    def producers(self) -> list[tuple[int, ...]]:
         """For each node, the source of each operand."""
-        return _split(self.sources, self.reads.bounds)
+        sources = tuple(self.sources.tolist())
+        return [sources[start:stop] for start, stop in pairwise(self.reads.bounds.tolist())]
 
     @cached_property
-    def consumers(self) -> list[list[tuple[int, int]]]:
-        """For each node, who reads it: a label for the two slots that the edge joins, and the reader."""
-        order = np.argsort(self.tails, kind="stable")
-        edges = list(zip(self.connections[order].tolist(), self.heads[order].tolist(), strict=True))
-        bounds = self.tails[order].searchsorted(np.arange(self.size + 1)).tolist()
-        return [edges[start:stop] for start, stop in pairwise(bounds)]
+    def consumers(self) -> Readers:
+        return Readers(self)
 
     @cached_property
     def sinks(self) -> list[int]:
@@ -177,8 +192,3 @@ class Flow:
         for node in self.order:
             lineages[node] = hash((lineages[node], *[lineages[p] for p in producers[node] if p >= 0]))
         return lineages
-
-
-def _split(values: Ints, bounds: Ints) -> list[list[int]]:
-    flat = values.tolist()
-    return [flat[start:stop] for start, stop in pairwise(bounds.tolist())]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inspector.diffing.changes import Change, Kind, moved, place
 from inspector.diffing.digests import lookup
@@ -84,7 +85,7 @@ class GraphComparison:
         slots = np.arange(len(nodes)) - (np.cumsum(lengths) - lengths)[nodes]
         return nodes, slots, ports_a.at(nodes, slots), ports_b.at(self._in_b[nodes], slots)
 
-    def _note_tensors(self, nodes: Ints, ones: Ints, others: Ints, chosen: np.ndarray) -> None:
+    def _note_tensors(self, nodes: Ints, ones: Ints, others: Ints, chosen: NDArray[np.bool_]) -> None:
         differs = lookup(self.a.tensor_digests, ones) != lookup(self.b.tensor_digests, others)
         rows = chosen & differs & (ones >= 0) & (others >= 0)
         for node, one, other in np.column_stack((nodes, ones, others))[rows].tolist():

@@ -148,7 +148,7 @@ def _free_consumers(
 ) -> dict[tuple[int, int], int]:
     """By connection and label. FREE marks a key that several have."""
     found: dict[tuple[int, int], int] = {}
-    for connection, consumer in flow.consumers[node]:
+    for connection, consumer in flow.consumers.of(node):
         if partners[consumer] == FREE:
             key = (connection, labels[consumer])
             found[key] = FREE if key in found else consumer
@@ -161,7 +161,7 @@ def _nearest_paired(flow: Flow, start: int, partners: list[int], upstream: bool)
         if upstream:
             neighbours = flow.producers[node][:LOOK_THROUGH]
         else:
-            neighbours = [consumer for _, consumer in flow.consumers[node][:LOOK_THROUGH]]
+            neighbours = tuple(consumer for _, consumer in flow.consumers.of(node, LOOK_THROUGH))
         for neighbour in neighbours:
             if neighbour not in seen:
                 seen.add(neighbour)

@@ -37,8 +37,8 @@ class _Search:
         if (partner := in_b[node]) == FREE:
             return
         pairs = list(zip(a.producers[node], b.producers[partner], strict=False))
-        if max(len(a.consumers[node]), len(b.consumers[partner])) <= LOOK_THROUGH:
-            ours, theirs = {(c, in_b[x]): x for c, x in a.consumers[node]}, set(b.consumers[partner])
+        if max(a.consumers.count(node), b.consumers.count(partner)) <= LOOK_THROUGH:
+            ours, theirs = {(c, in_b[x]): x for c, x in a.consumers.of(node)}, set(b.consumers.of(partner))
             spare = theirs - ours.keys()
             pairs += [(x, y) for key, x in ours.items() if key not in theirs for c, y in spare if c == key[0]]
         for x, y in pairs:
@@ -71,8 +71,8 @@ class _Search:
         for x, y in pairs:
             operands = zip(a.producers[x][:LOOK_THROUGH], b.producers[y], strict=False)
             score += sum(p >= 0 and q >= 0 and in_b[p] == q for p, q in operands)
-            readers = {(connection, in_b[reader]) for connection, reader in a.consumers[x][:LOOK_THROUGH]}
-            score += len(readers.intersection(b.consumers[y][:LOOK_THROUGH]))
+            readers = {(connection, in_b[reader]) for connection, reader in a.consumers.of(x, LOOK_THROUGH)}
+            score += len(readers.intersection(b.consumers.of(y, LOOK_THROUGH)))
             score += 0.75 * sum(bool(ours[x] == theirs[y]) for ours, theirs in self.labels)
             score += 1.5 * bool(a.weight_labels[x] == b.weight_labels[y] != 0)
         return score

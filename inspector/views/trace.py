@@ -77,7 +77,11 @@ def summary_blocks(trace: Trace) -> Iterator[Block]:
     kinds = {o.name.removeprefix("Flex"): o for o in trace.model.opcodes} if trace.model else {}
     for history in trace.unlegalized[:MAX_KINDS]:
         opcode = kinds.get(history.subject.removeprefix("tf."))
-        ending = f"Export wrote it as the {opcode.kind} op {opcode.name}." if opcode else "It reached export."
+        ending = (
+            f"Export wrote it as the {opcode.kind.replace('flex', 'Flex')} op {opcode.name}."
+            if opcode
+            else "It reached export."
+        )
         left = ", ".join(dict.fromkeys(step.name for step in history.passed_over))
         yield Verdict(
             f"No pass legalized {history.subject}: it went through {left or 'them all'}. {ending}", "warning"

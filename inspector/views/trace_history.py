@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.conversion.tracing.history import Event, History
+from inspector.conversion.tracing.passes import is_unlegalized
 from inspector.views.document import Block, Document, Verdict, capped_table, describe
 from inspector.views.trace import MAX_KINDS, ops_text, pass_label
 
@@ -50,7 +51,7 @@ def _answer(history: History) -> Iterator[Block]:
             else "At the end no op carries its name: it was unused, folded into a constant, or absorbed."
         )
     if history.passed_over:
-        left = [name for name in history.survivors if name.startswith("tf.")]
+        left = [name for name in history.survivors if is_unlegalized(name)]
         passes = ", ".join(map(pass_label, history.passed_over))
         yield Verdict(
             f"No pass legalized {', '.join(left[:MAX_KINDS])}. It went through {passes}.", "warning"

@@ -177,12 +177,24 @@ def test_a_flex_or_custom_op_in_a_loop_was_legalized_by_no_pass(on, option, name
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("minor", range(7, 22))
-def test_every_release_from_2_7_is_traced(minor):
+@pytest.mark.parametrize("minor", range(8, 22))
+def test_every_release_from_2_8_is_traced(minor):
     trace = inspector.trace(network, f"tf-2.{minor}", **INT8)
     assert trace.fate("tf.Relu").fused_by.name == "OptimizePass"
     assert trace.origin("REDUCE_PROD").step.name.startswith("LegalizeTF")
     assert not any(step.name == "BetweenPasses" for step in trace.passes)
+
+
+@pytest.mark.sweep
+def test_a_condition_needs_no_legalizing():
+    trace = inspector.trace(lambda x: tf.cond(x[0] > 0, lambda: tf.tanh(x), lambda: -x), inputs=(2,))
+    assert trace.unlegalized == () and trace.origin("IF").passed_over == ()
+
+
+@pytest.mark.sweep
+def test_a_converter_that_prints_nothing_is_refused():
+    with pytest.raises(UnavailableError, match="printed no pass"):
+        inspector.trace(network, "tf-2.7")
 
 
 @pytest.mark.sweep
@@ -200,19 +212,21 @@ def test_the_command_answers_questions_and_writes_the_ir(tmp_path, capsys):
 
 
 MOBILENET = """
-import resource, sys, time
+import os, sys
 import inspector
 
 def mobilenet():
     return tf.keras.applications.MobileNetV2(weights=None)
 
 def seconds(work):
-    start = time.monotonic()
-    return work(mobilenet, sys.argv[1]), time.monotonic() - start
+    start = sum(os.times()[:4])
+    result = work(mobilenet, sys.argv[1])
+    inspector.stop_workers()  # a child's CPU time counts once it has ended
+    return result, sum(os.times()[:4]) - start
 
 traced, tracing = seconds(inspector.trace)
 repr(traced), traced.origin(0)
-megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+megabytes = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 plain, converting = seconds(inspector.convert)
 print(tracing, converting, megabytes, int(inspector.diff(plain, traced.model).ok))
 """

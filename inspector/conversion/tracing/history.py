@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inspector.conversion.tracing.ir import IrOp, Node
+from inspector.conversion.tracing.passes import is_unlegalized
 from inspector.conversion.tracing.steps import Pass
 from inspector.display import Displayable
 
@@ -123,6 +124,6 @@ def forwards(
 
 
 def passed_over(steps: Sequence[Pass], survivors: set[IrOp]) -> tuple[Pass, ...]:
-    left = {op for op in survivors if op.name.startswith("tf.")}
+    left = {op for op in survivors if is_unlegalized(op.name)}
     legalizing = (s for s in steps if s.name.startswith(("Legalize", "PrepareTF")) and not s.failed)
     return tuple(step for step in legalizing if not left.isdisjoint(step.before.ops())) if left else ()

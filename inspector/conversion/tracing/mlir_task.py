@@ -92,6 +92,8 @@ def converter_library() -> Library:
 def set_mlir_options(library: Library, flags: list[str]) -> None:
     for group in OPTION_GROUPS:
         library.enable_options(group)
+    if library.data.find(b"mlir-print-ir-after-all") < 0:  # before 2.10, these had no prefix
+        flags = [flag.replace("--mlir-print-ir-", "--print-ir-") for flag in flags]
     words = [word.encode() for word in ["trace", *flags]]
     argv = (ctypes.c_char_p * len(words))(*words)
     # Given a stream for errors, it returns false where it would otherwise end the process.

@@ -103,6 +103,11 @@ _PURPOSES = {
 }
 
 
+def is_unlegalized(op_name: str) -> bool:
+    """Whether export would need a Flex or custom op for it. It writes If and While as builtins by itself."""
+    return op_name.startswith("tf.") and op_name not in ("tf.If", "tf.While")
+
+
 def pass_key(name: str) -> str:
     """One name over all releases: they differ in which passes end in 'Pass'."""
     return name.removesuffix("Pass")
