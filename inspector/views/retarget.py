@@ -48,6 +48,11 @@ def _(result: Retargeting) -> Document:
         blocks.append(
             f"Predicted to map to the Edge TPU: {total - len(placement.on_cpu):,} of {plural(total, 'op')}."
         )
+        if placement.stranded:
+            blocks.append(
+                f"{plural(len(placement.stranded), 'more op')} would map, but for an earlier one on the CPU. "
+                "The result's `placement` names it."
+            )
     blocks += result.notes
     for comparison in result.comparisons:
         key = comparison.rows[0].run.signature.key

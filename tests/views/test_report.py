@@ -49,10 +49,13 @@ RESULTS = {
     "run": lambda: inspector.run(wrong_product(), "tf-2.5"),
     "compare": lambda: inspector.compare(wrong_product(), ON, cases=4),
     "compare with a function": lambda: inspector.compare(wrong_product(), ON, expected=lambda x: x.prod(1)),
-    "compare two files": lambda: inspector.compare({"litert": product((1, 4), [1]), "tf-2.5": wrong_product()}),
+    "compare two files": lambda: inspector.compare(
+        {"litert": product((1, 4), [1]), "tf-2.5": wrong_product()}
+    ),
     "compare each": lambda: inspector.compare_each({"a": network(), "b": wrong_product()}, ON, cases=2),
-    "strings": lambda: inspector.run(one_op("SQUEEZE", [spec(1, 2, dtype="string")], spec(2, dtype="string"),
-                                            ("SqueezeOptions", {}))),
+    "strings": lambda: inspector.run(
+        one_op("SQUEEZE", [spec(1, 2, dtype="string")], spec(2, dtype="string"), ("SqueezeOptions", {}))
+    ),
     "check": lambda: inspector.check(network(), "tf-2.5"),
     "check an op list": lambda: inspector.check(network(), inspector.op_list(["GELU"])),
     "check releases": lambda: inspector.check_releases(network()),
@@ -68,7 +71,7 @@ RESULTS = {
     ),
     "retarget": lambda: inspector.retarget(network(), "tf-2.5", cases=4),
     "retarget to edgetpu": lambda: inspector.retarget(product((1, 4), [1]), "edgetpu", cases=4),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")

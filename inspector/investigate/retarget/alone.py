@@ -44,7 +44,7 @@ def exact_function(op: Op) -> Callable[..., NDArray[Any]] | None:
     function = _FUNCTIONS.get(op.name) if source.dtype == "int16" else None
     if op.name == "REDUCE_PROD" and axes:
 
-        def function(x: NDArray[Any], given: Any = axes.data) -> NDArray[Any]:
+        def function(x: NDArray[Any], given: Any = axes.data if axes.is_constant else ()) -> NDArray[Any]:
             along = tuple({axis % x.ndim for axis in np.ravel(given).tolist()} if x.ndim else ())
             keep = op.options.get("keep_dims", False)
             size = np.exp(np.log(np.abs(x)).sum(along, keepdims=keep))
@@ -108,7 +108,11 @@ def _choose(original: Model, rewrites: Iterable[Rewrite]) -> list[Op]:
 
 def _fed_tensors(slicer: Slicer, op: Op) -> list[int]:
     computed = (x.index for x in op.inputs if x and not x.is_constant and not x.is_variable)
-    return [index for index in dict.fromkeys(computed) if index not in slicer.unpacked]
+    is_given = {
+        *slicer.producers,
+        *slicer.subgraph.input_indices,
+    }.__contains__  # an empty constant is neither
+    return [index for index in dict.fromkeys(computed) if is_given(index) and index not in slicer.unpacked]
 
 
 def _activations(

@@ -29,7 +29,8 @@ RECIPES = (
 )  # fmt: skip
 """The first that suits an op is taken. What it writes is judged in turn, so rewrites combine."""
 MAPPABLE_RECIPES = (
-    mappable.product_tree, mappable.larger_of_two, mappable.hard_swish, mappable.sigmoid_gelu, mappable.slices,
+    mappable.product_tree, mappable.larger_of_two, mappable.hard_swish, mappable.sigmoid_gelu,
+    mappable.slices,
     mappable.pool_activation, layers.dense_as_convolution,
 )  # fmt: skip
 MAX_ROUNDS = 12

@@ -7,7 +7,7 @@ import numpy as np
 from inspector.investigate.retarget.site import Site, Value, recipe, require
 
 UNBOUNDED = frozenset({"DIV", "EXP", "LOG", "POW", "REDUCE_PROD", "RSQRT"})
-"""Their results can pass 2**31 steps, where QUANTIZE wraps around instead of saturating."""
+MAX_BROADCAST_RANK = 4
 NOT_BY_VALUE = frozenset({"CAST", "BITCAST", "QUANTIZE", "DEQUANTIZE", "DENSIFY"})
 PACKED = ("int2", "int4", "uint4")
 HALF = ("float16", "bfloat16")
@@ -30,7 +30,33 @@ def as_float(site: Site, value: Value) -> Value:
 def as_stored(site: Site, value: Value, like: Value, *, saturate: bool = False) -> Value:
     if not like.quantization:
         return site.cast(value, like.dtype)
-    return site.emit("QUANTIZE", [site.clamp(value, *like.real_range) if saturate else value], like)
+    if saturate and len(value.shape) > MAX_BROADCAST_RANK:
+        value = site.reshape(site.clamp(site.reshape(value, [-1]), *like.real_range), like.shape)
+    elif saturate:
+        value = site.clamp(value, *like.real_range)
+    return site.emit("QUANTIZE", [value], like)
+
+
+def _product_growth(site: Site) -> float:
+    """The logarithm of the largest size that a quantized REDUCE_PROD can reach."""
+    codes, axes = site.input(), site.input(1)
+    low, high = codes.real_range
+    sizes = list(codes.shape)
+    if axes.is_constant and sizes:
+        sizes = [sizes[axis] for axis in set((axes.data.ravel() % len(sizes)).tolist())]
+    if max(-low, high) <= 1:
+        return 0
+    return math.inf if -1 in sizes else math.prod(sizes) * math.log(max(-low, high))
+
+
+def _may_wrap(site: Site) -> bool:
+    """Whether a result can pass 2**31 steps, where QUANTIZE wraps around instead of saturating."""
+    if site.op.name not in ("EXP", "REDUCE_PROD") or not (
+        site.input().quantization and site.output.quantization
+    ):
+        return site.op.name in UNBOUNDED
+    growth = site.input().real_range[1] if site.op.name == "EXP" else _product_growth(site)
+    return growth - math.log(site.output.steps.scale) > math.log(2**30)
 
 
 def _is_plain_call(site: Site) -> bool:
@@ -50,7 +76,7 @@ def through_float(site: Site) -> list[Value]:
     if site.op.name in ("LOG", "SQRT", "RSQRT") and inputs[0] and site.input().quantization:
         inputs[0] = site.apply("MAXIMUM", inputs[0], 0)  # NaN has no code
     results = site.again_many(inputs, likes, quantized_bias_type="FLOAT32", asymmetric_quantize_inputs=False)
-    saturate = site.op.name in UNBOUNDED
+    saturate = _may_wrap(site)
     return [
         as_stored(site, y, like, saturate=saturate) for y, like in zip(results, site.outputs, strict=True)
     ]
@@ -60,13 +86,9 @@ def through_float(site: Site) -> list[Value]:
 def long_product(site: Site) -> Value:
     """For a product so long that float32 could overflow, or underflow, on the way to a modest result."""
     codes, axes, output = site.input(), site.input(1), site.output
-    low, high = codes.real_range if codes.quantization else (0, 0)
-    require(max(-low, high) > 1)
-    sizes = list(codes.shape)
-    if axes.is_constant and sizes:
-        sizes = [sizes[axis] for axis in set((axes.data.ravel() % len(sizes)).tolist())]
-    growth = math.inf if -1 in sizes else math.prod(sizes) * math.log(max(-low, high))
-    require(growth - min(math.log(output.steps.scale), 0) > SAFE_EXPONENT)
+    require(
+        codes.quantization and _product_growth(site) - min(math.log(output.steps.scale), 0) > SAFE_EXPONENT
+    )
     values, like, step = as_float(site, codes), output.typed("float32"), codes.steps.scale
     signs = site.again([site.clamp(site.apply("MUL", values, 2 / step), -1, 1), axes], like)
     logarithms = site.apply("LOG", site.apply("MAXIMUM", site.apply("ABS", values), step))

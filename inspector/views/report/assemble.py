@@ -21,7 +21,7 @@ from inspector.versioning.support import Support
 from inspector.views.document import Block, Document, Section, Table, Verdict, describe, document_of
 from inspector.views.report import formats
 from inspector.views.report.bundle import MAX_UNPACKED, Step, pack, unzipped, zipped
-from inspector.views.report.calls import Answers, Call, calls_for, outcome_of, runs_of
+from inspector.views.report.calls import Answers, Call, calls_for, distinct, outcome_of, runs_of
 from inspector.views.report.formats import Contents, Part
 from inspector.views.report.privacy import Scrubber
 from inspector.views.wording import byte_size, plural
@@ -106,7 +106,7 @@ def report(
     archive = pack(steps)
     if len(archive) > MAX_ARCHIVE:
         raise _too_large(len(archive), MAX_ARCHIVE)
-    models = list(dict.fromkeys(model for step in steps for model in step.call.models()))
+    models = list(distinct(model for step in steps for model in step.call.models()).values())
     has_weights = weights == "keep" and any(map(_has_weights, models))
     scrubber = assembly.scrubber
     warnings = [*assembly.warnings, *_warnings(models, weights, scrubber)]

@@ -23,7 +23,7 @@ from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.versioning.support import Support
 from inspector.views.document import Block, Document, Table, Verdict, describe
-from inspector.views.report.calls import FUNCTIONS, Answers, Call, Outcome, outcome_of
+from inspector.views.report.calls import FUNCTIONS, Answers, Call, Outcome, distinct, outcome_of
 
 FORMAT = 1
 MAX_UNPACKED = 2**29
@@ -80,14 +80,14 @@ class Bundle:
 
 def pack(steps: Sequence[Step]) -> bytes:
     """A zip. The same steps give the same bytes."""
-    models = list(dict.fromkeys(model for step in steps for model in step.call.models()))
+    models = list(distinct(model for step in steps for model in step.call.models()).values())
     files = {_model_file(place, model.format): bytes(model) for place, model in enumerate(models)}
     arrays: dict[bytes, str] = {}
 
     def encode(value: Any) -> Any:
         match value:
             case Model():
-                return {"model": models.index(value)}
+                return {"model": [model.sha256 for model in models].index(value.sha256)}
             case np.ndarray() if value.dtype == object:
                 return {"strings": [item.hex() for item in value.ravel().tolist()], "shape": value.shape}
             case np.ndarray():

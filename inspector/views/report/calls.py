@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -69,6 +69,14 @@ class Call:
         found: list[Any] = []
         self.mapped(found.append)
         return list(dict.fromkeys(value for value in (*found, *self.products) if isinstance(value, Model)))
+
+
+def distinct(models: Iterable[Model]) -> dict[str, Model]:
+    """By SHA-256, so that a file which was loaded twice is stored once."""
+    found: dict[str, Model] = {}
+    for model in models:
+        found.setdefault(model.sha256, model)
+    return found
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

@@ -26,6 +26,22 @@ def test_a_retargeted_product_is_within_one_step_of_exact_for_any_axes(keep_dims
         assert steps_from_exact_product(result.model, "tf-2.5", axes, keep_dims, random_codes(SHAPE)) <= 1
 
 
+@pytest.mark.parametrize(
+    ("shape", "axes", "keep_dims", "span"),
+    [
+        ((2, 2, 2, 2, 2, 3), [5], True, (-2, 2)),
+        ((2, 2, 2, 2, 2, 9), [5], True, (-9, 9)),
+        ((2, 1, 2, 1, 90), [-1], False, (-9, 9)),
+        ((7,), 0, False, (-9, 9)),
+        ((2, 3), [], False, (-2, 2)),
+    ],
+)
+def test_a_product_of_unusual_rank_is_verified(shape, axes, keep_dims, span):
+    result = inspector.retarget(product(shape, axes, keep_dims, span), "tf-2.5")
+    assert result.ok and result.rewrites[0].alone.max_steps < 0.51
+    assert steps_from_exact_product(result.model, "tf-2.5", axes, keep_dims, random_codes(shape)) <= 1
+
+
 def test_the_measure_catches_the_wrong_answer_that_a_lowered_stamp_gives():
     patched = product((1, 4), [1], span=(0, 1), result=(0, 1), version=1)
     assert steps_from_exact_product(patched, "tf-2.5", [1], False, random_codes((1, 4))) > 50

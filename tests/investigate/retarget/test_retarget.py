@@ -7,6 +7,7 @@ import pytest
 import inspector
 from inspector.cli.main import main
 from tests.investigate.retarget.built import one_op, product, spanning, spec
+from tests.runtimes.stand_ins import build_delegate, install_compiler
 from tests.shared import shared_file
 
 
@@ -72,6 +73,16 @@ def test_what_was_not_run_is_not_a_success():
     listed = inspector.op_list({"RELU": 2, "SQRT": 1, "QUANTIZE": 2, "DEQUANTIZE": 2, "MAXIMUM": 1})
     result = inspector.retarget(chain(2), listed)
     assert result.status == "unverified" and inspector.check(result.model, listed).ok
+
+
+def test_with_a_compiler_and_a_device_the_result_is_run_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFLITE_INSPECTOR_CONFIG", str(tmp_path))
+    install_compiler(tmp_path, monkeypatch)
+    inspector.register_edgetpu(library=build_delegate(tmp_path), device="usb")
+    result = inspector.retarget(one_op("ABS", [spec(4)], spec(4), version=5), "edgetpu")
+    assert result.ok and result.comparisons[-1].rows[1].run.delegated_parts
+    # The stand-in compiler refuses every version above 1.
+    assert inspector.retarget(product((1, 4), [1]), "edgetpu").status == "failed"
 
 
 def test_outputs_that_are_always_nan_verify_nothing():

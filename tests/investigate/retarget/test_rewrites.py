@@ -49,7 +49,9 @@ BUILT = {
     "log of zero": lambda: one_op("LOG", [spanning((1, 900), 0, 5)], spanning((1, 900), -3, 2)),
     "unit relu": lambda: one_op("RELU_0_TO_1", [spanning((1, 90), -2, 2)], spanning((1, 90), 0, 1)),
     "int32 abs": lambda: one_op("ABS", [spec(9, dtype="int32")], spec(9, dtype="int32")),
-    "int64 add": lambda: one_op("ADD", [spec(9, dtype="int64"), np.array([-(2**40)])], spec(9, dtype="int64")),
+    "int64 add": lambda: one_op(
+        "ADD", [spec(9, dtype="int64"), np.array([-(2**40)])], spec(9, dtype="int64")
+    ),
     "int16 floor mod": lambda: one_op(
         "FLOOR_MOD", [spec(9, dtype="int16"), np.array([7], np.int16)], spec(9, dtype="int16")
     ),
@@ -59,31 +61,47 @@ BUILT = {
         "GATHER_ND", [spec(4, 3, dtype="bool"), ints([2], [0])], spec(2, 3, dtype="bool")
     ),
     "float where": lambda: one_op("WHERE", [spec(2, 9, dtype="int32")], spec(-1, 2, dtype="int64")),
-    "broadcast args": lambda: one_op("BROADCAST_ARGS", [spec(1, dtype="int32"), ints(5, 1)], spec(2, dtype="int32")),
+    "broadcast args": lambda: one_op(
+        "BROADCAST_ARGS", [spec(1, dtype="int32"), ints(5, 1)], spec(2, dtype="int32")
+    ),
     "update at any start": lambda: one_op(
         "DYNAMIC_UPDATE_SLICE", [spec(2, 7, 5), spec(2, 3, 2), spec(3, dtype="int32")], spec(2, 7, 5)
     ),
     "update of the whole": lambda: one_op(
         "DYNAMIC_UPDATE_SLICE", [spec(2, 3), spec(2, 3), ints(0, 0)], spec(2, 3)
     ),
-    "ellipsis": lambda: strided((2, 3, 4), (2, 3), (0, 1), (0, 2), (1, 1), ellipsis_mask=1, shrink_axis_mask=2),
-    "new axes": lambda: strided(
-        (2, 3, 4), (1, 3, 2, 1), (0, 1, 0, 3, 0), (0, 2, 0, 0, 0), (1, 1, 1, -2, 1),
-        new_axis_mask=17, shrink_axis_mask=2, ellipsis_mask=4, end_mask=8,
+    "ellipsis": lambda: strided(
+        (2, 3, 4), (2, 3), (0, 1), (0, 2), (1, 1), ellipsis_mask=1, shrink_axis_mask=2
     ),
-    "only a new axis": lambda: strided((-1, 3), (-1, 3, 1), (0, 0), (0, 0), (1, 1), ellipsis_mask=1, new_axis_mask=2),
+    "new axes": lambda: strided(
+        (2, 3, 4),
+        (1, 3, 2, 1),
+        (0, 1, 0, 3, 0),
+        (0, 2, 0, 0, 0),
+        (1, 1, 1, -2, 1),
+        new_axis_mask=17,
+        shrink_axis_mask=2,
+        ellipsis_mask=4,
+        end_mask=8,
+    ),
+    "only a new axis": lambda: strided(
+        (-1, 3), (-1, 3, 1), (0, 0), (0, 0), (1, 1), ellipsis_mask=1, new_axis_mask=2
+    ),
     "offset": lambda: strided((5, 6), (2, 3), (1, 2), (2, 3), (1, 1), offset=True),
     "dense over two dynamic axes": lambda: dense(
         spanning((-1, -1, 8), -1, 1), spanning((-1, -1, 6), -2, 2), keep_num_dims=True
     ),
     "hybrid dense with an activation": lambda: dense(
-        spec(-1, 8), spec(-1, 6), np.ones(6, np.float32),
-        fused_activation_function="RELU_N1_TO_1", asymmetric_quantize_inputs=True,
+        spec(-1, 8),
+        spec(-1, 6),
+        np.ones(6, np.float32),
+        fused_activation_function="RELU_N1_TO_1",
+        asymmetric_quantize_inputs=True,
     ),
     "int4 dense": int4_dense,
     "grouped with computed weights": lambda: grouped(spec(6, 2, 2, 2)),
     "per-channel dequantize": lambda: one_op("DEQUANTIZE", [(CODES, {"scale": SCALES})], spec(6, 8)),
-}  # fmt: skip
+}
 
 
 def assert_retargets(model, target="tf-2.5"):
