@@ -5,11 +5,18 @@ import os
 import stat
 import weakref
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from inspector.errors import ModelError
 
 MAP_THRESHOLD = 32 * 2**20
 """Smaller files are copied into memory, where nothing that later happens to the file can reach them."""
+_REGION = 2 * 2**20
+"""Touching one byte of a mapping can make this much of it resident."""
+_MAX_REGIONS = 8
 
 
 class Source:
@@ -30,6 +37,12 @@ class Source:
         """All the bytes, without a copy. For immediate use: see `keep`."""
         self.check()
         return self._view
+
+    def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
+        """The value at each byte position, aligned or not."""
+        count = max(self.size - item.itemsize + 1, 0)
+        values: NDArray[Any] = np.ndarray((count,), item, self.view(), strides=(1,))[positions]
+        return values
 
     def keep(self, start: int, size: int) -> memoryview:
         """A range that stays valid whatever happens to the file: a view, or a copy if it is mapped."""
@@ -55,6 +68,15 @@ class MappedSource(Source):
     def check(self) -> None:
         if self._current_stamp() != self._stamp:
             raise ModelError(f"{self.path} was overwritten after it was loaded. Load it again.")
+
+    def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
+        """Buffers' headers lie between the weights. Reading them through the mapping would page those in."""
+        is_scattered = np.count_nonzero(np.bincount(positions // _REGION)) > _MAX_REGIONS
+        if not is_scattered or not hasattr(os, "pread"):  # Windows has none
+            return super().gather(positions, item)
+        content = bytearray().join(os.pread(self._descriptor, item.itemsize, at) for at in positions.tolist())
+        self.check()
+        return np.frombuffer(content, item)
 
 
 def open_source(path: Path) -> Source:

@@ -57,11 +57,7 @@ class Wire:
             raise self.damaged(f"{what} lies outside the file's {size:,} bytes")
 
     def gather(self, positions: Ints, dtype: str) -> NDArray[Any]:
-        """The value at each byte position, aligned or not."""
-        item = np.dtype(SCALAR_FORMATS[dtype])
-        count = max(self.source.size - item.itemsize + 1, 0)
-        values: NDArray[Any] = np.ndarray((count,), item, self.source.view(), strides=(1,))[positions]
-        return values
+        return self.source.gather(positions, np.dtype(SCALAR_FORMATS[dtype]))
 
     def follow(self, positions: Ints) -> Ints:
         targets: Ints = positions + self.gather(positions, "uint32")

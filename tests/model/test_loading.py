@@ -149,6 +149,16 @@ def test_the_summary_of_a_gigabyte_of_weights_does_not_read_them(tmp_path):
     assert peak < 2**22
 
 
+def test_a_mapped_model_whose_buffers_lie_far_apart_reads_as_it_does_in_memory(tmp_path):
+    spread = edited(
+        dense(), lambda t: t["buffers"].extend({"data": bytes([i]) * (2**21 + i)} for i in range(17))
+    )
+    mapped = inspector.load(spread.save(tmp_path / "m.tflite"))
+    assert mapped.root.wire.source.is_mapped
+    assert np.array_equal(mapped.buffer_sizes, spread.buffer_sizes)
+    assert np.array_equal(mapped.buffer_starts, spread.buffer_starts)
+
+
 def aliased(model, tables):
     """Point every entry of a vector of tables at its first."""
     content, slots = bytearray(bytes(model)), tables[0].vectors(tables[1]).positions.tolist()
