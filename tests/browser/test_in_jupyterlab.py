@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import inspector
 from tests.shared import shared_file
 from tests.views import graph_models
-from tests.views.graph_models import MARKUP, MATH, SCRIPT, dense, endless
+from tests.views.graph_models import MARKUP, MATH, SCRIPT, chain, dense, endless
 
 
 def saved(lab, model, name):
@@ -72,6 +72,24 @@ def test_open_a_model_click_a_node_switch_target_and_compare(lab):
     assert lab.value("[app.selected.name, app.target, app.comparison.ok]") == ["MEAN", "edgetpu", True]
     lab.run("app.selected = app.model.ops[3]")
     expect(node(output, 3)).to_contain_class("selected")
+
+
+def test_a_large_graph_can_be_dragged_zoomed_and_unfolded(lab):
+    output = drawn(lab.run(f"inspector.explore({saved(lab, chain(2000), 'chain.tflite')})"))
+    first = node(output, 2).bounding_box()
+    lab.page.mouse.move(first["x"] + 20, first["y"] + 20)
+    lab.page.mouse.down()
+    lab.page.mouse.move(first["x"] + 20, first["y"] - 80, steps=3)
+    lab.page.mouse.up()
+    assert node(output, 2).bounding_box()["y"] == pytest.approx(first["y"] - 100, abs=2)
+    expect(output.locator(".node.selected")).to_have_count(0)  # a drag is not a click
+    output.get_by_role("button", name="+").click()
+    assert node(output, 2).bounding_box()["width"] == pytest.approx(first["width"] * 1.25, abs=2)
+    output.locator(".tfi-viewport .fold").click()
+    expect(node(output, 80)).to_contain_class("selected")
+    expect(node(output, 80)).to_be_in_viewport()
+    output.locator(".tfi-strip").click()
+    expect(node(output, 1000)).to_be_attached()
 
 
 def test_a_run_shows_progress_and_can_be_cancelled(lab):

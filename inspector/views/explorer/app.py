@@ -17,7 +17,7 @@ from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.targets.check import Target
 from inspector.targets.findings import Check
-from inspector.views.document import Document, printable
+from inspector.views.document import Document, Picture, document_of, printable
 from inspector.views.explorer.canvas import GraphCanvas
 from inspector.views.explorer.colouring import Colouring
 from inspector.views.explorer.controls import Pane, bar, button, classed, set_visible, tabs
@@ -183,7 +183,7 @@ class Explorer(App):
             marked = [Op(subgraphs[subgraph], index) for subgraph, index in overlay.findings]
             self._findings.show(self.model, marked, overlay, f"No op is marked under “{overlay.title}”.")
             set_visible(self._findings.widget, bool(marked) or overlay.source is None)
-            self._report.show(overlay.source)
+            self._report.show(None if overlay.source is None else _without_pictures(overlay.source))
             self._list_ops()
             # Keep the user's place, unless there is something to see elsewhere and nothing here.
             if marked and self._matches is None and self._selected not in marked:
@@ -261,6 +261,12 @@ class Explorer(App):
         if self.model is None:
             return Document("Explorer", ["Run this cell in JupyterLab to pick a model, or to upload one."])
         return overview(self.model, self._overlay)
+
+
+def _without_pictures(result: object) -> Document:
+    """The live graph is right above."""
+    document = document_of(result)
+    return Document(document.title, [block for block in document.blocks if not isinstance(block, Picture)])
 
 
 def _subgraph_label(subgraph: Subgraph) -> str:
