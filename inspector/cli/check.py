@@ -4,8 +4,8 @@ from typing import Any
 
 from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.errors import InputError, UnknownRuntimeError
-from inspector.targets.batch import check_files
-from inspector.targets.check import check, resolve_target
+from inspector.targets.batch import MODEL_SUFFIXES, check_files
+from inspector.targets.check import ACCELERATORS, check, resolve_target
 from inspector.targets.findings import Check
 from inspector.targets.release import ReleaseMatrix, check_releases
 
@@ -48,6 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
     paths, targets = list(arguments.models), list(arguments.target)
     if len(paths) > 1 and not targets and _is_target(paths[-1]):
         targets.append(paths.pop())
+    targets = [target.lower() if target.lower() in ACCELERATORS else target for target in targets]
     options = _accelerator_options(arguments, targets)
     if len(paths) == 1 and len(targets) <= 1 and not os.path.isdir(paths[0]):
         result = (
@@ -82,10 +83,10 @@ def _is_target(word: str) -> bool:
     """So that `check model.tflite tf-2.5` reads as the Python call does."""
     try:
         return not os.path.lexists(word) and bool(resolve_target(word))
-    except UnknownRuntimeError:
-        if word.startswith("tf-") and not word.endswith(".tflite"):
-            raise
-        return False
+    except UnknownRuntimeError as error:
+        if os.sep in word or word.lower().endswith(MODEL_SUFFIXES):
+            return False
+        raise UnknownRuntimeError(f"{word} is neither a file nor a target. {error}") from None
 
 
 def _passes(result: Check | ReleaseMatrix, strict: bool) -> bool:

@@ -186,9 +186,9 @@ def _predicted_changes(model: Model, names: Sequence[str]) -> list[int]:
             check = check_release(model, name)
         except InspectorError:
             return None
-        if any(f.severity == "blocker" and f.kind != "understated_version" for f in check.findings):
+        if any(f.severity == "blocker" for f in check.findings):
             return "refuses"
-        return "is misled" if any(f.kind == "understated_version" for f in check.findings) else "takes it"
+        return "is misled" if any(f.severity == "unsafe" for f in check.findings) else "takes it"
 
     answers = pairwise(map(outlook, names))
     return [place for place, pair in enumerate(answers) if None not in pair and pair[0] != pair[1]]

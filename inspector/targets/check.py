@@ -40,8 +40,8 @@ def resolve_target(target: Target) -> Support | str:
         return target
     if not isinstance(target, str):
         return op_list(target)
-    if target in ACCELERATORS:
-        return target
+    if target.lower() in ACCELERATORS:
+        return target.lower()
     try:
         return support_for(target)
     except UnknownRuntimeError:

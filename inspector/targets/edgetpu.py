@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from inspector.model.graph import Ints, Op, Subgraph, Tensor
+from inspector.model.graph import Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.targets.dynamic import dynamic_origins
@@ -19,6 +19,7 @@ from inspector.targets.nodes import (
     Node,
     Nodes,
     dense_bytes,
+    handed_on,
     ops_named,
     pick,
     stored_sizes,
@@ -242,6 +243,7 @@ def _device_findings(device: ReleaseCheck, mapped: Mask, refusals: Sequence[Find
                     reason=f"{lead} {finding.reason}",
                     remedy=finding.remedy,
                     basis="predicted",
+                    severity="unsafe" if finding.severity == "unsafe" else "blocker",
                 )
 
 
@@ -265,15 +267,6 @@ def _largest_activations(subgraph: Subgraph, mapped: Mask) -> Iterator[Activatio
         np.lexsort((-subgraph.producers[written], -logs[written]))[:ACTIVATIONS_LISTED]
     ].tolist():
         tensor, op_index = Tensor(subgraph, index), subgraph.producers.item(index)
-        cut = tuple(Tensor(subgraph, i) for i in _cut_before(Op(subgraph, op_index), mapped).tolist())
+        before = mapped & (np.arange(len(mapped)) < op_index)
+        cut = tuple(Tensor(subgraph, i) for i in np.flatnonzero(handed_on(subgraph, before)).tolist())
         yield Activation(tensor, dense_bytes(tensor), op_index, cut)
-
-
-def _cut_before(op: Op, mapped: Mask) -> Ints:
-    """The tensors that the mapped ops before this one hand to any other op, or out of the model."""
-    subgraph = op.subgraph
-    kept = mapped & (np.arange(len(mapped)) < op.index)
-    wanted = tensors_of(subgraph, "inputs", ~kept) | np.isin(
-        np.arange(len(subgraph.tensors)), subgraph.output_indices
-    )
-    return np.flatnonzero(tensors_of(subgraph, "outputs", kept) & wanted)

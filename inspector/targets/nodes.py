@@ -146,6 +146,12 @@ def tensors_of(subgraph: Subgraph, side: str, ops: Mask) -> Mask:
     return found
 
 
+def handed_on(subgraph: Subgraph, ops: Mask) -> Mask:
+    """The tensors that these ops hand to any other op, or out of the subgraph."""
+    leaving = np.isin(np.arange(len(subgraph.tensor_table)), subgraph.output_indices)
+    return tensors_of(subgraph, "outputs", ops) & (tensors_of(subgraph, "inputs", ~ops) | leaving)
+
+
 class Nodes:
     """The ops of a subgraph, in groups that agree in opcode, options and operands.
 

@@ -10,7 +10,16 @@ import numpy as np
 from inspector.model.graph import Ints, Op, Subgraph, Tensor
 from inspector.targets.findings import Check, Finding
 from inspector.targets.node_rules import Verdicts
-from inspector.targets.nodes import Mask, ops_named, ops_touching, pick, tensors_typed
+from inspector.targets.nodes import (
+    Mask,
+    handed_on,
+    ops_named,
+    ops_touching,
+    pick,
+    stored_sizes,
+    tensors_of,
+    tensors_typed,
+)
 
 Device = Literal["cpu", "gpu", "edgetpu"]
 
@@ -33,21 +42,30 @@ class Partition:
     @property
     def inputs(self) -> tuple[Tensor, ...]:
         """The tensors that it is handed, constants aside."""
-        made = {index for op in self.ops for index in op.output_indices}
-        read = {tensor.index: tensor for op in self.ops for tensor in op.inputs if tensor}
-        return tuple(read[i] for i in sorted(read.keys() - made) if not read[i].is_constant)
+        inside, graph = self._inside, self._graph
+        handed = tensors_of(graph, "inputs", inside) & ~tensors_of(graph, "outputs", inside)
+        return self._tensors(handed & (stored_sizes(graph) == 0))
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
         """The tensors that it hands on, to another partition or out of the subgraph."""
-        inside, leaving = set(self.op_indices), set(self._graph.output_indices)
-        return tuple(
-            tensor
-            for op in self.ops
-            for tensor in op.outputs
-            if tensor
-            and (tensor.index in leaving or not inside.issuperset(self._graph.consumer_indices(tensor.index)))
-        )
+        return self._tensors(handed_on(self._graph, self._inside))
+
+    @property
+    def op_names(self) -> tuple[str, ...]:
+        """The kinds of op in it, in order of first use."""
+        indices = np.array(self.op_indices, np.intp)
+        _, first = np.unique(self._graph.op_table.scalars("opcode_index")[indices], return_index=True)
+        return tuple(dict.fromkeys(Op(self._graph, index).name for index in indices[np.sort(first)].tolist()))
+
+    @property
+    def _inside(self) -> Mask:
+        inside = np.zeros(len(self._graph.ops), bool)
+        inside[list(self.op_indices)] = True
+        return inside
+
+    def _tensors(self, wanted: Mask) -> tuple[Tensor, ...]:
+        return tuple(Tensor(self._graph, index) for index in np.flatnonzero(wanted).tolist())
 
     def __repr__(self) -> str:
         count = len(self.op_indices)

@@ -11,6 +11,7 @@ from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
 from inspector.targets.demands import Demands, Node, Rows, Use
 from inspector.targets.findings import Basis, Finding
+from inspector.versioning.quirks import quirky_rows
 from inspector.versioning.required import ops_at, required_versions, requirement, safe_versions
 from inspector.versioning.support import Support, release_span, releases_that, shipped
 
@@ -157,7 +158,8 @@ class _Judge:
             common["cured_by"] = lambda release: release.accepts(name, version)
             yield self._refused(use, common)
         elif len(use.rows):
-            yield from self._understated(use, common)
+            understated = list(self._understated(use, common))
+            yield from understated or self._quirks(use, common)
 
     def _misread(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
         name, version = use.opcode.name, use.opcode.version
@@ -251,6 +253,22 @@ class _Judge:
                 basis="predicted",
                 **common,
             )
+
+    def _quirks(self, use: Use, common: dict[str, Any]) -> Iterator[ReleaseFinding]:
+        for quirk, afflicted in quirky_rows(self._demands.model, self._support):
+            if quirk.op == use.opcode.name and len(rows := np.intersect1d(afflicted, use.rows, True)):
+                yield self._finding(
+                    "kernel_fault",
+                    quirk.op,
+                    f"{quirk.reason(self._target)} No version marks this, so the model loads.",
+                    quirk.avoid,
+                    "Or let `retarget` rewrite it.",
+                    rows=rows,
+                    cured_by=quirk.spares,
+                    severity="unsafe",
+                    basis="predicted",
+                    **common,
+                )
 
     def other(self, use: Use) -> Iterator[ReleaseFinding]:
         """A custom or Flex op. These are looked up only for the nodes that use them."""

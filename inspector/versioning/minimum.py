@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
+from inspector.versioning.nodes import rows_where
+from inspector.versioning.quirks import Quirk, quirky_rows
 from inspector.versioning.required import (
     highest_known,
     lacking_releases,
@@ -17,12 +17,12 @@ from inspector.versioning.required import (
     required_versions,
     requirement,
 )
-from inspector.versioning.support import Support, releases, shipped
+from inspector.versioning.support import Support, releases, releases_that, shipped
 
 
 @dataclass(frozen=True, repr=False)
 class MinRuntime:
-    """Prints as the release. It speaks of op versions and tensor types; `check` looks at everything."""
+    """Prints as the release. It goes by op versions, tensor types and known faults; `check` adds more."""
 
     release: str | None
     """A name such as 'tf-2.7'. None if no measured release will do."""
@@ -46,12 +46,15 @@ class MinRuntime:
 
 class _Need(NamedTuple):
     opcode: Opcode
-    understated: Op | None = None
+    op: Op | None = None
+    """A node that some releases load, and are too old for."""
     lacking: tuple[str, ...] = ()
-    """The releases that are too old for the understated op."""
+    """Those releases."""
+    quirk: Quirk | None = None
+    """Why they are, if not for an understated version."""
 
     def is_met(self, support: Support) -> bool:
-        if self.understated:
+        if self.op:
             return support.name not in self.lacking
         is_ignored = not self.opcode.count and not support.resolves_unused
         return is_ignored or support.accepts(self.opcode.name, self.opcode.version)
@@ -82,21 +85,27 @@ def oldest_release(model: Model) -> MinRuntime:
 
 
 def _needs(model: Model) -> list[_Need]:
-    """The declared versions, without which it does not load, and the higher ones that nodes need."""
+    """The declared versions, without which it does not load, and what nodes need beyond them."""
     needs = [_Need(opcode) for opcode in model.opcode_table if opcode.kind == "builtin"]
     _, examples, _ = low_stamps(model)
-    return needs + [_Need(op.opcode, op, lacking_releases(op)) for op in examples if misled_releases(op)]
+    needs += [_Need(op.opcode, op, lacking_releases(op)) for op in examples if misled_releases(op)]
+    for quirk, rows in quirky_rows(model):
+        (op,) = ops_at(model, rows[:1])
+        needs.append(_Need(op.opcode, op, releases_that(quirk.afflicts), quirk))
+    return needs
 
 
 def _explain(model: Model, need: _Need) -> tuple[Op | None, str]:
     name, declared = need.opcode.name, need.opcode.version
-    rows = np.flatnonzero(model.op_table.scalars("opcode_index") == need.opcode.index)
+    rows = rows_where(model, lambda opcode: opcode.index == need.opcode.index)
     if not len(rows):
         return None, f"The opcode table lists {name} v{declared}. No op uses it, but the runtime looks it up."
-    op = need.understated or ops_at(model, rows[[required_versions(model)[rows].argmax()]])[0]
+    op = need.op or ops_at(model, rows[[required_versions(model)[rows].argmax()]])[0]
     where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
+    if quirk := need.quirk:
+        return op, f"{where} is {name}. {quirk.reason(need.lacking[-1])} No version marks this."
     needed = requirement(op)
-    if need.understated:
+    if need.op:
         return op, f"{where}, {name}, declares v{declared} but needs v{needed.version}: {needed.reason}."
     if 0 < needed.version < declared <= highest_known(name):
         return (

@@ -1,5 +1,6 @@
 """The facts that version rules ask about, read for many nodes at once."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -7,11 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.model.model import Model
+from inspector.model.opcodes import Opcode
 
 Column = NDArray[Any]
 
 NO_TYPE = -128
 """The type code of a tensor that the node does not have."""
+
+
+def rows_where(model: Model, test: Callable[[Opcode], bool]) -> Column:
+    """The rows of `model.op_table` whose opcode passes the test."""
+    entries = [opcode.index for opcode in model.opcode_table if test(opcode)]
+    return np.flatnonzero(np.isin(model.op_table.scalars("opcode_index"), entries))
 
 
 class Slot(NamedTuple):

@@ -12,7 +12,7 @@ from inspector.versioning.nodes import Column, ModelColumns, Nodes
 from inspector.versioning.rule import Rule
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import release_span, releases, releases_that, shipped
-from inspector.versioning.traits import Condition
+from inspector.versioning.traits import Condition, holding
 
 if TYPE_CHECKING:
     from inspector.versioning.minimum import MinRuntime
@@ -175,7 +175,7 @@ def ops_at(model: Model, rows: Column) -> tuple[Op, ...]:
 
 
 def min_runtime(model: Model) -> "MinRuntime":
-    """The oldest release that has every op version and tensor type that the model declares or needs."""
+    """The oldest release that has all that the model declares or needs, and no known fault for it."""
     from inspector.versioning.minimum import oldest_release
 
     return oldest_release(model)
@@ -215,15 +215,7 @@ def _apply(rules: list[Rule], nodes: Nodes, rows: Column, verdicts: _Verdicts) -
     answers: dict[Condition, Column] = {}
     # Last row first, so that an earlier row overwrites a later one.
     for index, rule in reversed(list(enumerate(rules))):
-        mask = np.ones(len(rows), bool)
-        for condition in rule.conditions:
-            if condition not in answers:
-                answers[condition] = condition.holds(nodes)
-            mask &= answers[condition]
-            if not mask.any():
-                break
-        else:
-            fits = rows[mask]
+        if len(fits := rows[holding(rule.conditions, nodes, answers)]):
             verdicts.fitting[fits] |= np.uint64(1 << index)
             verdicts.required[fits] = rule.version
             verdicts.right_from[fits] = releases().index(rule.right_from) if rule.right_from else NEVER

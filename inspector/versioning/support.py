@@ -20,7 +20,11 @@ SHIPPED_TABLE = Path(__file__).with_name("support.json")
 
 _ALIASES = {"stock": "tf-2.10"}
 _KERNEL_SUFFIXES = ("reference", "optimized", "xnnpack")
-_RELEASE = re.compile(r"(?:tf|tflite|tensorflow)?[- ]?v?(\d{1,3}\.\d{1,3})(\.\d{1,3})?", re.IGNORECASE)
+_RELEASE = re.compile(
+    r"(?:tf|tflite(?:[-_]runtime)?|tensorflow(?:-cpu|-lite)?)?(?:[- ]|==)?v?"
+    r"(\d{1,3}\.\d{1,3})(\.\d{1,3}(?:-?rc\d|\.post\d|\+\w{1,40})?)?",
+    re.IGNORECASE,
+)
 
 
 @cache
@@ -100,7 +104,7 @@ def _find(name: str) -> Support:
             f"Release {match[1]} has not been measured. The table holds {first}, and {second} to {last}. "
             "To measure another build, register it: `tflite-inspector runtimes register`."
         )
-    names = [*table, *_ALIASES, *probed_names(), "gpu", "edgetpu"]
+    names = [*table, *_ALIASES, *probed_names(), *{"gpu", "edgetpu"} - {name}]
     raise UnknownRuntimeError(
         f"Nothing is known of a runtime named {name!r}.{did_you_mean(name, names)} "
         "Name a release such as 'tf-2.5', or 'stock', 'patched', 'litert' or a registered runtime."

@@ -3,7 +3,7 @@
 A rule is a list of conditions on these traits. The lesson's controls are the same traits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -86,6 +86,18 @@ class Condition(NamedTuple):
         return ~among if self.negated else among
 
 
+def holding(conditions: Iterable[Condition], nodes: Nodes, answers: dict[Condition, Column]) -> Column:
+    """The nodes that meet every condition. `answers` keeps each condition's for the next call."""
+    mask = np.ones(len(nodes), bool)
+    for condition in conditions:
+        if condition not in answers:
+            answers[condition] = condition.holds(nodes)
+        mask &= answers[condition]
+        if not mask.any():
+            break
+    return mask
+
+
 def _is_any(column: Column, values: list[Any]) -> Column:
     # np.isin sorts or builds a table, which costs more than comparing with so few values.
     found = np.zeros(len(column), bool)
@@ -97,6 +109,11 @@ def _is_any(column: Column, values: list[Any]) -> Column:
 def is_grouped(nodes: Nodes, slot: Slot) -> Column:
     channels, image = nodes.columns.size(3), nodes.at(INPUT)
     return np.asarray((nodes.columns.rank[image] > 0) & (channels[image] != channels[nodes.at(slot)]))
+
+
+def is_dilated(nodes: Nodes, slot: Slot) -> Column:
+    factors = (nodes.option("Conv2DOptions", f"dilation_{axis}_factor") for axis in "wh")
+    return np.greater(np.maximum(*factors), 1)
 
 
 def has_many_scales(nodes: Nodes, slot: Slot) -> Column:

@@ -46,6 +46,11 @@ def _label(finding: Finding) -> str:
     return f"{finding.name} tensors" if finding.kind == "tensor_type" else finding.name
 
 
+def _column(finding: Finding) -> tuple[str, bool]:
+    """One for each op, since a release that lacks the op must get no tick for one of its versions."""
+    return finding.name, finding.kind == "tensor_type"
+
+
 def _tone(finding: Finding) -> Tone:
     return "warning" if finding.severity == "warning" else "bad"
 
@@ -113,22 +118,27 @@ def _takers(matrix: ReleaseMatrix) -> Verdict:
 @describe.register
 def _matrix(matrix: ReleaseMatrix) -> Document:
     """Rows are releases, and neighbours with the same findings share one. Columns are causes."""
-    labels = list(dict.fromkeys(_label(finding) for check in matrix.checks for finding in check.findings))
-    as_columns = len(labels) <= NAMES_SHOWN
+    columns: dict[tuple[str, bool], str] = {}
+    for finding in (finding for check in matrix.checks for finding in check.findings):
+        columns[_column(finding)] = max(columns.get(_column(finding), ""), _label(finding), key=len)
+    as_columns = len(columns) <= NAMES_SHOWN
     rows: list[list[Cell]] = []
-    for found, group in groupby(matrix.checks, lambda c: {_label(f): _tone(f) for f in c.findings[::-1]}):
+    for _, group in groupby(matrix.checks, lambda c: {(_label(f), f.severity) for f in c.findings}):
         checks = list(group)
         names = [check.target for check in checks]
         is_run = len(names) > 2 and " ".join(names) in " ".join(releases())
         row: list[Cell] = [f"{names[0]} to {names[-1]}" if is_run else ", ".join(names), _tally(checks[0])]
-        marks = [Verdict("", found.get(label, "good")) for label in labels]
+        found = {_column(finding): _tone(finding) for finding in checks[0].findings[::-1]}
+        marks = [Verdict("", found.get(column, "good")) for column in columns]
         rows.append([*row, *marks] if as_columns else [*row, _causes(checks[0])])
     takers = _takers(matrix)
     return Document(
         f"{matrix.model.name} on {plural(len(matrix.checks), 'target')}",
         [
             Verdict(f"{takers.text[0].upper()}{takers.text[1:]}.", takers.tone),
-            capped_table(["Target", "Verdict", *(labels if as_columns else ["Causes"])], rows, len(rows)),
+            capped_table(
+                ["Target", "Verdict", *(columns.values() if as_columns else ["Causes"])], rows, len(rows)
+            ),
             "This model was not run. Check one target to see the nodes, the reasons and the remedies.",
         ],
     )

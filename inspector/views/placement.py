@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
+
 from inspector.model.graph import Op
 from inspector.targets.findings import Finding
 from inspector.targets.nodes import dense_bytes
@@ -94,7 +96,7 @@ def _cause_row(group: list[Finding]) -> list[Cell]:
     where = nodes_text(nodes) or ("the model" if first.subgraph is None else f"subgraph {first.subgraph}")
     varies = any(finding.reason != first.reason for finding in group)
     tone: Tone = (
-        "unknown" if first.basis == "unknown" else "bad" if first.severity == "blocker" else "warning"
+        "unknown" if first.basis == "unknown" else "warning" if first.severity == "warning" else "bad"
     )
     reason = f"Node {first.op_index}: {first.reason}" if varies else first.reason
     return [Verdict(first.name, tone), where, reason, first.remedy]
@@ -142,7 +144,7 @@ def partition_blocks(partitions: Sequence[Partition], *, collapsed: bool = False
 
 
 def _partition_row(partition: Partition) -> list[Cell]:
-    names = list(dict.fromkeys(op.name for op in partition.ops))
+    names = partition.op_names
     handed = partition.inputs
     return [
         DEVICES[partition.device],
@@ -155,8 +157,9 @@ def _partition_row(partition: Partition) -> list[Cell]:
 
 def _ranges(indices: Sequence[int]) -> str:
     """'0-63, 70'."""
-    present = set(indices)
-    starts, ends = ([index for index in indices if index + step not in present] for step in (-1, 1))
+    ordered = np.array(indices)
+    gaps = np.diff(ordered) > 1
+    starts, ends = ordered[np.append(True, gaps)].tolist(), ordered[np.append(gaps, True)].tolist()
     spans = [f"{a}-{b}" if a < b else str(a) for a, b in zip(starts[:NAMES_SHOWN], ends, strict=False)]
     return ", ".join(spans) + ", …" * (len(starts) > NAMES_SHOWN)
 

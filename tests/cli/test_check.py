@@ -29,7 +29,10 @@ def _models(tmp_path, monkeypatch):
         ("models -t tf-2.16 -t tf-2.5", 1),
         ("models/old.tflite -t ops.txt", 0),
         ("models -t ops.txt", 1),
-        ("understated.tflite tf-2.5", 0),
+        ("understated.tflite tf-2.5", 1),
+        ("models/old.tflite GPU --max-partitions 2", 0),
+        ("models/deep/new.tflite tflite-runtime==2.14.0", 0),
+        ("models/deep/new.tflite 2.5.0-rc1", 1),
         ("understated.tflite tf-2.5 --strict", 1),
         ("models/old.tflite gpu --max-partitions 2", 0),
         ("models -t gpu -t edgetpu --multiple-subgraphs --full", 1),
@@ -60,3 +63,10 @@ def test_a_check_does_not_even_import_what_starts_runtimes():
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "inspector.targets.release" in modules
     assert "inspector.runtimes" not in modules
+
+
+def test_a_misspelt_target_is_not_taken_for_a_second_model(capsys):
+    assert main(["check", "models/old.tflite", "edgetup"]) == 2
+    printed = capsys.readouterr()
+    assert "Did you mean 'edgetpu'" in printed.err
+    assert not printed.out

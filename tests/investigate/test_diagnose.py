@@ -16,6 +16,7 @@ from inspector.cli.main import main
 from inspector.investigate.diagnose import MESSAGES
 from inspector.investigate.diagnose.micro import resolver_method
 from inspector.investigate.diagnose.pasted import MAX_CHARACTERS
+from tests.investigate.retarget.built import ints, one_op, spec
 from tests.shared import each_shared, shared_file
 
 BANNER = "Edge TPU Compiler version 16.0.384591198\n"
@@ -90,6 +91,20 @@ SAMPLES = [
     ("buffer_size", "Cannot copy to a TensorFlowLite tensor (image) with 270000 bytes from a Java Buffer with 1228800 bytes."),
     ("buffer_shape", "Cannot copy from a TensorFlowLite tensor (out) with shape [1, 10] to a Java object with shape [1, 10, 4]."),
     ("kernel_failed", "reduce.cc:552 input->params.scale != op_context->output->params.scale"),
+    ("kernel_failed", "tensorflow/contrib/lite/kernels/conv.cc:201 filter->type != data_type (3 != 1)\nNode 1 failed to prepare."),
+    ("kernel_failed", "tensorflow/lite/kernels/detection_postprocess.cc:160 NumOutputs(node) != 4 (1 != 4)"),
+    ("input_type", "Cannot convert between a TensorFlowLite tensor with type UINT8 and a Java object of type [[F (which is compatible with the TensorFlowLite type FLOAT32)."),
+    ("buffer_size", "Provided data count 602112 must match the required count 150528."),
+    ("buffer_size", "Bad state: failed precondition\n#0 checkState (package:quiver/check.dart:74:5)\n#1 Tensor.setTo (package:tflite_flutter/src/tensor.dart:146:5)"),
+    ("failed_precondition", "tflite_flutter gives Bad state: failed precondition"),
+    ("metadata_missing", "Input tensor has type kTfLiteFloat32: it requires specifying NormalizationOptions metadata to preprocess input images."),
+    ("compressed_asset", "This file can not be opened as a file descriptor; it is probably compressed"),
+    ("library_missing", "No implementation found for long org.tensorflow.lite.NativeInterpreterWrapper.createErrorReporter(int)"),
+    ("not_allocated", "Error Must call allocateTensors()."),
+    ("flex_op", "Select TensorFlow op(s), included in the given model, is(are) not supported\nMust call allocateTensors()."),
+    ("bad_tensor", "quantized_dimension must be in range [0, 1). Was 3.Tensor 33 has invalid quantization parameters."),
+    ("tensor_list", "'tf.TensorListReserve' op requires element_shape to be static during TF Lite transformation pass"),
+    ("edgetpu_usb", "HandleQueuedBulkIn transfer in failed. Not found: USB transfer error 5 [LibUsbDataInCallback]"),
     ("load_failed", "Unhandled Exception: Invalid argument(s): Unable to create interpreter."),
     ("delegate_failed", "Internal error: Error applying delegate: "),
     ("crash", "interpreter.invoke()\nSegmentation fault (core dumped)"),
@@ -148,6 +163,27 @@ def test_each_message_has_one_cause_however_it_is_pasted(paste):
         assert not diagnosis.ok
 
 
+@pytest.mark.parametrize(
+    ("build", "fed", "words"),
+    [
+        (lambda: one_op("RESHAPE", [spec(-1, 6), ints(2, 3)], spec(2, 3)), np.ones((2, 6), "f4"), "got 12 values"),
+        (lambda: one_op("ADD", [spec(-1), np.ones(3, "f4")], spec(3)), np.ones(2, "f4"), "shapes do not fit"),
+        (lambda: one_op("GATHER", [np.ones(3, "f4"), spec(1, dtype="int32")], spec(1), ("GatherOptions", {})), ints(7), "past the end"),
+    ],
+)  # fmt: skip
+def test_a_real_kernels_complaint_is_put_into_words(build, fed, words):
+    model = build()
+    diagnosis = diagnose(inspector.run(model, "litert:optimized", fed).message, model)
+    assert words in diagnosis.cause
+    assert diagnosis.nodes == (model.ops[0],)
+
+
+def test_no_upgrade_is_implied_for_a_version_that_no_release_has():
+    diagnosis = diagnose("Didn't find op for builtin opcode 'CONV_2D' version '40'")
+    assert "neither does any measured release" in diagnosis.cause
+    assert "too old" not in diagnosis.cause
+
+
 @pytest.mark.parametrize("width", range(20, 81))
 def test_a_terminal_may_wrap_inside_a_word(width):
     text = "\n".join(TOO_OLD[start : start + width] for start in range(0, len(TOO_OLD), width))
@@ -157,7 +193,8 @@ def test_a_terminal_may_wrap_inside_a_word(width):
 @pytest.mark.parametrize(
     "text",
     ["", "hello", "KeyError: 'input'", "OSError: [Errno 95] Operation not supported", "Segmentation fault",
-     "gcc: internal compiler error", "npm ERR! Compilation failed!", "Could not open 'notes.txt'."],
+     "gcc: internal compiler error", "npm ERR! Compilation failed!", "Could not open 'notes.txt'.",
+     "Bad state: failed precondition", "tensorflow/lite/kernels/conv.cc:12:5: error: expected a != b"],
 )  # fmt: skip
 def test_other_text_is_said_to_be_unrecognized(text):
     diagnosis = diagnose(text)

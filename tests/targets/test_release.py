@@ -193,3 +193,9 @@ def test_a_corrupted_model_is_checked_or_refused():
         except InspectorError:
             pass
     assert checked > 50
+
+
+def test_the_matrix_gives_a_release_that_lacks_an_op_no_tick_for_its_version():
+    rows = repr(check_releases(one_op("GELU", 2, "int8"))).splitlines()
+    (oldest,) = (row for row in rows if row.startswith("tf-1.15"))
+    assert "✓" not in oldest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from inspector.errors import InputError
 from inspector.files import read_text
-from inspector.investigate.diagnose import accelerators, compiler, everyday, micro, opcodes
+from inspector.investigate.diagnose import accelerators, apps, compiler, everyday, kernels, micro, opcodes
 from inspector.investigate.diagnose.message import Message, Scene
 from inspector.investigate.diagnose.pasted import MAX_BYTES, Found, clean
 from inspector.investigate.diagnose.result import Cause, Diagnosis
@@ -22,7 +22,9 @@ MESSAGES = [
     *micro.MESSAGES,
     *compiler.MESSAGES,
     *accelerators.MESSAGES,
+    *kernels.MESSAGES,
     *everyday.MESSAGES,
+    *apps.MESSAGES,
 ]
 
 MAX_VARIANTS = 20

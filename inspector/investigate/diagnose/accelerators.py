@@ -141,6 +141,15 @@ MESSAGES = [
         "again, and check the plugdev (USB) or apex (PCIe) group. `tflite-inspector doctor` checks these.",
     ),
     fixed(
+        "edgetpu_usb",
+        "USB transfer error {code:int} [LibUsb",
+        "A transfer to or from the USB Accelerator failed, with libusb status {code}.",
+        "Most often the port gives too little power: the device draws up to 900 mA. A poor cable or USB "
+        "passthrough to a virtual machine does it too.",
+        "Use a powered hub and a short cable, and look for disconnects in `dmesg`. If Coral's own sample "
+        "models run steadily, suspect this model.",
+    ),
+    fixed(
         "dynamic_tensor",
         "only supports static-sized tensors with a graph that has dynamic-sized tensors",
         "The delegate needs fixed sizes, and some tensor's size is known only during the run.",

@@ -250,7 +250,7 @@ MESSAGES = [
         "It does not say why. Known causes are an infinite scale, a dynamic tensor, and very large tensors.",
         "Try compiler 16.0, and `-d` to search for the part that does compile.",
         _refusals,
-        vague=True,
+        role="vague",
     ),
     fixed(
         "edgetpu_unparsed",
@@ -259,7 +259,7 @@ MESSAGES = [
         "This line hides the cause. The compiler holds TFLite 2.5.0, which must be able to load the model.",
         'Paste the ERROR lines before it too, or run `check(model, "edgetpu")`.',
         _refusals,
-        vague=True,
+        role="vague",
         only_with=(
             "Edge TPU",
             "Model could not be parsed",

@@ -1,46 +1,9 @@
-"""Messages about files, inputs and failing kernels, and those that hide their cause."""
-
-import math
+"""Messages about files and inputs, and those that hide their cause."""
 
 from inspector.investigate.diagnose.accelerators import SEGFAULTS
-from inspector.investigate.diagnose.message import (
-    LISTED,
-    Additions,
-    Message,
-    Scene,
-    another_file,
-    fixed,
-    node_tensors,
-    node_text,
-    some,
-    tensor_text,
-)
-from inspector.investigate.diagnose.pasted import Found
-from inspector.investigate.diagnose.result import Cause
-from inspector.model.dtypes import BITS
-from inspector.model.graph import Tensor
+from inspector.investigate.diagnose.message import Additions, fixed, interface, oldest_release
 from inspector.model.model import Model
-from inspector.versioning.required import requirement
-
-MAX_RANK = 16
-UNEQUAL_SCALES = "input->params.scale != op_context->output->params.scale"
-
-
-def _size_text(tensor: Tensor) -> str:
-    if tensor.dtype not in BITS or len(tensor.shape) > MAX_RANK:
-        return ""
-    return f", {math.prod(tensor.shape) * BITS[tensor.dtype] // 8:,} bytes"
-
-
-def _interface(model: Model, *_: object) -> Additions:
-    sides = [("Input", model.inputs), ("Output", model.outputs)]
-    return {
-        "details": tuple(
-            f"{side} {position}: {tensor_text(tensor)}{_size_text(tensor)}."
-            for side, tensors in sides
-            for position, tensor in enumerate(tensors[:LISTED])
-        )
-    }
+from inspector.targets.release import check_release
 
 
 def _readable(model: Model, *_: object) -> Additions:
@@ -53,68 +16,11 @@ def _readable(model: Model, *_: object) -> Additions:
     }
 
 
-def _demands(model: Model, *_: object) -> Additions:
-    oldest = model.min_runtime
-    details = [f"The oldest release for this model: {oldest}. {oldest.reason}"]
-    details += [f"It also needs kernels for {some(oldest.also_needs)}."] if oldest.also_needs else []
-    return {"details": tuple(details), "nodes": (oldest.op,) if oldest.op else ()}
-
-
-def _node_failed(scene: Scene, found: Found) -> Cause:
-    name, index, stage = found["op"], int(found["index"]), found["stage"].lower()
-    said = scene.text[max(0, found.start - 400) : found.start].strip().rpartition("\n")[2]
-    explanation = (
-        "The kernel refused its types, shapes or options." if stage == "prepare" else "The kernel gave up."
+def _bad_tensors(model: Model, *_: object) -> Additions:
+    findings = (
+        finding for finding in check_release(model, "litert").findings if finding.kind == "bad_tensor"
     )
-    remedy = (
-        "Compare the node's tensors with that message. "
-        "`inspector.bisect(model)` finds a release that runs it."
-    )
-    if name == "REDUCE_PROD" and scene.first(UNEQUAL_SCALES):
-        explanation = (
-            "Kernels before tf-2.7 cannot rescale a quantized product. They load the op only because it "
-            "declares v1 where it needs v2, as the REDUCE_PROD patch makes it do."
-        )
-        remedy = (
-            "Use tf-2.7 or later, or `inspector.retarget` the model. Do not make the scales equal: "
-            "the old kernel then runs, and is wrong with no error."
-        )
-    additions: Additions = {}
-    if model := scene.model:
-        candidates = (graph.ops[index] for graph in model.subgraphs if 0 <= index < len(graph.ops))
-        if nodes := tuple(op for op in candidates if op.name == name):
-            details = (node_tensors(nodes[0]), requirement(nodes[0]).warning)
-            ambiguity = f"The message names no subgraph, and fits {some(nodes, node_text)}." * (
-                len(nodes) > 1
-            )
-            additions = {"nodes": nodes, "details": tuple(filter(None, (*details, ambiguity)))}
-        elif "delegate" not in name.lower():
-            additions = {"details": (another_file(model, f"{name} at node {index}"),)}
-    if "delegate" in name.lower():
-        explanation, remedy = (
-            "That node is a delegate's, not the model's.",
-            "Run without the delegate, to compare.",
-        )
-    return Cause(
-        kind="kernel_failed",
-        summary=f"Node {index} ({name}) failed to {stage}.",
-        explanation=explanation + (f" Before that came: {said}" if said else ""),
-        remedy=remedy,
-        **additions,
-    )
-
-
-def _unequal_scales(scene: Scene, found: Found) -> Cause | None:
-    if scene.first("Node number"):
-        return None
-    return Cause(
-        kind="kernel_failed",
-        summary="An old reduction kernel needs equal input and output scales.",
-        explanation="For REDUCE_PROD this means a kernel before tf-2.7, loaded through a lowered version.",
-        remedy="Use tf-2.7 or later. Equal scales would make the old product run, "
-        "and be wrong with no error.",
-        **_demands(scene.model) if scene.model else {},
-    )
+    return {"details": tuple(finding.reason for finding in findings)}
 
 
 MESSAGES = [
@@ -153,7 +59,7 @@ MESSAGES = [
         "The interpreter converts nothing.",
         "Convert the array to {wanted}. A quantized input takes round(value / scale) + zero_point, "
         "not a cast.",
-        _interface,
+        interface,
     ),
     fixed(
         "input_shape",
@@ -161,38 +67,29 @@ MESSAGES = [
         "The input's shape is not the model's.",
         "Often the batch axis is missing, or the channels come first where the model has them last.",
         "Reshape the array, or call `resize_tensor_input` and then `allocate_tensors`.",
-        _interface,
+        interface,
     ),
     fixed(
-        "buffer_size",
-        [
-            "TensorFlowLite tensor ... with {wanted:int} bytes from a ... with {given:int} bytes",
-            "TensorFlowLite tensor ... with {wanted:int} bytes to a ... with {given:int} bytes",
-            "TensorFlowLite buffer with {wanted:int} bytes and a ... with {given:int} bytes",
-        ],
-        "The tensor has {wanted} bytes, and the app's buffer has {given}.",
-        "A factor of 4 means float32 against uint8, and one of 3 colour against grey. "
-        "Otherwise the sizes differ.",
-        "Take the buffer's type and shape from the tensor.",
-        _interface,
-    ),
-    fixed(
-        "buffer_shape",
-        [
-            "TensorFlowLite tensor ... with shape [{wanted:list}] ... object with shape [{given:list}]",
-            "interpreter returned output of shape: [{wanted:list}] while ... is: [{given:list}]",
-        ],
-        "The tensor's shape is [{wanted}], and the app's array has [{given}].",
-        "The app was written for another model, or the outputs come in another order than it expects.",
-        "Take each array's shape from its tensor, and find outputs by name rather than by position.",
-        _interface,
+        "bad_tensor",
+        "quantized_dimension must be in range [0, {rank:int}). Was {axis:int}",
+        "A tensor of rank {rank} is quantized along axis {axis}, which it does not have.",
+        "Old converters wrote this for the bias of a depthwise convolution, and old runtimes let it pass.",
+        "Convert the model again, or set that tensor's `quantized_dimension` to 0.",
+        _bad_tensors,
     ),
     fixed(
         "not_allocated",
-        ["Invoke called on model that is not ready", "Tensor is unallocated"],
+        [
+            "Invoke called on model that is not ready",
+            "Tensor is unallocated",
+            "Must call allocateTensors()",
+            "Tensor data is null. Run allocate_tensors",
+        ],
         "The interpreter's tensors have not been allocated.",
-        "Allocation was never called, failed, or was undone by resizing an input.",
+        "Allocation was never called, failed, or was undone by resizing an input. An inner tensor that a "
+        "delegate has taken over has no memory either.",
         "Call `allocate_tensors` after loading and after each resize, and check that it succeeds.",
+        role="sequel",
     ),
     fixed(
         "held_view",
@@ -200,15 +97,6 @@ MESSAGES = [
         "An array still points into the interpreter's memory.",
         "`interpreter.tensor(i)()` gives a view, which must be gone before the next invocation.",
         "Use `get_tensor` and `set_tensor`, which copy.",
-    ),
-    Message([UNEQUAL_SCALES], _unequal_scales),
-    Message(
-        [
-            "Node number {index:int} ({op:inside}) failed to {stage:stage}",
-            "Node {op:op} (number {index:int}...) failed to {stage:stage}",
-        ],
-        _node_failed,
-        "sequel",
     ),
     fixed(
         "load_failed",
@@ -218,8 +106,8 @@ MESSAGES = [
         "and lacks an op version.",
         "The cause is in the native log: `adb logcat -s tflite`, or Xcode's console. Paste that. "
         "`check(model, release)` finds it without the device.",
-        _demands,
-        vague=True,
+        oldest_release,
+        role="vague",
     ),
     fixed(
         "delegate_failed",
@@ -227,7 +115,7 @@ MESSAGES = [
         "A delegate could not take the model.",
         "This line hides the cause, which the delegate logs before it.",
         'Paste those lines too. For the GPU delegate, `check(model, "gpu")` predicts the cause.',
-        vague=True,
+        role="vague",
     ),
     fixed(
         "crash",
@@ -237,8 +125,8 @@ MESSAGES = [
         "Otherwise "
         "suspect a damaged model, an unset string input, or an op newer than it declares.",
         "`inspector.compare(model, on=[...])` runs it on several releases in workers, and survives a crash.",
-        _demands,
-        vague=True,
+        oldest_release,
+        role="vague",
         only_with=(
             "tflite",
             "tf.lite",

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from inspector.investigate.diagnose.pasted import Found, find
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op, Tensor
@@ -15,6 +13,8 @@ from inspector.model.opcodes import Opcode
 from inspector.runtimes.compiler_log import CompilerLog, parse_compiler_log
 from inspector.targets.edgetpu import EdgeTpuCheck, check_edgetpu
 from inspector.targets.gpu import GpuCheck, check_gpu
+from inspector.targets.nodes import dense_bytes
+from inspector.versioning.nodes import rows_where
 from inspector.versioning.required import ops_at
 
 LISTED = 6
@@ -66,6 +66,7 @@ class Scene:
         return check_gpu(self.model) if self.model else None
 
 
+Role: TypeAlias = Literal["headline", "cause", "sequel", "vague"]
 Additions: TypeAlias = dict[str, Any]
 """Fields of a Cause that the model supplies."""
 About: TypeAlias = Callable[[Model, Scene, Found], Additions]
@@ -76,7 +77,7 @@ class Message:
     templates: Sequence[str]
     explain: Callable[[Scene, Found], Cause | None]
     """None if the rest of the text shows that the words mean something else."""
-    role: Literal["headline", "cause", "sequel", "vague"] = "cause"
+    role: Role = "cause"
     """A sequel is dropped when a cause comes just before it, and a vague one when there is anything else."""
 
 
@@ -88,7 +89,7 @@ def fixed(
     remedy: str,
     about: About | None = None,
     *,
-    vague: bool = False,
+    role: Role = "cause",
     only_with: Sequence[str] = (),
 ) -> Message:
     """A message whose wording is always the same, but for the template's fields in `{braces}`."""
@@ -100,20 +101,13 @@ def fixed(
             "summary": summary.format_map(found),
             "explanation": explanation.format_map(found),
             "remedy": remedy.format_map(found),
-            "basis": "unknown" if vague else "predicted",
+            "basis": "unknown" if role == "vague" else "predicted",
         }
         return Cause(
             kind=kind, **fields | (about(scene.model, scene, found) if about and scene.model else {})
         )
 
-    return Message(
-        [templates] if isinstance(templates, str) else templates, explain, "vague" if vague else "cause"
-    )
-
-
-def rows_where(model: Model, test: Callable[[Opcode], bool]) -> np.ndarray[Any, Any]:
-    entries = [opcode.index for opcode in model.opcode_table if test(opcode)]
-    return np.flatnonzero(np.isin(model.op_table.scalars("opcode_index"), entries))
+    return Message([templates] if isinstance(templates, str) else templates, explain, role)
 
 
 def ops_where(model: Model, test: Callable[[Opcode], bool]) -> tuple[Op, ...]:
@@ -139,6 +133,26 @@ def node_text(op: Op) -> str:
 
 def tensor_text(tensor: Tensor) -> str:
     return f"{tensor.name!r} {tensor.dtype}{list(tensor.shape_signature)}"
+
+
+def interface(model: Model, *_: object) -> Additions:
+    def sized(tensor: Tensor) -> str:
+        return tensor_text(tensor) + (f", {size:,} bytes" if (size := dense_bytes(tensor)) else "")
+
+    return {
+        "details": tuple(
+            f"{side} {position}: {sized(tensor)}."
+            for side, tensors in (("Input", model.inputs), ("Output", model.outputs))
+            for position, tensor in enumerate(tensors[:LISTED])
+        )
+    }
+
+
+def oldest_release(model: Model, *_: object) -> Additions:
+    oldest = model.min_runtime
+    details = [f"The oldest release for this model: {oldest}. {oldest.reason}"]
+    details += [f"It also needs kernels for {some(oldest.also_needs)}."] if oldest.also_needs else []
+    return {"details": tuple(details), "nodes": (oldest.op,) if oldest.op else ()}
 
 
 def node_tensors(op: Op) -> str:

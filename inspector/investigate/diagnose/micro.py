@@ -153,6 +153,6 @@ MESSAGES = [
         "This line hides the cause. The usual ones are an op that is not in the resolver, and a small arena.",
         "Paste the lines that came before it on the serial port too.",
         _resolver,
-        vague=True,
+        role="vague",
     ),
 ]

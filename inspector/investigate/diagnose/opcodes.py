@@ -13,7 +13,6 @@ from inspector.investigate.diagnose.message import (
     fixed,
     node_text,
     ops_where,
-    rows_where,
     some,
 )
 from inspector.investigate.diagnose.pasted import Found
@@ -27,6 +26,7 @@ from inspector.targets.edgetpu import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu_rules import MAPPED_OPS
 from inspector.targets.release import check_release
 from inspector.targets.release_findings import range_text
+from inspector.versioning.nodes import rows_where
 from inspector.versioning.required import ops_at, required_versions, requirement
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import first_release, release_span, releases, releases_that, support_for
@@ -48,6 +48,8 @@ def _missing_builtin(scene: Scene, found: Found) -> Cause:
     if name not in schema_for("tflite").enums["BuiltinOperator"]:
         return _newer_than_us(name)
     accepting = releases_that(lambda support: support.accepts(name, version))
+    if not accepting and not any(rule.version == version for rule in RULES.get(name, ())):
+        return _in_no_release(scene, name, version)
     if accepting == releases():
         return _left_out(scene, name, version)
     return _too_old(scene, name, version, accepting)
@@ -136,6 +138,21 @@ def _next_refusals(scene: Scene, model: Model, name: str, version: int) -> Itera
     if others:
         verb = "The compiler will also" if scene.is_compiler else "Depending on its age, the runtime may also"
         yield f"{verb} refuse {', '.join(others)}."
+
+
+def _in_no_release(scene: Scene, name: str, version: int) -> Cause:
+    """Calling the runtime too old would send people after an upgrade that does not exist."""
+    accepted = support_for(releases()[-1]).versions.get(name)
+    newest = f"The newest accepts {range_text(accepted)}." if accepted else "None has a kernel for that op."
+    return Cause(
+        kind="op_version" if accepted else "missing_op",
+        summary=f"The runtime has no {name} v{version}, and neither does any measured release.",
+        explanation=f"{newest} So the model comes from a newer or a modified converter, is meant for a "
+        "delegate or another kind of runtime, or is damaged.",
+        remedy="Run it on the runtime that belongs with its converter, or convert it with an official one.",
+        basis="measured",
+        **_nodes_needing(scene, scene.model, name, version) if scene.model else {},
+    )
 
 
 def _left_out(scene: Scene, name: str, version: int) -> Cause:
@@ -327,6 +344,14 @@ MESSAGES = [
         'It lists them after "TF Select ops".',
         "Replace them with ops that convert. Or keep them as Flex ops (`flex=True`, or SELECT_TF_OPS), "
         "which only a runtime with the Flex delegate can run.",
+    ),
+    fixed(
+        "tensor_list",
+        "requires element_shape to be static",
+        "A loop collects tensors whose shape is not fixed, as a recurrent layer does with an unknown batch.",
+        "The converter can turn such a list into builtin ops only when it knows that shape.",
+        "Convert with a fixed batch size, or unroll the layer. SELECT_TF_OPS, which the message suggests, "
+        "gives a model that needs the Flex delegate.",
     ),
     fixed(
         "not_quantizable",

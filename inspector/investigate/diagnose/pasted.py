@@ -43,6 +43,8 @@ _FIELD_PATTERNS = {
     "list": r"[\d, \n]{0,200}",
     "text": r"[^\n]{1,300}",
     "inside": r"[^() ]{1,200}",
+    # What TFLite's checking macros print, as against a frame of a stack trace or a compiler's error.
+    "claim": r"\s[\s\S]{1,200}?(?:!=|was\snot\strue)",
     "stage": "prepare|invoke",
 }
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from inspector.investigate.retarget import formulas, layers, layouts, mappable, retyping
 from inspector.investigate.retarget.draft import Draft, Key
-from inspector.investigate.retarget.quirks import quirks_of
 from inspector.investigate.retarget.result import Obstacle, Rewrite
 from inspector.investigate.retarget.site import Declined, Entry, Recipe, Site, Value
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.targets.edgetpu import check_edgetpu
 from inspector.targets.release import check_release
-from inspector.versioning.required import highest_known, required_versions, requirement, safe_versions
+from inspector.versioning.quirks import quirky_rows
+from inspector.versioning.required import highest_known, ops_at, required_versions, requirement, safe_versions
 from inspector.versioning.support import Support, support_for
 
 RECIPES = (
@@ -89,7 +89,6 @@ class _Planner:
         self.draft = Draft(original)
         self._goal = goal
         self._support = goal.support
-        self._quirks = quirks_of(goal.support)
         self._faults = faults
         self._hopeless = hopeless
         self._histories: dict[Key, _History] = {}
@@ -132,8 +131,6 @@ class _Planner:
             for tensor in filter(None, (*op.inputs, *op.outputs)):
                 if tensor.dtype not in self._support.dtypes:
                     return f"{target} has no tensor type {tensor.dtype}."
-        if (quirk := self._quirks.get(op.name)) and quirk.fits(op):
-            return quirk.reason.format(target)
         return self._faults.get(key, "")
 
     def _troubles(self) -> dict[Key, tuple[str, Sequence[Recipe]]]:
@@ -142,6 +139,11 @@ class _Planner:
         strange = bool(goal.support.dtypes) and not goal.support.dtypes >= set(
             map(model.schema.dtype_name, codes)
         )
+        quirky = {
+            op: quirk.reason(goal.support.name)
+            for quirk, rows in quirky_rows(model, goal.support)
+            for op in ops_at(model, rows)
+        }
         unmapped = {}
         if goal.for_edgetpu:
             findings = check_edgetpu(model).findings
@@ -151,7 +153,7 @@ class _Planner:
         for key, op, required, safe in self._ops():
             if key in self._hopeless:
                 continue
-            why = self._trouble(key, op, required, safe, strange)
+            why = self._trouble(key, op, required, safe, strange) or quirky.get(op, "")
             is_unknown = op.opcode.kind == "builtin" and op.version > highest_known(op.name)
             recipes = [*RECIPES] if why and not (is_unknown and op.name in goal.support.versions) else []
             if reason := unmapped.get((op.subgraph.index, op.index)):

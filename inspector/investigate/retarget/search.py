@@ -136,8 +136,7 @@ def _require_rewritable(model: Model, goal: Goal) -> None:
 
 def _reference_for(model: Model) -> str:
     def runs_it(name: str) -> bool:
-        check = check_release(model, name)
-        return check.ok and not any(finding.kind == "understated_version" for finding in check.findings)
+        return check_release(model, name).ok
 
     return next(
         (name for name in reversed(releases()) if name in built_in_names() and runs_it(name)), "litert"

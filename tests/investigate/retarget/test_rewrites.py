@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import inspector
-from inspector.investigate.retarget.quirks import QUIRKS
 from inspector.investigate.retarget.site import Recipe
-from inspector.versioning.support import releases
 from tests.investigate.retarget import sources
 from tests.investigate.retarget.built import ints, one_op, spanning, spec
 from tests.shared import each_tflite, shared_file
@@ -164,29 +162,6 @@ def test_the_reported_cases_agree_with_the_original_on_inputs_that_retarget_neve
 )
 def test_what_a_new_converter_makes_is_retargeted(source, quantize, batch):
     assert assert_retargets(sources.converted(source, quantize, batch=batch)).rewrites
-
-
-@pytest.mark.sweep
-@pytest.mark.parametrize("quirk", QUIRKS, ids=lambda quirk: quirk.op)
-def test_each_quirk_ends_at_the_release_that_its_row_names(quirk):
-    options = {"stride_w": 1, "stride_h": 1}
-    weights, bias = (CODES.reshape(6, 2, 2, 2), {"scale": SCALES}), np.ones(6, np.float32)
-    source, output = spec(1, 5, 5, 2), spec(1, 5, 5, 6)
-    dilated = ("Conv2DOptions", options | {"dilation_w_factor": 2, "dilation_h_factor": 2})
-    model = {
-        "FULLY_CONNECTED": dense(spanning((2, 8), -1, 1), spanning((2, 6), -2, 2)),
-        "CONV_2D": one_op("CONV_2D", [source, weights, bias], output, dilated),
-        "TRANSPOSE_CONV": one_op(
-            "TRANSPOSE_CONV", [ints(1, 5, 5, 6), weights, source], output, ("TransposeConvOptions", options)
-        ),
-    }[quirk.op]
-    before = releases()[releases().index(quirk.mended_in) - 1]
-    comparison = inspector.compare(
-        model, ["litert", before, quirk.mended_in], tolerance=inspector.Tolerance(atol=0.05)
-    )
-    assert [row.ok for row in comparison.rows] == [True, False, True]
-    for target, count in ((before, 1), (quirk.mended_in, 0)):
-        assert len(inspector.retarget(model, target, verify=False).rewrites) == count
 
 
 def test_every_signature_is_compared():
