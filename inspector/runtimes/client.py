@@ -1,6 +1,7 @@
 """Our end of one worker process."""
 
 import contextlib
+import math
 import os
 import subprocess
 import tempfile
@@ -17,6 +18,7 @@ from inspector.runtimes.ssh import CONNECTION_FAILED
 from inspector.runtimes.worker import GREETING, receive, send
 
 START_TIMEOUT = 180.0
+WATCH_INTERVAL = 0.1
 MAX_LOG = 64_000
 PIPE_SIZE = 2**20
 
@@ -61,6 +63,15 @@ class Worker:
         except OSError as error:
             raise UnavailableError(f"{command[0]} cannot be started: {error.strerror}.") from None
         _widen_pipes(self._process)
+        self._deadline = math.inf
+        threading.Thread(target=self._watch, name="worker watchdog", daemon=True).start()
+
+    def _watch(self) -> None:
+        """One thread for the worker's life: starting one for each call would outlast a small model's run."""
+        while self._process.returncode is None:
+            time.sleep(WATCH_INTERVAL)
+            if time.monotonic() > self._deadline:
+                self.interrupt("timeout")
 
     @property
     def pid(self) -> int:
@@ -94,10 +105,8 @@ class Worker:
     def _exchange(self, request: Any, stage: str, timeout: float | None) -> Any:
         assert self._process.stdin and self._process.stdout
         started = time.monotonic()
-        watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, self.interrupt, ["timeout"])
-        watchdog.daemon = True
         try:
-            watchdog.start()
+            self._deadline = started + (timeout or math.inf)
             if request is not None:
                 send(self._process.stdin, request)
             elif not any(line.endswith(GREETING) for line in self._process.stdout):
@@ -111,7 +120,7 @@ class Worker:
             self.interrupt()  # half a message is in the pipe
             raise
         finally:
-            watchdog.cancel()
+            self._deadline = math.inf
         if "error" in reply:
             raise WorkerFailure("error", reply["stage"], reply["error"])
         return reply["result"]
