@@ -37,6 +37,10 @@ def bundled_folder(name: str) -> Path:
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all. Whoever has the old one open keeps the old one."""
+    if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/null, must not be replaced
+        with path.open("wb") as stream:
+            yield stream
+        return
     target = path.resolve()
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:

@@ -1,10 +1,11 @@
 """The arguments that every subcommand which runs a model shares."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from inspector.errors import InputError
-from inspector.runtimes.array_files import read_arrays, unstack
+from inspector.runtimes.array_files import read_arrays, split_word, unstack
 from inspector.runtimes.run import DEFAULT_TIMEOUT
 
 
@@ -33,10 +34,21 @@ def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
         if arguments.input:
             raise InputError("--cases seeds inputs, so it cannot go with --input.")
         options["cases"] = count
+    if arguments.stacked and not arguments.input:
+        raise InputError("--stacked says how to read --input, and there is none.")
     if arguments.input:
         arrays = read_arrays(arguments.input)
         options["cases"] = unstack(arrays) if arguments.stacked else [arrays]
     return options
+
+
+def check_output(output: Path, sources: list[str]) -> None:
+    """Before any work is done. `sources` are the files that the command reads, each as [NAME=]FILE."""
+    if not output.parent.is_dir():
+        raise InputError(f"{output} cannot be written: there is no folder {output.parent}.")
+    for source in (Path(split_word(word)[1]) for word in sources):
+        if output.exists() and source.exists() and output.samefile(source):
+            raise InputError(f"{output} is a source of this command. Choose another output path.")
 
 
 def parse_shapes(words: list[str]) -> dict[str, tuple[int, ...]]:

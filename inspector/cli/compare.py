@@ -1,10 +1,13 @@
 import argparse
 from pathlib import Path
 
-from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.arrays import add_input_arguments, check_output, input_options
 from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.errors import InputError
 from inspector.investigate.compare import DEFAULT_RUNTIMES, Entry, compare
 from inspector.investigate.tolerance import Tolerance
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +46,10 @@ def runtime_entries(words: list[str]) -> list[Entry]:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.plot:
+        check_output(arguments.plot, [])
+        if arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
+            raise InputError(f"A plot's name ends in one of {', '.join(PLOT_SUFFIXES)}.")
     options = input_options(arguments)
     options["tolerance"] = tolerance_of(arguments)
     comparison = compare(arguments.model, arguments.on and runtime_entries(arguments.on), **options)

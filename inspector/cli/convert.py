@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
-from inspector.cli.arrays import parse_shapes
+from inspector.cli.arrays import check_output, parse_shapes
 from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
 from inspector.conversion.convert import convert
 from inspector.conversion.request import Quantize
@@ -62,8 +62,8 @@ def _attribute(word: str) -> tuple[str, Any]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.output.resolve() == Path(arguments.source).resolve():
-        raise InputError(f"{arguments.output} is the source. Choose another output path.")
+    graph = str(Path(arguments.source, "saved_model.pb"))
+    check_output(arguments.output, [arguments.source, graph, *(arguments.calibration or ())])
     model = convert(arguments.source, **conversion_options(arguments))
     model.save(arguments.output)
     emit(model, arguments)

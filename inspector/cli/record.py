@@ -1,6 +1,7 @@
 import argparse
+from pathlib import Path
 
-from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.arrays import add_input_arguments, check_output, input_options
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.runtimes.recording import record
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    check_output(Path(arguments.output).expanduser(), [])
     result = record(arguments.model, arguments.on, arguments.output, **input_options(arguments))
     emit(result, arguments)
     return NOTHING_FOUND if result.ok else FINDINGS

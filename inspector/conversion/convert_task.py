@@ -23,6 +23,8 @@ if VERSION < (2, 0):
 # Up to 2.2 the converter is a program beside this Python, which it looks for on PATH.
 os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", "")
 Converter = tf.compat.v2.lite.TFLiteConverter
+ENTERED: list[str] = []
+"""The user's folder, once it is on sys.path."""
 
 
 def unpack_function(packed: list[dict[str, Any]]) -> Any:
@@ -160,7 +162,10 @@ def fit_sample(sample: Any, specs: list[Any]) -> dict[str, Any]:
         raise ValueError(f"A calibration sample needs an array for each of {names}, but has {list(given)}.")
     fitted = {}
     for position, spec in enumerate(specs):
-        array = np.asarray(given[spec.name if spec.name in given else position], spec.dtype.as_numpy_dtype)
+        value = given[spec.name if spec.name in given else position]
+        array = np.asarray(value, spec.dtype.as_numpy_dtype)
+        if (spec.dtype.is_integer or spec.dtype.is_bool) and not np.array_equal(array, value):
+            raise ValueError(f"Input {spec.name!r} is {spec.dtype.name}, which cannot hold these samples.")
         array = array[None] if spec.shape.ndims == array.ndim + 1 else array
         if not spec.shape.is_compatible_with(array.shape):
             raise ValueError(f"Input {spec.name!r} has shape {spec.shape}, but a sample has {array.shape}.")
@@ -183,9 +188,11 @@ def calibration_samples(request: dict[str, Any], specs: dict[str, Any], scratch:
         if set(groups) != set(specs):
             raise ValueError(f"`calibration` must map each of the signatures {sorted(specs)} to its samples.")
         return [(key, fit_sample(sample, specs[key])) for key in groups for sample in groups[key]]
+    (inputs,), samples = specs.values(), next(iter(groups.values()))
     if len(groups) > 1:
-        raise ValueError("`calibration` is a list of samples, each of which may map input names to arrays.")
-    (inputs,), (samples,) = specs.values(), groups.values()
+        if len({len(group) for group in groups.values()}) > 1:
+            raise ValueError("`calibration` must have the same number of samples for each input.")
+        samples = [{name: group[n][0] for name, group in groups.items()} for n in range(len(samples))]
     fitted = [fit_sample(sample, inputs) for sample in samples]
     if HAS_SIGNATURES and len(inputs) > 1 and request["source"]["kind"] != "frozen":
         return fitted
@@ -217,8 +224,26 @@ def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
             setattr(owner, name, resolve(value))
 
 
+def enter_folder(folder: str) -> None:
+    """Let a function read files and import modules from where the user is now, as they are now."""
+    if not os.path.isdir(folder):  # this is another machine
+        return
+    for name in list(sys.modules):
+        top = name.partition(".")[0]
+        origin = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+        if any(origin.startswith(os.path.join(last, top + end)) for last in ENTERED for end in (".", os.sep)):
+            del sys.modules[name]
+    sys.path[:] = [path for path in sys.path if path not in ENTERED]
+    ENTERED[:] = [folder] * (folder not in sys.path)
+    sys.path.extend(ENTERED)  # last, so that nothing there hides a library
+    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
+    os.chdir(folder)
+
+
 def make_converter(request: dict[str, Any], scratch: str) -> Any:
     """`scratch` is a folder that lasts until the conversion is over."""
+    enter_folder(request["folder"])
     tf.keras.backend.clear_session()  # so that layer names do not depend on earlier conversions
     tf.compat.v2.random.set_seed(0)
     if hasattr(tf.keras.utils, "set_random_seed"):

@@ -4,8 +4,10 @@ A runtime has another Python version, so bytecode would be of no use there, and 
 """
 
 import ast
+import contextlib
 import dis
 import inspect
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -63,11 +65,16 @@ def _is_users(function: FunctionType, root: FunctionType) -> bool:
     )
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
-    yield from (i.argval for i in dis.get_instructions(code) if i.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _global_names(constant)
+            yield from _nested_code(constant)
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    for part in _nested_code(code):
+        yield from (i.argval for i in dis.get_instructions(part) if i.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
 
 
 def _outside_names(function: FunctionType) -> dict[str, Any]:
@@ -84,7 +91,7 @@ def _source_of(function: FunctionType) -> str:
     try:
         tree = ast.parse("".join(inspect.findsource(code)[0]))
     except (OSError, SyntaxError):
-        tree = _parse_alone(code)
+        tree = _parse_timed(code) or _parse_alone(code)
     candidates = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)]
     matches = [node for node in candidates if _defines(node, code)]
     if not matches:
@@ -100,6 +107,20 @@ def _source_of(function: FunctionType) -> str:
         if isinstance(argument, ast.arg):
             argument.annotation = None
     return f"{ast.unparse(node)}\nconverted = {node.name}\n"
+
+
+def _parse_timed(code: CodeType) -> ast.Module | None:
+    """IPython keeps no source for what %time runs. Its history has it: the text that compiles to `code`."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None or not code.co_filename.startswith("<timed"):
+        return None
+    for cell in reversed(shell.history_manager.input_hist_raw):
+        for body, line in re.findall(r"%%time\b.*\n((?s:.*))|%time +(.*)", cell):
+            with contextlib.suppress(SyntaxError):
+                tree: ast.Module = ast.parse(shell.transform_cell(body or line))
+                if code in _nested_code(compile(tree, code.co_filename, "exec")):
+                    return tree
+    return None
 
 
 def _parse_alone(code: CodeType) -> ast.Module:

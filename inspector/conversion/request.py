@@ -11,6 +11,7 @@ import numpy as np
 
 from inspector.conversion.functions import pack_function
 from inspector.errors import InputError
+from inspector.runtimes.inputs import snapshots
 
 Source: TypeAlias = str | os.PathLike[str] | Any
 Quantize = Literal["float", "float16", "dynamic", "int8", "16x8"]
@@ -52,6 +53,7 @@ def build_request(
     samples = _calibration(calibration)
     return {
         "source": _function(source, inputs, samples) if callable(source) else _file(source, inputs),
+        "folder": os.getcwd(),
         "outputs": _names(outputs),
         "signatures": _names(signatures),
         "quantize": mode,
@@ -101,7 +103,9 @@ def _function(function: Any, inputs: Any, samples: dict[str, list[Any]] | None) 
     parameters = inspect.signature(function).parameters
     required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
     if inputs is None and samples and required:
-        inputs = next(iter(samples.values()))[0]
+        firsts = {key: group[0] for key, group in samples.items()}
+        is_by_input = firsts.keys() <= parameters.keys() and all(isinstance(f, list) for f in firsts.values())
+        inputs = {key: f[0] for key, f in firsts.items()} if is_by_input else next(iter(firsts.values()))
     if inputs is None:
         inputs = {}
     elif not isinstance(inputs, Mapping):
@@ -151,7 +155,7 @@ def _spec(name: str, value: Any) -> dict[str, Any]:
 
 
 def _calibration(calibration: Any) -> dict[str, list[Any]] | None:
-    """Samples by signature; under "" where they are for the only one."""
+    """Samples by signature or by input; under "" where they are for the only one."""
     if calibration is None:
         return None
     groups = calibration if isinstance(calibration, Mapping) else {"": calibration}
@@ -160,7 +164,7 @@ def _calibration(calibration: Any) -> dict[str, list[Any]] | None:
 
 def _samples(samples: Any) -> list[Any]:
     samples = samples() if callable(samples) else samples
-    if isinstance(samples, str) or not isinstance(samples, Iterable) or not (listed := list(samples)):
+    if isinstance(samples, str) or not isinstance(samples, Iterable) or not (listed := snapshots(samples)):
         raise InputError(
             "`calibration` must hold at least one sample: an array, or one array for each input."
         )
@@ -170,6 +174,6 @@ def _samples(samples: Any) -> list[Any]:
 def _sample(sample: Any) -> Any:
     if isinstance(sample, Mapping):
         return {name: np.asarray(value) for name, value in sample.items()}
-    if isinstance(sample, list | tuple) and all(isinstance(value, np.ndarray) for value in sample):
-        return list(sample)
+    if isinstance(sample, list | tuple) and any(isinstance(value, np.ndarray) for value in sample):
+        return [np.asarray(value) for value in sample]
     return [np.asarray(sample)]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from inspector.display import Displayable, call_view
 from inspector.errors import InputError, UnavailableError
+from inspector.investigate.expected import Series, evaluate
 from inspector.investigate.tolerance import OutputError, Tolerance, measure, step_size
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
@@ -21,12 +21,10 @@ from inspector.runtimes.interpreter import worker_mode
 from inspector.runtimes.matching import carry_case, match_names
 from inspector.runtimes.resolve import Choice, choose, obtain
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, recorded_cases, run_cases
-from inspector.runtimes.seeded import default_count, seeded_cases
+from inspector.runtimes.seeded import case_count, default_count, seeded_cases
 
 Status = Literal["same", "close", "differs", "rejected", "failed", "crashed", "timeout", "unavailable"]
 Entry: TypeAlias = str | tuple[str, ModelLike]
-Series: TypeAlias = dict[str, list[NDArray[Any]]]
-"""Real values of each output, for each case."""
 
 DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
 
@@ -133,13 +131,16 @@ def compare(
 
     To give a runtime a file of its own, put (runtime, model) in `on`, or map runtimes to models in `model`.
     `cases` is a list of cases or a number to seed, 32 by default. `expected` gets each case's real values
-    by position, and returns an array, a list by position or a mapping by name.
+    by name if its parameters have the inputs' names, and otherwise by position. It returns an array, a list
+    or a mapping by name.
     `progress(done, total, runtime)` is called before each runtime.
     """
+    if not isinstance(tolerance, Tolerance | None):
+        raise InputError(f"Say what {tolerance!r} measures: inspector.Tolerance(steps=, rtol= or atol=).")
     contenders = _contenders(model, on, signature)
     tolerance, notes = tolerance or Tolerance(), _signature_notes(contenders[0])
     all_cases = _fit_cases(contenders, inputs, cases, seed, shapes, notes)
-    wanted = _evaluate(expected, contenders[0].signature, all_cases[0]) if expected else None
+    wanted = None if expected is None else evaluate(expected, contenders[0].signature, all_cases[0], notes)
     runs = _run_all(contenders, all_cases, timeout, notes, progress)
     first = None if expected else next((run for run in runs if run.ok), None)
     if first:
@@ -148,7 +149,7 @@ def compare(
             notes.append(f"{runs[0].runtime} did not run, so {first.runtime} is the reference.")
     names = (first or runs[0]).signature
     rows = tuple(_judge(run, wanted or {}, names, first, tolerance) for run in runs)
-    blind_spots = _blind_spots(wanted or {}, runs, bool(expected))
+    blind_spots = _blind_spots(wanted or {}, runs, bool(expected)) + _coarse_outputs(wanted or {}, rows)
     return Comparison(
         model=contenders[0].model,
         reference="expected" if expected else first.runtime if first else None,
@@ -164,7 +165,9 @@ def compare_each(
     models: Mapping[str, ModelLike], on: Sequence[str] | None = None, **options: Any
 ) -> ComparisonGrid:
     """`compare` for several labelled models, shown as one table of models by runtimes."""
-    if not isinstance(options.get("cases"), int | None):
+    if not isinstance(models, Mapping):
+        raise InputError("compare_each takes a mapping of labels to models.")
+    if isinstance(options.get("cases"), Iterable):
         options["cases"] = as_cases(None, options["cases"])  # an iterator would serve only the first
     comparisons = {}
     for label, model in models.items():
@@ -175,6 +178,10 @@ def compare_each(
 
 
 def _contenders(model: Any, on: Sequence[Entry] | None, signature: str | None) -> list[_Contender]:
+    if isinstance(on, Mapping):  # runtimes with files of their own
+        on = list(on.items())
+    if not isinstance(on, Iterable | os.PathLike | None):
+        raise InputError("`on` names runtimes. For two files, write compare({'litert': a, 'stock': b}).")
     if isinstance(model, Mapping):
         if on is not None:
             raise InputError("A mapping of runtimes to models already names the runtimes. Leave out `on`.")
@@ -185,7 +192,12 @@ def _contenders(model: Any, on: Sequence[Entry] | None, signature: str | None) -
         pairs = [(e[0], load(e[1])) if isinstance(e, tuple | list) else (e, shared) for e in entries]
     if not pairs:
         raise InputError("Name at least one runtime.")
-    signatures = {own: own.signature(signature) for _, own in pairs}
+    # Two files need not have the same signature as their main subgraph.
+    key = pairs[0][1].signature(signature).key
+    signatures = {
+        own: own.signature(key if key in (entry.key for entry in own.signatures) else signature)
+        for _, own in pairs
+    }
     return [_Contender(choose(name), own, signatures[own]) for name, own in pairs]
 
 
@@ -200,7 +212,7 @@ def _fit_cases(
 ) -> list[list[Arrays]]:
     """The cases for each contender."""
     signatures = [contender.signature for contender in contenders]
-    count = cases if isinstance(cases, int) and inputs is None else None
+    count = case_count(inputs, cases)
     if count is None and (given := as_cases(inputs, cases)):
         source = signatures[0]
         fitted = [fit_case(source, case, notes) for case in given]
@@ -264,27 +276,6 @@ def _series(run: Run) -> Series:
     }
 
 
-def _evaluate(expected: Callable[..., Any], signature: Signature, cases: list[Arrays]) -> Series:
-    names = list(signature.outputs)
-    series: Series = {}
-    for case in cases:
-        answer = expected(
-            *(real_values(signature.inputs[name], value.copy()) for name, value in case.items())
-        )
-        if not isinstance(answer, Mapping):
-            is_sole = len(names) == 1 and not (isinstance(answer, tuple) and len(answer) == 1)
-            listed = [answer] if is_sole or not isinstance(answer, list | tuple) else answer
-            if len(listed) != len(names):
-                raise InputError(f"`expected` returned {len(listed)} values for the outputs {names}.")
-            answer = dict(zip(names, listed, strict=True))
-        if not answer or not set(answer) <= set(names):
-            raise InputError(f"`expected` returned {list(answer)}, but the outputs are {names}.")
-        for name, value in answer.items():
-            array = np.asarray(value)
-            series.setdefault(name, []).append(np.char.encode(array) if array.dtype.kind == "U" else array)
-    return series
-
-
 def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, tolerance: Tolerance) -> Row:
     facts: dict[str, Any] = {"runtime": run.runtime, "basis": run.basis, "version": run.version, "run": run}
     if run.status != "ok":
@@ -292,6 +283,10 @@ def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, to
     if run is reference:
         return Row(status="same", message="", latency=run.latency, is_reference=True, values=wanted, **facts)
     own, matched = _series(run), match_names(names.outputs, run.signature.outputs)
+    if wanted and not matched:
+        reason = f"It ran, but none of its outputs {list(own)} is named like one of {list(wanted)}."
+        facts["basis"] = "unknown"
+        return Row(status="unavailable", message=reason, latency=run.latency, **facts)
     errors = []
     for name, values in wanted.items():
         if name not in matched:
@@ -316,11 +311,28 @@ def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, to
     )
 
 
+def _coarse_outputs(wanted: Series, rows: tuple[Row, ...]) -> list[str]:
+    """Where a step is so large, as after a bad calibration, that even a constant would be close."""
+    notes = []
+    for error in (error for row in rows for error in row.errors if error.status == "close"):
+        if error.max_error and error.max_steps:
+            step = error.max_error / error.max_steps
+            spread = np.ptp(np.concatenate([value.ravel() for value in wanted[error.name]]).astype(float))
+            if 0 < spread <= 2 * step:
+                notes.append(
+                    f"Output {error.name!r} varies by only {spread:.3g} in the reference, and a quantization "
+                    f"step is {step:.3g}, so close says little. Check the calibration, or try other inputs."
+                )
+    return notes
+
+
 def _blind_spots(wanted: Series, runs: list[Run], has_expected: bool) -> list[str]:
     """What makes an agreement say less than it seems to."""
     notes = []
     if not has_expected and sum(run.ok for run in runs) == 1:
         notes.append("Only one runtime ran, so no outputs were compared.")
+    if any(run.ok for run in runs) and not any(value.size for values in wanted.values() for value in values):
+        return [*notes, "The reference gave no output values, so none were compared."]
     for name, values in wanted.items():
         if values[0].dtype.kind == "f" and all(value.size and np.isnan(value).all() for value in values):
             notes.append(f"Output {name!r} is always NaN in the reference. Try inputs of your own.")

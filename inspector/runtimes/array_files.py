@@ -1,6 +1,8 @@
 """Reading inputs from .npy and .npz files."""
 
+import os
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,19 @@ def read_arrays(words: list[str]) -> dict[str | int, NDArray[Any]]:
     """By name where one is given, otherwise by position."""
     arrays: dict[str | int, NDArray[Any]] = {}
     for word in words:
-        name, _, path = ("", "", word) if Path(word).exists() or "=" not in word else word.partition("=")
+        name, path = split_word(word)
         for stored_name, array in _read_file(path):
             key = name or stored_name or len(arrays)
             if key in arrays:
                 raise InputError(f"Input {key!r} was given twice.")
             arrays[key] = array
     return arrays
+
+
+def split_word(word: str) -> tuple[str, str]:
+    """The name, if any, and the path of [NAME=]FILE. A shell does not expand a tilde after the =."""
+    name, _, path = ("", "", word) if Path(word).exists() or "=" not in word else word.partition("=")
+    return name, os.path.expanduser(path)
 
 
 def _read_file(path: str) -> list[tuple[str, NDArray[Any]]]:
@@ -30,10 +38,13 @@ def _read_file(path: str) -> list[tuple[str, NDArray[Any]]]:
             return [("", content)]
         with content:
             # numpy names the arrays that were saved by position arr_0, arr_1 and so on.
-            return [("" if key == f"arr_{i}" else key, content[key]) for i, key in enumerate(content)]
+            named = [("" if key == f"arr_{i}" else key, content[key]) for i, key in enumerate(content)]
+        if not all(isinstance(array, np.ndarray) for _, array in named):
+            raise ValueError  # some other zip
+        return named
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(
             f"{path} is not a whole .npy or .npz file of plain arrays. Pickles are not read."
         ) from None

@@ -1,6 +1,7 @@
 """Fitting the user's arrays to a model's inputs."""
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +35,7 @@ def real_values(tensor: Tensor, array: NDArray[Any]) -> NDArray[Any]:
     return quantization.dequantize(array) if quantization else array
 
 
-def as_cases(inputs: Any, cases: Iterable[Any] | None) -> list[Any] | None:
+def as_cases(inputs: Any, cases: Any) -> list[Any] | None:
     """The user's cases, not yet fitted. None if they gave none."""
     if inputs is not None and cases is not None:
         raise InputError("Give `inputs` for one case or `cases` for several, but not both.")
@@ -42,16 +43,30 @@ def as_cases(inputs: Any, cases: Iterable[Any] | None) -> list[Any] | None:
         cases = inputs
     if cases is None:
         return None if inputs is None else [inputs]
-    if isinstance(cases, Mapping | str):
+    if isinstance(cases, Mapping | str) or not isinstance(cases, Iterable):
         raise InputError("`cases` is a list with one case in each item. For a single case, use `inputs`.")
-    if not (listed := list(cases)):
+    if not (listed := snapshots(cases)):
         raise InputError("`cases` is empty.")
     return listed
+
+
+def snapshots(items: Iterable[Any]) -> list[Any]:
+    """Each item as it was when it was yielded: a generator may fill one buffer again and again."""
+    return list(map(copy.deepcopy, items) if isinstance(items, Iterator) else items)
+
+
+def order_note(what: str, signature: Signature, names: Iterable[str]) -> list[str]:
+    """For values given by position. The converters that write signatures also shuffle their tensors."""
+    listed = list(names)
+    note = f"{what} by position, in the model's order, which may not be its source's: {', '.join(listed)}."
+    return [note] if signature.key is not None and len(listed) > 1 else []
 
 
 def fit_case(signature: Signature, case: Any, notes: list[str]) -> Arrays:
     """Arrays of exactly the inputs' types. `notes` gains a line if values had to be clipped."""
     given = _by_name(signature, case)
+    if not isinstance(case, Mapping) or any(isinstance(key, int) for key in case):
+        notes += [n for n in order_note("Inputs were taken", signature, signature.inputs) if n not in notes]
     if missing := [name for name in signature.inputs if name not in given]:
         raise InputError(f"No value was given for {', '.join(map(repr, missing))}. {_listing(signature)}")
     return {name: _fit(name, tensor, given[name], notes) for name, tensor in signature.inputs.items()}

@@ -24,7 +24,7 @@ from inspector.model.signatures import Signature
 from inspector.runtimes.inputs import Arrays, as_cases
 from inspector.runtimes.resolve import RECORDING_SUFFIX
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, RunStatus, run
-from inspector.runtimes.seeded import default_count, seeded_cases
+from inspector.runtimes.seeded import case_count, default_count, seeded_cases
 
 FORMAT = 1
 MAX_BYTES = 2**31
@@ -84,8 +84,8 @@ def record(
     model, target = load(model), Path(path).expanduser()
     if target.suffix != RECORDING_SUFFIX:
         raise InputError(f"A recording's name must end in {RECORDING_SUFFIX}, which is how `on` knows it.")
-    count = cases if isinstance(cases, int) and inputs is None else None
-    given = None if count is not None else as_cases(inputs, cases)  # type: ignore[arg-type]
+    count = case_count(inputs, cases)
+    given = None if count is not None else as_cases(inputs, cases)
     entry = model.signature(signature)
     given = given or seeded_cases(entry, default_count(entry) if count is None else count, seed, shapes)
     result = run(model, on, cases=given, signature=signature, timeout=timeout)

@@ -1,6 +1,7 @@
 """Running a model on one runtime."""
 
 import statistics
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from inspector.runtimes.client import WorkerFailure
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case, real_values
 from inspector.runtimes.interpreter import open_interpreter
 from inspector.runtimes.resolve import Choice, choose
-from inspector.runtimes.seeded import seeded_cases
+from inspector.runtimes.seeded import case_count, seeded_cases
 
 RunStatus = Literal["ok", "rejected", "failed", "crashed", "timeout", "unavailable"]
 
@@ -91,7 +92,7 @@ def run(
     on: str = "litert",
     inputs: Any = None,
     *,
-    cases: Iterable[Any] | None = None,
+    cases: Iterable[Any] | int | None = None,
     signature: str | None = None,
     seed: int = 0,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -100,17 +101,18 @@ def run(
     """Run a model in a worker process. A refusal, a crash, a hang or an interrupt is a result, not an error.
 
     `inputs` is one case: a mapping by name, a list by position, or a sole input's array. Without it, one is
-    seeded. `cases` are run in order on one interpreter, so a stateful model carries its state through them;
-    each call starts afresh. `timeout` is in seconds, for each step.
+    seeded. `cases`, a list or a number to seed, are run in order on one interpreter, so a stateful model
+    carries its state through them; each call starts afresh. `timeout` is in seconds, for each step.
     """
     model, choice = load(model), choose(on)
     entry = model.signature(signature)
     notes: list[str] = []
-    if given := as_cases(inputs, cases) or recorded_cases(model, [choice]):
+    count = case_count(inputs, cases)
+    if count is None and (given := as_cases(inputs, cases) or recorded_cases(model, [choice])):
         fitted = [fit_case(entry, case, notes) for case in given]
     else:
         try:
-            fitted = seeded_cases(entry, 1, seed, shapes)
+            fitted = seeded_cases(entry, 1 if count is None else count, seed, shapes)
         except UnavailableError as error:
             return run_cases(model, entry, choice, [], timeout, [str(error)])
     return run_cases(model, entry, choice, fitted, timeout, notes)
@@ -125,8 +127,11 @@ def run_cases(
     notes: Sequence[str] = (),
 ) -> Run:
     """`run`, for cases that already fit. With no cases it only loads, and `notes` say why."""
-    if not timeout > 0:
-        raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
+    if timeout is None or not timeout > 0:
+        raise InputError(f"The timeout must be a positive number of seconds, or inf, not {timeout}.")
+    timeout = min(timeout, threading.TIMEOUT_MAX)
+    if signature.subgraph and (choice.delegate or choice.kernels == "xnnpack"):
+        notes = [*notes, f"Whether {choice.label} delegated any op is known only for the main subgraph."]
     if choice.recording:
         from inspector.runtimes.recording import read_recording
 

@@ -21,6 +21,11 @@ CASE_BUDGET = 2**24
 """Input and output values over all cases."""
 
 
+def case_count(inputs: Any, cases: Any) -> int | None:
+    """How many cases the user asked to have seeded, if `cases` is a number."""
+    return int(cases) if isinstance(cases, int | np.integer) and inputs is None else None
+
+
 def default_count(signature: Signature) -> int:
     """Many, since one input can agree by luck; fewer for a large model."""
     size = sum(
@@ -35,11 +40,15 @@ def seeded_cases(
     """`shapes` sets dynamic dimensions, which otherwise keep the size that the model stores."""
     if count < 1:
         raise InputError(f"At least one case is needed, not {count}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed is a whole number from 0 up, not {seed!r}.")
+    if not isinstance(shapes, Mapping | None):
+        raise InputError("`shapes` maps input names to shapes, as in {'x': (8, 4)}.")
     chosen = {input_name(signature, key): tuple(shape) for key, shape in (shapes or {}).items()}
+    for name, shape in chosen.items():
+        check_shape(name, signature.inputs[name], shape)
     for name, tensor in signature.inputs.items():
         shape = chosen.setdefault(name, tuple(1 if size < 0 else size for size in tensor.shape))
-        if name in (shapes or {}):
-            check_shape(name, tensor, shape)
         if not can_feed(tensor):
             raise UnavailableError(f"Input {name!r} is {tensor.dtype}, which cannot be set from Python.")
         if math.prod(shape) > MAX_ELEMENTS or min(shape, default=0) < 0:

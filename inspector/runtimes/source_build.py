@@ -25,6 +25,7 @@ UPSTREAM = "https://github.com/tensorflow/tensorflow.git"
 TAG = "v2.10.1"
 COMMIT = "fdfc646704c37bdf450525f6ced9d80df86e4993"
 BAZEL_VERSION = "5.1.1"
+MARKER = ".tflite-inspector-build"
 PACKAGER = "tensorflow/tools/pip_package/build_pip_package"
 BUILD_PACKAGES = (
     "numpy",
@@ -57,7 +58,7 @@ class SourceBuild:
 
     def run(self) -> Path:
         """Build, and give the wheel."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.claim_folder()
         try:
             with FileLock(self.folder / "lock", timeout=0):
                 bazel = self.check_prerequisites()
@@ -67,6 +68,13 @@ class SourceBuild:
                 return self.compile(bazel)
         except Timeout:
             raise BuildError(f"Another build is using {self.folder}.") from None
+
+    def claim_folder(self) -> None:
+        """The steps delete and reset what they find, so it must not be the user's own, such as a clone."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if not (self.folder / MARKER).exists() and any(self.folder.iterdir()):
+            raise BuildError(f"{self.folder} holds other files. Choose a new or empty --build-dir.")
+        (self.folder / MARKER).touch()
 
     def check_prerequisites(self) -> str:
         """Name all that is missing at once. Gives the path of Bazel."""

@@ -206,7 +206,8 @@ class Session:
         interpreter = self._interpreter
         self.stage = "inputs"
         for index, value in inputs:
-            interpreter.SetTensor(index, value, *self._where)
+            if value.size or value.dtype == object:  # older releases refuse to be given no numbers
+                interpreter.SetTensor(index, value, *self._where)
         self.stage = "invoke"
         started = time.perf_counter()
         interpreter.Invoke(*self._where)
@@ -221,11 +222,13 @@ class Session:
         try:
             return interpreter.GetTensor(index, *self._where)
         except ValueError:
-            # Older releases refuse to hand over a tensor that has no elements.
-            shape = interpreter.TensorSize(index)
-            if self._where or 0 not in shape:
+            # A tensor that has no elements is not handed over.
+            takes_subgraph = "arg1" in (interpreter.TensorSize.__doc__ or "")
+            where = (self._where or (0,)) if takes_subgraph else ()
+            shape = interpreter.TensorSize(index, *where)
+            if (self._where and not takes_subgraph) or 0 not in shape:
                 raise
-            return np.zeros(shape, interpreter.TensorType(index))
+            return np.zeros(shape, interpreter.TensorType(index, *where))
 
     def task(self, sources: list[tuple[str, str]], function: str, arguments: dict[str, Any]) -> Any:
         """Run code that the client sends. The sources share one namespace, kept for later calls."""

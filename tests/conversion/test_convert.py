@@ -1,6 +1,8 @@
 from math import sqrt
 from pathlib import Path
 
+import nbclient
+import nbformat
 import numpy as np
 import pytest
 
@@ -173,3 +175,65 @@ def test_each_kind_of_file_converts_from_the_shell(saved, name, tmp_path):
 def test_a_bad_request_is_refused_with_its_cause(arguments, error, message):
     with pytest.raises(error, match=message):
         inspector.convert(**arguments)
+
+
+def shuffled(y, x, a):
+    return y - x, y * a, x + 1, a * 3
+
+
+def test_the_source_function_judges_its_model_however_the_converter_orders_and_names_tensors():
+    new, old = (inspector.convert(shuffled, runtime, inputs=[(1, 4)] * 3) for runtime in ("stock", "tf-2.5"))
+    for model in (new, old):
+        assert_computes(model, shuffled)
+    assert not inspector.compare(new, ["litert"], expected=lambda y, x, a: shuffled(y, x, a)[::-1]).ok
+    assert inspector.compare({"litert": new, "stock": old}).ok
+    (note,) = inspector.run(new, inputs=[np.ones((1, 4))] * 3).notes
+    assert note.endswith(f": {', '.join(new.signature().inputs)}.")
+
+
+def test_calibration_may_come_by_input_and_from_a_generator_that_refills_one_buffer():
+    def refill(buffer):
+        for value in (-100, 100):
+            buffer[:] = value
+            yield buffer
+
+    calibration = {"large": refill(np.zeros(4, "f4")), "small": np.array([[-1.0] * 4, [1.0] * 4])}
+    inputs = (
+        inspector.convert(weighted_difference, quantize="int8", calibration=calibration).signature().inputs
+    )
+    scales = {name: tensor.quantization.scale for name, tensor in inputs.items()}
+    assert scales == pytest.approx({"small": 2 / 255, "large": 200 / 255}, rel=0.02)
+
+
+def test_calibration_is_not_truncated_for_an_integer_input():
+    with pytest.raises(ConversionError, match="cannot hold"):
+        inspector.convert(lambda x: -x, inputs=((64,), "int32"), quantize="int8", calibration=SAMPLES[:, 0])
+
+
+def test_a_function_sees_the_files_and_modules_of_the_current_folder_as_they_are_now(tmp_path, monkeypatch):
+    def scaled(x):
+        import own_settings
+
+        return x * own_settings.FACTOR + float(np.load("offset.npy"))
+
+    for name, value in (("first", 2), ("first", 3), ("second", 4)):
+        (tmp_path / name).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / name)
+        Path("own_settings.py").write_text(f"FACTOR = {value}"), np.save("offset.npy", value * 10)
+        assert (
+            inspector.run(inspector.convert(scaled, inputs=(1,)), inputs=[1.0]).outputs["output_0"]
+            == value * 11
+        )
+
+
+def test_functions_made_under_the_time_magic_are_found_in_the_history():
+    cells = [
+        "from inspector import convert, run",
+        "%%time\n!true\ndef f(x):\n    return x * 2\nfirst = f",
+        "%%time\n!true\ndef f(x):\n    return x * 3\nf",
+        "%time g = lambda x: x * 5",
+        "outputs = [run(convert(each, inputs=(1,)), inputs=[1.0]).outputs for each in (first, f, g)]",
+        "assert outputs == [{'output_0': 2}, {'output_0': 3}, {'output_0': 5}]",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    assert nbclient.execute(notebook).cells[-1].execution_count == len(cells)

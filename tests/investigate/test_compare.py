@@ -1,4 +1,7 @@
+import io
 import json
+import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -105,3 +108,113 @@ def test_every_real_model_gets_a_measured_row_from_every_runtime(path):
     assert [(row.runtime, row.basis) for row in comparison.rows] == [(name, "measured") for name in THREE]
     assert all(row.message for row in comparison.rows if not row.ok)
     assert all(runtime in inspector.to_html(comparison) for runtime in THREE)
+
+
+def test_files_whose_outputs_cannot_be_matched_get_no_verdict():
+    row = inspector.compare({"litert": two_outputs(1), "stock": two_outputs(1, ("p", "q"))}).rows[1]
+    assert (row.status, row.basis) == ("unavailable", "unknown")
+    assert "none of its outputs" in row.message
+
+
+def test_a_mapping_in_on_gives_each_runtime_its_own_file():
+    model = unary("ABS")
+    assert statuses(inspector.compare(model, {"litert": model, "stock": unary("NEG")})) == ["same", "differs"]
+
+
+def test_cases_from_a_generator_that_refills_one_buffer_stay_distinct():
+    def cases(buffer):
+        for value in (-1, 1):
+            buffer[:] = value
+            yield buffer
+
+    files = {"litert": unary("ABS"), "stock": unary("RELU")}
+    assert inspector.compare(files, cases=cases(np.zeros((1, 4), "f4"))).rows[1].errors[0].wrong_cases == (0,)
+
+
+def test_outputs_with_no_elements_are_read_and_said_to_prove_nothing():
+    comparison = inspector.compare(unary("NEG", (0, 4)), [*THREE, "tf-2.16", "tf-2.22"])
+    assert statuses(comparison) == ["same"] * 5
+    assert "no output values" in comparison.notes[-1]
+
+
+def test_run_seeds_a_number_of_cases_and_takes_an_endless_timeout():
+    assert len(inspector.run(subtraction(), cases=np.int64(3), timeout=np.inf).results) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tolerance": 1e-3}, "Tolerance"),
+        ({"expected": np.ones((1, 4))}, "is a function"),
+        ({"expected": lambda x: x}, "but the inputs are"),
+        ({"expected": lambda a, b: None}, "returned None"),
+        ({"seed": -1}, "seed"),
+        ({"timeout": None}, "timeout"),
+        ({"cases": 2.5}, "`cases` is a list"),
+        ({"shapes": (1, 4)}, "maps input names"),
+        ({"shapes": {0: (2, 4)}}, "needs shape"),
+        ({"on": subtraction()}, "For two files"),
+    ],
+)
+def test_an_ordinary_mistake_is_refused_with_its_cause(options, message):
+    with pytest.raises(InputError, match=message):
+        inspector.compare(subtraction(), **{"on": ["litert"]} | options)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run m.tflite -o m.tflite", "is a source"),
+        ("run m.tflite --input x=x.npz -o x.npz", "is a source"),
+        ("run m.tflite -o absent/y.npz", "no folder absent"),
+        ("run m.tflite --stacked", "there is none"),
+        ("run m.tflite --input other.zip", "not a whole .npy"),
+        ("compare m.tflite --on litert --plot m.tflite", "A plot's name"),
+        ("convert . -o saved_model.pb", "is a source"),
+        ("convert . --quantize int8 --calibration x.npz -o x.npz", "is a source"),
+    ],
+)
+def test_a_mistaken_command_changes_no_file(command, message, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    unary("ABS").save("m.tflite"), np.savez("x.npz", np.ones((1, 4))), (tmp_path / "saved_model.pb").touch()
+    with zipfile.ZipFile("other.zip", "w") as archive:
+        archive.writestr("notes.txt", "text")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(command.split()) == 2
+    assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_outputs_of_any_name_are_saved_and_a_pipe_stays_a_pipe(tmp_path):
+    model, pipe = two_outputs(1, ("file", "a/b:0")).save(tmp_path / "m.tflite"), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert main(["run", str(model), "-o", str(pipe)]) == 0
+        assert list(np.load(io.BytesIO(reader.read()))) == ["file", "a/b:0"]
+    assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize(("scale", "is_noted"), [(10.0, True), (0.01, False)])
+def test_a_step_so_coarse_that_a_constant_would_pass_is_pointed_out(scale, is_noted):
+    files = {"litert": unary("RELU"), "stock": unary("RELU", dtype="int8", version=2, scale=scale)}
+    comparison = inspector.compare(files, inputs=[[0.123, 0.456, 0.789, 1.0]])
+    assert statuses(comparison) == ["same", "close"]
+    assert any("close says little" in note for note in comparison.notes) == is_noted
+
+
+def test_two_files_run_the_same_signature_whichever_is_their_main_subgraph():
+    def signed(**ops):
+        tree = unary("ABS").to_tree()
+        parts = [unary(op).to_tree() for op in ops.values()]
+        for number, part in enumerate(parts):
+            part["subgraphs"][0]["operators"][0]["opcode_index"] = number
+        tree |= {field: [part[field][0] for part in parts] for field in ("subgraphs", "operator_codes")}
+        ends = {"inputs": [{"name": "x", "tensor_index": 0}], "outputs": [{"name": "y", "tensor_index": 1}]}
+        tree["signature_defs"] = [
+            {"signature_key": key, "subgraph_index": number, **ends} for number, key in enumerate(ops)
+        ]
+        return unary("ABS").with_tree(tree)
+
+    files = {"litert": signed(size="ABS", flip="NEG"), "stock": signed(flip="NEG", size="ABS")}
+    assert statuses(inspector.compare(files)) == ["same", "same"]
+    assert "only for the main" in inspector.run(files["stock"], "litert:xnnpack", signature="size").notes[0]

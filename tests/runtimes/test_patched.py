@@ -172,3 +172,16 @@ def test_the_builds_python_has_what_tensorflow_needs(tmp_path):
     build.prepare_python()
     code = "import sys, numpy, packaging; print(sys.version[:4], numpy.__version__[0])"
     assert subprocess.check_output([build.python, "-c", code], text=True).split() == ["3.10", "1"]
+
+
+def test_a_build_folder_that_holds_the_users_files_is_left_alone(tmp_path):
+    work = tmp_path / "tensorflow" / "unsaved work.cc"
+    work.parent.mkdir()
+    work.touch()
+    with pytest.raises(BuildError, match="holds other files"):
+        SourceBuild(tmp_path).run()
+    assert sorted(tmp_path.rglob("*")) == [work.parent, work]
+    resumed = SourceBuild(tmp_path / "build")
+    resumed.claim_folder()
+    resumed.checkout.mkdir()
+    resumed.claim_folder()
