@@ -47,7 +47,10 @@ def converting_runtime(on: str) -> Runtime:
     choice = choose(on)
     if choice.name == "litert" or choice.delegate or choice.recording:
         raise _no_converter(on)
-    return obtain(choice.name)
+    runtime = obtain(choice.name)
+    if runtime.command[0] == "ssh":  # it would read that machine's files, and leave its scratch files there
+        raise UnavailableError(f"{on} is on another machine. Convert on this one, and run over there.")
+    return runtime
 
 
 def require_converter(worker: Worker, on: str) -> None:

@@ -54,6 +54,11 @@ def test_a_remote_runtime_runs_compares_and_is_probed(server):
     assert inspector.check(subtraction(), "far").ok
 
 
+def test_nothing_is_converted_over_there(server):
+    with pytest.raises(UnavailableError, match="on another machine"):
+        inspector.convert(lambda x: -x, "far", inputs=(1,))
+
+
 def test_a_hang_over_there_leaves_no_process_over_there(server):
     assert inspector.run(subtraction(), "far").ok
     remote = server[0].children(recursive=True)
