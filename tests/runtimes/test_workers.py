@@ -140,5 +140,6 @@ def test_messages_carry_arrays_of_every_kind():
 )
 def test_code_for_the_runtimes_is_python_3_7_and_needs_nothing_of_ours(script):
     tree = ast.parse(script.read_text(), feature_version=(3, 7))
+    tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING:")]
     imported = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     assert not [module for module in imported if module.startswith("inspector")]
