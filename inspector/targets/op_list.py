@@ -29,7 +29,7 @@ _CPP_CALL = re.compile(r"(?:\bAdd(Builtin|Custom)|(?:\.|->)Add(\w{1,60}))\s*\(")
 _CPP_OP = re.compile(r'BuiltinOperator_(\w+)|"([^"]+)"')
 _CPP_VERSIONS = re.compile(r",(\d{1,9})(?:,(\d{1,9}))?\)")
 
-_MICRO_CUSTOM_OPS = {
+MICRO_CUSTOM_OPS = {
     "DetectionPostprocess": "TFLite_Detection_PostProcess",
     "EthosU": "ethos-u",
     "CircularBuffer": "CIRCULAR_BUFFER",
@@ -196,7 +196,7 @@ def _cpp_entries(code: str) -> Iterator[_Entry]:
                 bounds = _CPP_VERSIONS.search("".join(arguments.split()))
                 low, high = (int(bounds[1]), int(bounds[2] or bounds[1])) if bounds else (1, 1)
                 yield op[2] or _op_name(op[1]), _span(low, high)
-            elif name := _builtins().get(_loose(call[2])) or _MICRO_CUSTOM_OPS.get(call[2]):
+            elif name := _builtins().get(_loose(call[2])) or MICRO_CUSTOM_OPS.get(call[2]):
                 yield name, _ANY_VERSION
             else:
                 raise InputError(f"Add{call[2]}() registers no op that we know.")

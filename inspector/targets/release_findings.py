@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
 from inspector.targets.demands import Demands, Node, Rows, Use
 from inspector.targets.findings import Basis, Finding
-from inspector.versioning.quirks import quirky_rows
+from inspector.versioning.quirks import Quirk, quirky_rows
 from inspector.versioning.required import ops_at, required_versions, requirement, safe_versions
-from inspector.versioning.support import Support, release_span, releases_that, shipped
+from inspector.versioning.support import Support, official_build, release_span, releases_that
 
 OPCODE_KINDS = frozenset({"op_version", "missing_op", "unknown_opcode"})
 """What a runtime reports as "Didn't find op for builtin opcode" or "builtin_code out of range"."""
@@ -74,7 +75,7 @@ class _Judge:
         self._demands = demands
         self._support = support
         self._target = support.name
-        self._official = shipped().get(f"tf-{support.version.rpartition('.')[0]}")
+        self._official = official_build(support)
 
     def _finding(
         self,
@@ -262,9 +263,9 @@ class _Judge:
                     quirk.op,
                     f"{quirk.reason(self._target)} No version marks this, so the model loads.",
                     quirk.avoid,
-                    "Or let `retarget` rewrite it.",
+                    "Or try `retarget`.",
                     rows=rows,
-                    cured_by=quirk.spares,
+                    cured_by=partial(_is_cured, quirk, use.opcode.version),
                     severity="unsafe",
                     basis="predicted",
                     **common,
@@ -366,6 +367,10 @@ class _Judge:
             rows=self._demands.rows_touching(rows),
             cured_by=lambda release: dtype in release.dtypes,
         )
+
+
+def _is_cured(quirk: Quirk, version: int, release: Support) -> bool:
+    return release.accepts(quirk.op, version) and not quirk.afflicts(release)
 
 
 def _sentence(text: str) -> str:

@@ -47,6 +47,21 @@ def releases_that(test: Callable[[Support], bool]) -> tuple[str, ...]:
     return tuple(name for name in releases() if test(shipped()[name]))
 
 
+def official_build(support: Support) -> Support | None:
+    """The TensorFlow release that a runtime is a build of. The number alone would make LiteRT 2.4 tf-2.4."""
+    official = shipped().get(f"tf-{'.'.join(support.version.split('.')[:2])}")
+    return official if official and official.highest_code == support.highest_code else None
+
+
+def generation(support: Support) -> str | None:
+    """The release whose kernels a runtime has: its own, or else the newest whose schema is no later."""
+    if support.listed or (code := support.highest_code) is None:
+        return None
+    if official := official_build(support):
+        return official.name
+    return (releases()[0], *releases_that(lambda release: (release.highest_code or 0) <= code))[-1]
+
+
 def release_span(names: Iterable[str]) -> str:
     """Some of the official releases, in words: 'tf-2.7 or later', 'tf-2.3 to tf-2.19'."""
     chosen, spans = set(names), []

@@ -116,6 +116,17 @@ def is_dilated(nodes: Nodes, slot: Slot) -> Column:
     return np.greater(np.maximum(*factors), 1)
 
 
+def has_scale(nodes: Nodes, slot: Slot) -> Column:
+    return np.not_equal(nodes.columns.scale[nodes.at(slot)], 0)
+
+
+def has_odd_scale(nodes: Nodes, slot: Slot) -> Column:
+    """Not a power of two, to within the runtime's own allowance."""
+    with np.errstate(all="ignore"):
+        exponents = np.log2(nodes.columns.scale[nodes.at(slot)])
+        return np.greater(np.abs(exponents - np.round(exponents)), 1e-3)
+
+
 def has_many_scales(nodes: Nodes, slot: Slot) -> Column:
     return np.greater(nodes.columns.scale_count[nodes.at(slot)], 1)
 

@@ -127,14 +127,13 @@ RULES: dict[str, list[Rule]] = {
         *int16_weights(4),
         *int8(3),
         *int4_weights(7),
-        *per_channel(5, PER_TENSOR),
+        *per_channel(5, f"{PER_TENSOR} Not if the model has depthwise convolutions, which that breaks."),
         *hybrid(2),
     ],
     "DEPTHWISE_CONV_2D": [
         *int16_weights(5),
-        *per_channel(
-            6, PER_TENSOR, on(Fact("a single output channel", traits.has_one_last_channel, WEIGHTS))
-        ),
+        # One scale would lower the version, but no kernel computes that rightly.
+        *per_channel(6, NO_HYBRID, on(Fact("a single output channel", traits.has_one_last_channel, WEIGHTS))),
         *hybrid(4),
         *int8(3),
         *int4_weights(7),

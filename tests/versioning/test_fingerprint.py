@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import json
@@ -83,8 +84,9 @@ def test_the_markers_cover_every_release_and_tell_each_from_the_next():
         lambda data: zipped({"base.apk": zipped({"lib/x86_64/libapp.so": data})}),
         tarred,
         debian,
+        lambda data: bz2.compress(data, 1),
     ],
-    ids=["bare", "aar", "apk in a bundle", "tarball", "deb"],
+    ids=["bare", "aar", "apk in a bundle", "tarball", "deb", "bzip2 -1"],
 )
 def test_a_library_is_dated_in_any_wrapping(of, library, wrap):
     result = of(wrap(library))

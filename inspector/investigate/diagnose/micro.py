@@ -1,7 +1,5 @@
 """Messages of TFLite Micro, which ignores op versions and has no memory but its arena."""
 
-import re
-
 from inspector.investigate.diagnose.message import (
     Additions,
     Message,
@@ -15,6 +13,7 @@ from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
 from inspector.model.schema import schema_for
+from inspector.targets.op_list import MICRO_CUSTOM_OPS
 
 KERNELS = frozenset(
     """
@@ -37,10 +36,7 @@ _IRREGULAR = {
     "CUMSUM": "CumSum",
     "PADV2": "PadV2",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
-    "TFLite_Detection_PostProcess": "DetectionPostprocess",
-    "CIRCULAR_BUFFER": "CircularBuffer",
-    "ethos-u": "EthosU",
-}
+} | {op: method for method, op in MICRO_CUSTOM_OPS.items()}
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "SVDF")
 
 
@@ -48,8 +44,6 @@ def resolver_method(name: str) -> str | None:
     """The MicroMutableOpResolver method that registers an op. None if there is no kernel."""
     if name in _IRREGULAR:
         return "Add" + _IRREGULAR[name]
-    if re.fullmatch(r"Signal[A-Za-z]+", name):
-        return "Add" + name.removeprefix("Signal")
     return "Add" + name.title().replace("_", "") if name in KERNELS else None
 
 

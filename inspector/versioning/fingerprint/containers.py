@@ -34,7 +34,7 @@ _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _COMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 _DAMAGE = (
     OSError, EOFError, ValueError, RuntimeError, OverflowError, zipfile.BadZipFile, tarfile.TarError,
