@@ -48,7 +48,10 @@ def conversion_options(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.calibration:
         samples = unstack(read_arrays(arguments.calibration))
         options["calibration"] = [list(sample.values()) if 0 in sample else sample for sample in samples]
-    return options | dict(map(_attribute, arguments.set))
+    attributes = dict(map(_attribute, arguments.set))
+    if taken := attributes.keys() & {*options, "source", "calibration", "timeout"}:
+        raise InputError(f"--set is for the converter's attributes, and {min(taken)!r} is not one.")
+    return options | attributes
 
 
 def _attribute(word: str) -> tuple[str, Any]:

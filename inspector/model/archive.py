@@ -52,7 +52,8 @@ class Archive(Mapping[str, bytes]):
         if start < (model.buffer_starts + model.buffer_sizes).max(initial=0):
             return  # a buffer that happens to be a zip, and to end the file
         self.start = start
-        self.sizes = {entry.filename: entry.file_size for entry in archive.infolist() if not entry.is_dir()}
+        # Not `is_dir`, which fails on an empty name.
+        self.sizes = {e.filename: e.file_size for e in archive.infolist() if not e.filename.endswith("/")}
 
     def _open(self) -> ZipFile:
         import zipfile

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,11 +40,24 @@ def require_movable(model: Model) -> None:
         )
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A tree has no cycles, and searching it for them as it grows takes longer than reading it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_tree(model: Model, strict: bool) -> dict[str, Any]:
     if strict:
         require_known(model, model.root)
         require_movable(model)
-    tree = model.root.read(0)
+    with _collector_paused():
+        tree = model.root.read(0)
     for index, buffer in enumerate(tree.get("buffers", ())):
         if buffer["offset"] > 1:
             buffer["data"] = np.frombuffer(model.buffer(index), np.uint8)

@@ -28,6 +28,7 @@ class Writer:
         self._schema = schema
         self._builder = flatbuffers.Builder(1024)
         self._weights: dict[int, tuple[int, Any]] = {}
+        self._vectors: dict[tuple[str, bytes], int] = {}
 
     def finish(self, root: int, identifier: bytes | None = None) -> bytes:
         self._builder.Finish(root, identifier)
@@ -75,7 +76,11 @@ class Writer:
         is_raw = isinstance(value, bytes | memoryview)
         array = np.frombuffer(value, np.uint8) if is_raw else np.asarray(value, SCALAR_FORMATS[field.type])
         if field.name not in ("data", "custom_options"):
-            return int(builder.CreateNumpyVector(array))
+            # Shapes, scales and zero points repeat, and the builder is slow.
+            key = (field.type, array.tobytes())
+            if key not in self._vectors:
+                self._vectors[key] = builder.CreateNumpyVector(array)
+            return self._vectors[key]
         if id(value) not in self._weights:
             if builder.Offset() + array.nbytes > MAX_FLATBUFFER:
                 raise ModelError("The model does not fit a flatbuffer's 2 GB. Store its weights outside.")
