@@ -44,6 +44,8 @@ def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def check_output(output: Path, sources: list[str]) -> None:
     """Before any work is done. `sources` are the files that the command reads, each as [NAME=]FILE."""
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name the file to write.")
     if not output.parent.is_dir():
         raise InputError(f"{output} cannot be written: there is no folder {output.parent}.")
     for source in (Path(split_word(word)[1]) for word in sources):

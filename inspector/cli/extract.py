@@ -2,6 +2,7 @@ import argparse
 import re
 from pathlib import Path
 
+from inspector.cli.arrays import check_output
 from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
 from inspector.errors import InputError
 from inspector.investigate.extract import extract
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    check_output(arguments.output, [arguments.model])
     model = load(arguments.model)
     piece = extract(model, _indices(arguments.ops, len(model.ops)), subgraph=arguments.subgraph)
     piece.save(arguments.output)

@@ -2,13 +2,15 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.arrays import add_input_arguments, check_output, input_options
 from inspector.cli.compare import add_tolerance_arguments, runtime_entries, tolerance_of
 from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.errors import InputError
 from inspector.investigate.kernel_sets import compare_kernels
 from inspector.investigate.localize import DEFAULT_RUNTIMES, localize
 from inspector.investigate.op_errors import MAX_NOISE
+
+PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +46,13 @@ def main(arguments: argparse.Namespace) -> int:
         sets = compare_kernels(arguments.model, arguments.kernels, **options)
         emit(sets, arguments)
         return NOTHING_FOUND if sets.ok else FINDINGS if sets.localizations else COULD_NOT
+    if arguments.plot:
+        if arguments.plot.suffix.lower() not in PLOT_ENDINGS:
+            raise InputError(f"{arguments.plot} must end in one of {', '.join(PLOT_ENDINGS)}.")
+        check_output(arguments.plot, [arguments.model])
     on = arguments.on and runtime_entries(arguments.on)
     found = localize(arguments.model, on, against=arguments.against, max_noise=arguments.max_noise, **options)
-    emit(found, arguments)
     if arguments.plot:
         found.plot().savefig(arguments.plot)
+    emit(found, arguments)
     return NOTHING_FOUND if found.ok else FINDINGS

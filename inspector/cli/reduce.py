@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inspector.cli.arrays import check_output
 from inspector.cli.localize import add_search_arguments, search_options
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
 from inspector.errors import InputError
@@ -40,6 +41,9 @@ def main(arguments: argparse.Namespace) -> int:
     predicate = _Command(arguments.command, arguments.match, arguments.timeout) if arguments.command else None
     on = [name for word in arguments.on for name in word.split(",") if name]
     options = search_options(arguments)
+    if arguments.output:
+        check_output(arguments.output, [arguments.model, *arguments.input])
+        check_output(_inputs_path(arguments.output), [arguments.model, *arguments.input])
     try:
         reduction = reduce(
             arguments.model, on, predicate=predicate, max_trials=arguments.max_trials, **options
@@ -49,13 +53,17 @@ def main(arguments: argparse.Namespace) -> int:
         nothing = Document("Nothing to reduce", [Verdict(message, "good")])
         emit({"ok": True, "message": message} if arguments.json else nothing, arguments)
         return NOTHING_FOUND
-    emit(reduction, arguments)
     if arguments.output:
         reduction.model.save(arguments.output)
         if cases := reduction.cases:
             stacked = {name: np.stack([case[name] for case in cases]) for name in cases[0]}
-            _save_inputs(arguments.output.with_suffix(".inputs.npz"), stacked if len(cases) > 1 else cases[0])
+            _save_inputs(_inputs_path(arguments.output), stacked if len(cases) > 1 else cases[0])
+    emit(reduction, arguments)
     return FINDINGS
+
+
+def _inputs_path(output: Path) -> Path:
+    return output.with_suffix(".inputs.npz")
 
 
 def _save_inputs(path: Path, inputs: Arrays) -> None:

@@ -1,8 +1,11 @@
 import argparse
+import io
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.views.report import open_report, report
 
@@ -16,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--notes", default="", help="your own words, for the top of the report")
     parser.add_argument("--weights", choices=("keep", "random", "zeros"), default="keep")
     parser.add_argument("--inputs", choices=("keep", "seeded"), default="keep")
-    parser.add_argument("--rerun", metavar="FILE", help="repeat a report, from any of its files")
+    parser.add_argument(
+        "--rerun", metavar="FILE", help="repeat a report, from its folder or any of its files"
+    )
     add_output_arguments(parser)
     parser.add_argument(
         "command", nargs=argparse.REMAINDER, help=f"one of {', '.join(REPORTED)}, with its arguments"
@@ -33,7 +38,13 @@ def main(arguments: argparse.Namespace) -> int:
     parser = argparse.ArgumentParser(prog=f"tflite-inspector report {name}")
     command.add_arguments(parser)
     results: list[object] = []
-    code = command.main(parser.parse_args(words, argparse.Namespace(on_result=results.append)))
+    inner = parser.parse_args(words, argparse.Namespace(on_result=results.append))
+    arguments.json |= inner.json
+    # JSON is one document, the report's.
+    with redirect_stdout(io.StringIO() if arguments.json else sys.stdout):
+        code = command.main(inner)
+    if not any(isinstance(result, Displayable) for result in results):
+        raise InputError(f"`{name}` gave no result to report, so nothing was written.")
     options = {option: getattr(arguments, option) for option in ("title", "notes", "weights", "inputs")}
     written = report(*results, **options)
     paths = written.save(arguments.output)

@@ -1,10 +1,10 @@
 import argparse
 import sys
+from pathlib import Path
 
-from inspector.cli.arrays import add_input_arguments, input_options
+from inspector.cli.arrays import add_input_arguments, check_output, input_options
 from inspector.cli.compare import add_tolerance_arguments, tolerance_of
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
-from inspector.errors import InputError
 from inspector.investigate.retarget import retarget
 from inspector.investigate.tolerance import Tolerance
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "target", help="a release such as tf-2.5, a registered runtime, an op list, or edgetpu"
     )
-    parser.add_argument("-o", "--output", metavar="FILE", help="where to write the result")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="where to write the result")
     parser.add_argument("--force", action="store_true", help="write it even if it is refused or differs")
     parser.add_argument("--reference", metavar="RUNTIME", help="runs the original; default: litert")
     parser.add_argument("--no-verify", action="store_true", help="install and run nothing")
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.cases is not None and arguments.input:
-        raise InputError("--cases seeds inputs, so it cannot go with --input.")
+    if arguments.output:
+        check_output(arguments.output, [arguments.model, arguments.target, *arguments.input])
     tolerance = tolerance_of(arguments)
     result = retarget(
         arguments.model,
@@ -39,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
         tolerance=None if tolerance == Tolerance() else tolerance,
         verify=not arguments.no_verify,
         allow_lossy=not arguments.no_lossy,
-        **{"cases": arguments.cases} | input_options(arguments),
+        **input_options(arguments),
     )
     if not arguments.output:
         outcome = "Nothing was written: -o FILE saves the result."

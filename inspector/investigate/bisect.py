@@ -18,6 +18,7 @@ from inspector.model.model import Model
 from inspector.runtimes.inputs import Arrays, as_cases
 from inspector.runtimes.resolve import choose, obtain
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
+from inspector.runtimes.seeded import case_count
 from inspector.targets.release import check_release
 from inspector.versioning import support
 
@@ -115,7 +116,7 @@ def bisect(
     """
     model, names = load(model), _candidates(between, releases)
     labels = [choose(f"{name}:{kernels}" if kernels else name).label for name in names]
-    if not isinstance(cases, int | None):
+    if cases is not None and case_count(None, cases) is None:
         cases = as_cases(None, cases)  # an iterator would serve only the first release
     options = {"inputs": inputs, "cases": cases, "expected": expected, "tolerance": tolerance}
     options |= {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}

@@ -1,7 +1,6 @@
 """Cutting ops out of a model, as a model of their own."""
 
 from collections.abc import Iterable
-from pathlib import PurePath
 
 import numpy as np
 
@@ -43,7 +42,8 @@ def extract(
 
 
 def renamed(model: Model, suffix: str) -> Model:
-    return model.with_content(bytes(model), f"{PurePath(model.name).stem}_{suffix}.{model.format}")
+    ending = f".{model.format}"
+    return model.with_content(bytes(model), f"{model.name.removesuffix(ending)}_{suffix}{ending}")
 
 
 def _index(item: object, slicer: Slicer) -> int:

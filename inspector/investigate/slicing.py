@@ -14,7 +14,7 @@ from inspector.runtimes.inputs import can_feed
 
 Entry: TypeAlias = dict[str, Any]
 
-_UNPACKERS = ("DEQUANTIZE", "DENSIFY")
+UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 _HANDLES = ("VAR_HANDLE", "HASHTABLE")
 _CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
 """These name their subgraphs inside custom options, which we do not renumber."""
@@ -83,7 +83,7 @@ class Slicer:
     def _find_unpacked(self) -> None:
         """Delegates take a layer only if its weights are constant, so these must stay with the layer."""
         for name, reads, writes in zip(self.names, self.reads, self.writes, strict=True):
-            if name in _UNPACKERS and len(reads) == len(writes) == 1 and writes[0] not in self._graph_outputs:
+            if name in UNPACKERS and len(reads) == len(writes) == 1 and writes[0] not in self._graph_outputs:
                 source = self.unpacked.get(reads[0], reads[0])
                 if self.tensor(source).is_constant:
                     self.unpacked[writes[0]] = source
@@ -172,10 +172,7 @@ class _Assembly:
         if index not in self._tensor_places:
             entry = self._with_buffer(self._slicer.tensor_entries[index])
             self._tensor_places[index] = self._append(entry)
-            quantization = entry.get("quantization", {})
-            if "block_size" in (details := quantization.get("details", {})):
-                moved = {field: self.tensor(details[field]) for field in ("scales", "zero_points")}
-                entry["quantization"] = quantization | {"details": details | moved}
+            renumber_scales(entry, self.tensor)
         return self._tensor_places[index]
 
     def add_input(self, index: int, shape: tuple[int, ...] | None) -> int:
@@ -268,6 +265,13 @@ class _Assembly:
     def _append(self, tensor: Entry) -> int:
         self._tensors.append(tensor)
         return len(self._tensors) - 1
+
+
+def renumber_scales(tensor: Entry, place: Callable[[int], int]) -> None:
+    """Blockwise quantization keeps its scales and zero points in other tensors."""
+    if "block_size" in (details := tensor.get("quantization", {}).get("details", {})):
+        moved = {field: place(details[field]) for field in ("scales", "zero_points")}
+        tensor["quantization"] = tensor["quantization"] | {"details": details | moved}
 
 
 def _without_debug_link(entry: Entry) -> Entry:

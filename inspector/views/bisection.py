@@ -1,11 +1,14 @@
 """The releases between which a model's behaviour changes."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 from inspector.investigate.bisect import Bisection, Change, Probe
 from inspector.investigate.compare import Row
+from inspector.versioning.support import releases
 from inspector.views.document import Block, Cell, Document, Section, Table, Verdict, describe, document_of
-from inspector.views.localization import op_text
 from inspector.views.run import status_verdict
-from inspector.views.wording import plural
+from inspector.views.wording import op_text, plural, steps_text
 
 _SUBJECTS = {"loading": "Loading", "running": "Running", "result": "The result"}
 _DEEDS = {"rejected": "refuses it", "failed": "fails", "crashed": "crashes", "timeout": "does not return"}
@@ -20,15 +23,24 @@ def _(found: Bisection) -> Document:
     rows = [_row(probe, newest) for probe in found.probes]
     blocks.append(Table(headers, rows, f"Measured on {plural(len(found.cases), 'case')}"))
     if found.not_run:
-        blocks.append(
-            Verdict(f"Not run, and free to behave otherwise: {', '.join(found.not_run)}.", "unknown")
-        )
+        blocks.append(Verdict(f"Not run, and free to behave otherwise: {_spans(found.not_run)}.", "unknown"))
     blocks += found.notes
     blocks += [
         Section(f"{change.before} and {change.after}", document_of(change.comparison).blocks, collapsed=True)
         for change in found.changes
     ]
     return Document(f"{found.model.name} across releases", blocks)
+
+
+def _spans(labels: Sequence[str]) -> str:
+    """Three or more releases in a row are given by their ends."""
+    places = {name: place for place, name in enumerate(releases())}
+    # Along a run of releases, the distance between the two positions stays the same.
+    runs = groupby(
+        enumerate(labels), lambda pair: places.get(pair[1].partition(":")[0], -pair[0] - 1) - pair[0]
+    )
+    groups = ([label for _, label in run] for _, run in runs)
+    return ", ".join(f"{group[0]} to {group[-1]}" if len(group) > 2 else ", ".join(group) for group in groups)
 
 
 def _row(probe: Probe, newest: str) -> list[Cell]:
@@ -62,7 +74,7 @@ def _change(change: Change) -> Verdict:
     if change.kind != "result" or change.comparison.reference == "expected":
         text += f": {change.before} {_deed(before)}, and {change.after} {_deed(after)}."
     elif before.max_steps is not None:
-        text += f", by up to {before.max_steps:.3g} steps."
+        text += f", by up to {steps_text(before.max_steps)}."
     else:
         text += "." if before.max_error is None else f", by up to {before.max_error:.3g}."
     if change.op:

@@ -17,7 +17,7 @@ def _(comparison: Comparison) -> Document:
         "runtime": [row.runtime for row in rows],
         "version": [row.version for row in rows],
         "model": [row.run.model.name if has_files else "" for row in rows],
-        "status": [_status(row) for row in rows],
+        "status": [row_verdict(row) for row in rows],
         "max error": [_number(row.max_error) for row in rows],
         "in steps": [_number(row.max_steps) if has_steps else "" for row in rows],
         "would pass at": [_tolerance(row.passing) if row.status == "differs" else "" for row in rows],
@@ -37,7 +37,7 @@ def _(grid: ComparisonGrid) -> Document:
     if not comparisons:
         return Document("No models were compared")
     runtimes = [row.runtime for row in next(iter(comparisons.values())).rows]
-    statuses: list[list[Cell]] = [[label, *map(_status, c.rows)] for label, c in comparisons.items()]
+    statuses: list[list[Cell]] = [[label, *map(row_verdict, c.rows)] for label, c in comparisons.items()]
     sufferers: dict[tuple[str, str], list[str]] = {}
     for label, comparison in comparisons.items():
         for row in comparison.rows:
@@ -64,7 +64,7 @@ def _method(comparison: Comparison) -> str:
     return method
 
 
-def _status(row: Row) -> Cell:
+def row_verdict(row: Row) -> Cell:
     return Verdict("ran (reference)", "good") if row.is_reference else status_verdict(row.status, row.run)
 
 

@@ -23,6 +23,8 @@ from inspector.views.document import (
 )
 
 STATIC = Path(__file__).parent / "static"
+_MAX_LABEL = 20
+"""A cell this short, such as "REDUCE_PROD v1", stays on one line, and leaves wrapping to the sentences."""
 
 
 @cache
@@ -67,11 +69,15 @@ def _inline(cell: Cell, limit: int = MAX_CELL) -> str:
     return f'<span class="tfi-{cell.tone}">{text}</span>' if isinstance(cell, Verdict) else text
 
 
+def _cell(cell: Cell) -> str:
+    text = cell_text(cell)
+    is_label = len(text) <= _MAX_LABEL and " " in text
+    return f"""<td{' class="tfi-label"' * is_label}>{_inline(cell)}</td>"""
+
+
 def _table(table: Table) -> str:
     caption = f"<caption>{escape(table.caption)}</caption>" if table.caption else ""
     head = "".join(f"<th>{_inline(header)}</th>" for header in table.headers)
-    body = "".join(
-        "<tr>" + "".join(f"<td>{_inline(cell)}</td>" for cell in row) + "</tr>" for row in table.rows
-    )
+    body = "".join("<tr>" + "".join(map(_cell, row)) + "</tr>" for row in table.rows)
     rest = f"<p>{omission(table)}</p>" if table.omitted else ""
     return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{rest}"

@@ -8,8 +8,8 @@ from inspector.investigate.compare import Row
 from inspector.investigate.kernel_sets import KernelSets
 from inspector.investigate.localize import Localization, shares_version
 from inspector.investigate.op_errors import Distance, OpError
-from inspector.model.graph import Op
 from inspector.targets.edgetpu import COMPILED_OP
+from inspector.views.comparison import row_verdict
 from inspector.views.document import (
     Block,
     Cell,
@@ -24,8 +24,7 @@ from inspector.views.document import (
     describe,
     document_of,
 )
-from inspector.views.run import status_verdict
-from inspector.views.wording import plural
+from inspector.views.wording import op_text, plural, steps_text
 
 TONES: dict[str, Tone] = {
     "same": "good",
@@ -38,11 +37,6 @@ _VERBS = {"rejected": "is refused", "failed": "fails", "crashed": "crashes", "ti
 _MAX_FAULTS = 20
 
 
-def op_text(op: Op) -> str:
-    place = f" of subgraph {op.subgraph.index}" if op.subgraph.index else ""
-    return f"op {op.index}{place}, {op.name} v{op.version}"
-
-
 def distance_text(distance: Distance | None) -> str:
     if distance is None:
         return ""
@@ -50,10 +44,7 @@ def distance_text(distance: Distance | None) -> str:
         return "0"
     if not math.isfinite(distance.max_error):
         return "not comparable"
-    if distance.steps is None:
-        return f"{distance.max_error:.3g}"
-    steps = f"{distance.steps:.3g}" if distance.steps < 100 else f"{distance.steps:,.0f}"
-    return f"{steps} step{'' if steps == '1' else 's'}"
+    return f"{distance.max_error:.3g}" if distance.steps is None else steps_text(distance.steps)
 
 
 @describe.register
@@ -115,7 +106,7 @@ def verdict(found: Localization) -> Verdict:
     if found.outcome == "rounding":
         bound = "the tolerance" if whole.ok else f"{found.max_noise:.0%} noise"
         return Verdict(f"No op is at fault, and the outputs are within {bound}.{start}", "good")
-    total = f"{whole.max_error:.3g}" if whole.max_steps is None else f"{whole.max_steps:.3g} steps"
+    total = f"{whole.max_error:.3g}" if whole.max_steps is None else steps_text(whole.max_steps)
     return Verdict(f"No op is at fault.{start} Such differences add up to {total} at the outputs.", "warning")
 
 
@@ -137,8 +128,10 @@ def _findings(found: Localization) -> list[Block]:
 
 def _method(found: Localization) -> str:
     counts = Counter(error.status for error in found.ops)
-    tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
-    method = f"Measured on {plural(len(found.cases), 'case')}. Of {plural(len(found.ops), 'op')}: {tally}."
+    tally = ", ".join(f"{status} {count:,}" for status, count in counts.most_common())
+    method = (
+        f"Measured on {plural(len(found.cases), 'case')}. {plural(len(found.ops), 'op')}, by status: {tally}."
+    )
     if taken := sum(error.delegated for error in found.ops):
         method += f" On {found.other}, a delegate ran {taken:,} of them."
     if found.reference_model is not found.model:
@@ -211,7 +204,7 @@ def _(sets: KernelSets) -> Document:
     rows: list[list[Cell]] = [
         [
             row.runtime,
-            Verdict("ran (reference)", "good") if row.is_reference else status_verdict(row.status, row.run),
+            row_verdict(row),
             "" if row.max_error is None else f"{row.max_error:.3g}",
             _proof(row, sets.localizations.get(row.runtime)),
         ]

@@ -15,7 +15,7 @@ from inspector.views.document import (
     describe,
     document_of,
 )
-from inspector.views.wording import byte_size, plural
+from inspector.views.wording import byte_size, plural, steps_text
 
 
 @plain.register
@@ -121,4 +121,4 @@ def _alone(rewrite: Rewrite, row: Row | None) -> Cell:
 def _distance(error: float | None, steps: float | None) -> str:
     if error is None:
         return "not a distance"
-    return f"{error:.3g}" if not steps else f"{error:.3g} ({steps:.3g} step{'s' * (f'{steps:.3g}' != '1')})"
+    return f"{error:.3g}" if not steps else f"{error:.3g} ({steps_text(steps)})"

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from inspector.conversion.trace import Trace
 from inspector.conversion.trace_diff import Divergence, TraceDiff
 from inspector.conversion.tracing.passes import VERSIONS_ARE_STAMPED
-from inspector.views.document import Block, Document, Section, Verdict, capped_table, describe, document_of
+from inspector.views.document import (
+    Block,
+    Code,
+    Document,
+    Section,
+    Verdict,
+    capped_table,
+    describe,
+    document_of,
+)
 from inspector.views.trace import ops_text, pass_label
 
 
@@ -46,6 +55,7 @@ def _verdicts(result: TraceDiff) -> Iterator[Block]:
     for side, trace in (("A", result.a), ("B", result.b)):
         if trace.failure:
             yield Verdict(f"{side} failed; its last step is {pass_label(trace.passes[-1])}.", "bad")
+            yield Section(f"The converter's error in {side}", [Code(trace.failure.message)], collapsed=True)
     if not (result.only_in_a or result.only_in_b):
         yield "The same passes ran."
     if result.first is None:

@@ -1,10 +1,20 @@
-"""Numbers and tensors as people read them."""
+"""Numbers, ops and tensors as people read them."""
 
-from inspector.model.graph import Tensor
+from inspector.model.graph import Op, Tensor
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def steps_text(steps: float) -> str:
+    number = f"{steps:.3g}" if steps < 100 else f"{steps:,.0f}"
+    return f"{number} step{'' if number == '1' else 's'}"
+
+
+def op_text(op: Op) -> str:
+    place = f" of subgraph {op.subgraph.index}" if op.subgraph.index else ""
+    return f"op {op.index}{place}, {op.name} v{op.version}"
 
 
 def byte_size(size: float) -> str:

@@ -2,6 +2,7 @@ import json
 import shlex
 import sys
 
+import numpy as np
 import pytest
 
 import inspector
@@ -69,3 +70,47 @@ def test_extract_takes_ranges_and_refuses_what_is_none(buried, tmp_path):
     assert len(inspector.load(output).ops) == 4
     for ops in ("7-3", "x", "0-99999999999", "60"):
         assert main(["extract", buried, ops, "-o", str(output)]) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("localize MODEL --plot p.txt", "must end in"),
+        ("localize MODEL --plot missing/p.png", "no folder"),
+        ("reduce MODEL --on stock tf-2.5 -o missing/small.tflite", "no folder"),
+        ("reduce MODEL --on stock tf-2.5 -o .", "is a folder"),
+        ("reduce MODEL --on stock tf-2.5 -o MODEL", "source of this command"),
+        ("reduce MODEL --on stock tf-2.5 --input s.inputs.npz -o s.tflite", "source of this command"),
+        ("extract MODEL 1 -o MODEL", "source of this command"),
+        ("retarget MODEL ops.txt -o ops.txt", "source of this command"),
+        ("retarget MODEL tf-2.5 --reference old.recording", "a recording cannot"),
+        ("report reduce MODEL --on tf-2.5", "no result to report"),
+        ("report -o . show MODEL", "not an earlier report"),
+        ("report --rerun MODEL", "This is a model"),
+    ],
+)
+def test_a_mistake_gives_one_json_error_and_loses_no_file(
+    words, cause, buried, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    np.savez("s.inputs.npz", np.ones((2, 4, 4, 4), np.int8))
+    (tmp_path / "ops.txt").write_text("ADD\n")
+    (tmp_path / "report.md").write_text("My own notes\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    command, *rest = (buried if word == "MODEL" else word for word in words.split())
+    assert main([command, "--json", *rest]) == 2
+    assert cause in json.loads(capsys.readouterr().out)["error"]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_report_prints_one_json_document_and_replaces_an_earlier_report(buried, tmp_path, capsys):
+    folder = str(tmp_path / "bug")
+    for words in (["--json", "check", buried, "tf-2.5"], ["check", buried, "tf-2.5", "--json"]):
+        assert main(["report", "-o", folder, *words]) == 1
+        assert json.loads(capsys.readouterr().out)["has_weights"]
+    assert main(["report", "--rerun", folder]) == 0
+
+
+def test_bisect_gives_the_releases_that_it_did_not_run_by_their_ends(buried, capsys):
+    assert main(["bisect", buried, "--between", "tf-2.1", "tf-2.7"]) == 1
+    assert "otherwise: tf-2.1 to tf-2.5." in capsys.readouterr().out

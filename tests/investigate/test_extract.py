@@ -102,3 +102,8 @@ def test_all_ops_of_a_real_model_extracted_compute_what_it_does(path):
     results = inspector.run(piece, "litert:optimized", [given[t.index] for t in used]).outputs
     made = {t.index: whole.outputs[name] for name, t in whole.signature.outputs.items() if t.producer}
     np.testing.assert_equal(list(results.values())[: len(made)], list(made.values()))
+
+
+def test_a_dot_in_a_name_is_not_taken_for_its_ending():
+    model = inspector.load(bytes(chain(["NEG", "ABS"])), name="network (tf-2.22)")
+    assert inspector.extract(model, 1).name == "network (tf-2.22)_ops_1_to_1.tflite"

@@ -15,6 +15,7 @@ from nbclient import NotebookClient
 
 import inspector
 from inspector.cli.main import main
+from inspector.views.document import Document, Table
 from inspector.views.report.bundle import BEGIN, END, unzipped, zipped
 from inspector.views.report.privacy import Scrubber
 from tests.investigate.retarget.built import one_op, product, spanning, spec
@@ -238,3 +239,8 @@ def test_the_command_reports_on_another_and_reruns_it(tmp_path):
     assert "report.ipynb" in zipfile.ZipFile(io.BytesIO((folder / "report.zip").read_bytes())).namelist()
     assert main(["report", "--rerun", str(folder / "report.md")]) == 0
     assert main(["report", "lab"]) == 2
+
+
+def test_a_path_in_a_tables_header_is_removed():
+    shown = Scrubber([]).document(Document("Checks", [Table(["model", "/home/ada/ops.txt"], [])]))
+    assert shown.blocks[0].headers == ["model", "[path]/ops.txt"]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from inspector.investigate.retarget.site import Entry, Site, Value, require
+from inspector.investigate.slicing import UNPACKERS, renumber_scales
 from inspector.model.model import Model
 from inspector.model.opcodes import opcode_entry
 
@@ -13,7 +14,6 @@ Key: TypeAlias = tuple[int, ...]
 _WIRING = ("inputs", "outputs", "intermediates")
 _BOUND_TO_INDICES = ("OfflineMemoryAllocation", "model_control_dependencies", "COMPRESSION_METADATA")
 """Metadata that names tensors or ops by index, and so would be wrong after a rewrite."""
-_WEIGHT_READERS = ("DEQUANTIZE", "DENSIFY")
 
 
 class Draft:
@@ -76,7 +76,7 @@ class Draft:
                 graph.update(operators=[], inputs=[], outputs=[])
                 keys.clear()
                 continue
-            readers = {op.index for op in self.model.opcode_table if op.name in _WEIGHT_READERS}
+            readers = {op.index for op in self.model.opcode_table if op.name in UNPACKERS}
             needed, kept = set(map(int, graph.get("outputs", ()))), []
             for op, key in reversed(list(zip(graph.get("operators", ()), keys, strict=True))):
                 if op["opcode_index"] not in readers or not needed.isdisjoint(map(int, op["outputs"])):
@@ -136,9 +136,7 @@ def compact(tree: Entry) -> Entry:
         ]
         outputs = tensors.all(graph.get("outputs", ()))
         for tensor in tensors.kept:  # which grows, if a tensor's scales are held by another
-            if "block_size" in (details := tensor.get("quantization", {}).get("details", {})):
-                moved = {field: tensors(details[field]) for field in ("scales", "zero_points")}
-                tensor["quantization"] = tensor["quantization"] | {"details": details | moved}
+            renumber_scales(tensor, tensors)
             has_data = len(tree["buffers"][tensor["buffer"]].get("data", ()))
             tensor["buffer"] = buffers(tensor["buffer"]) if has_data else 0
         graphs.append(

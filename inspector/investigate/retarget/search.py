@@ -17,6 +17,7 @@ from inspector.investigate.retarget.verify import (
     agreement,
     choose_cases,
     is_blind,
+    is_loose,
     signatures_of,
     within_spread,
 )
@@ -62,10 +63,11 @@ def retarget(
     _require_rewritable(original, goal)
     chosen = original.signature(signature)
     bench = Bench(reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout)
-    choose(bench.reference)  # a misspelt name is refused before any work
+    if choose(bench.reference).recording:  # a misspelt name is refused here too, before any work
+        raise InputError("The reference has to run each rewritten op alone, which a recording cannot do.")
     plan, notes = make_plan(original, goal), bench.notes
     comparisons: list[Comparison] = []
-    rewrites = plan.rewrites
+    rewrites, is_too_loose = plan.rewrites, False
     if not verify or not bench.target:
         notes.append("Nothing was run." if bench.target else "An op list cannot be run, so nothing was.")
     elif not plan.unfixed:
@@ -81,10 +83,20 @@ def retarget(
         if not plan.unfixed and all(row.run.ok for row in comparisons[0].rows):
             rewrites = measure_alone(bench, plan.draft, rewrites, next(iter(all_cases.values())))
             if all(rewrite.alone.ok for rewrite in rewrites if rewrite.alone):
-                comparisons = [_allow_for_spread(bench, plan, each) for each in comparisons]
+                widened = [_allow_for_spread(bench, plan, each) for each in comparisons]
+                is_too_loose = any(
+                    new is not old and is_loose(new) for new, old in zip(widened, comparisons, strict=True)
+                )
+                comparisons = widened
             if goal.for_edgetpu:
                 comparisons += _on_device(bench, comparisons[0])
     status = _status(plan, rewrites, comparisons, goal)
+    if is_too_loose:
+        status = "unverified" if status == "verified" else status
+        notes.append(
+            "That distance is so large that a wrong model could pass too. No rewrite that was measured is "
+            "off by itself. Pass real inputs as `cases`, or accept the error with `tolerance`."
+        )
     notes += _remarks(bench, goal, original, rewrites, comparisons)
     return Retargeting(
         original=original,

@@ -1,6 +1,5 @@
 """Running the rewritten model on the target, and judging it against the original."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,7 +16,7 @@ from inspector.model.signatures import Signature
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import run, run_cases
-from inspector.runtimes.seeded import CASE_BUDGET, DEFAULT_CASES, seeded_cases
+from inspector.runtimes.seeded import case_count, default_count, seeded_cases
 
 OTHER_KERNELS = ("optimized", "reference")
 DYNAMIC_RANGE_SHARE = 0.02
@@ -26,6 +25,8 @@ FLOAT_FLOOR = 1e-6
 """For a case whose outputs are all close to zero, which a relative tolerance would hold to the last digit."""
 SIXTEEN_BIT_STEPS = 32
 """16-bit kernels interpolate in tables and shorten their multipliers. This is an eighth of an 8-bit step."""
+LOOSE_SHARE, LOOSE_STEPS = 0.25, 32
+"""An error beyond this share of an output's range, and these steps, could as well be a wrong model's."""
 OTHER_BATCH, OTHER_SIZE = 3, 16
 _HYBRID_OPS = ("CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "LSTM", "RNN", "SVDF")
 
@@ -55,7 +56,7 @@ class Bench:
         return replace(self, reference=next((each.runtime for each in runs if each.ok), self.reference))
 
     def references(self) -> list[str]:
-        others = () if ":" in self.reference else OTHER_KERNELS
+        others = OTHER_KERNELS if choose(self.reference).kernels == "default" else ()
         return [self.reference, *(f"{self.reference}:{kernels}" for kernels in others)]
 
 
@@ -72,12 +73,11 @@ def choose_cases(
     shapes: Mapping[str, Sequence[int]] | None,
 ) -> list[Arrays]:
     """The user's, or seeded ones at each size that the original runs at. Empty if none can be made."""
-    count = cases if isinstance(cases, int) and inputs is None else None
+    count = case_count(inputs, cases)
     if count is None and (given := as_cases(inputs, cases)):
         return [fit_case(signature, case, bench.notes) for case in given]
     if count is None:
-        size = sum(math.prod(t.shape) for t in (*signature.inputs.values(), *signature.outputs.values()))
-        count = max(4, min(DEFAULT_CASES, CASE_BUDGET // max(size, 1)))
+        count = default_count(signature)
     try:
         stored = seeded_cases(signature, count, bench.seed, shapes)
         if shapes or not any(-1 in tensor.shape_signature for tensor in signature.inputs.values()):
@@ -150,6 +150,17 @@ def is_blind(comparison: Comparison) -> bool:
     """Whether the reference gave nothing that a wrong model could differ from."""
     arrays = [array for series in comparison.reference_values.values() for array in series]
     return all(not array.size or (array.dtype.kind == "f" and np.isnan(array).all()) for array in arrays)
+
+
+def is_loose(comparison: Comparison) -> bool:
+    """Whether it passed only under an allowance so wide that a wrong model could have passed too."""
+    for error in comparison.rows[-1].errors:
+        if error.status == "close" and error.max_error and (error.max_steps or np.inf) > LOOSE_STEPS:
+            values = np.concatenate([array.ravel() for array in comparison.reference_values[error.name]])
+            finite = values[np.isfinite(values)].astype(float)
+            if error.max_error > LOOSE_SHARE * max(np.ptp(finite), np.abs(finite).max()):
+                return True
+    return False
 
 
 def _wide_tolerance(comparison: Comparison) -> Tolerance | None:

@@ -32,6 +32,7 @@ MAX_CASE_BYTES = 2**21
 """For each step. One case is kept however large it is."""
 MAX_MODEL_BYTES = MAX_UNPACKED // 2
 MAX_ARCHIVE = 50_000_000
+FACTS_TITLE = "What this report holds"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,7 +60,10 @@ class Report(Displayable):
         return formats.summary(self._contents)
 
     def save(self, folder: str | os.PathLike[str]) -> dict[str, Path]:
-        """Write report.ipynb, .html, .md, and .zip, which an issue takes as an attachment."""
+        """Write report.ipynb, .html, .md, and .zip, which an issue takes as an attachment.
+
+        An earlier report is replaced. Any other file of those names is not.
+        """
         texts = {"report.ipynb": self.notebook, "report.html": self.html, "report.md": self.markdown}
         files = {name: text.encode() for name, text in texts.items()}
         files["report.zip"] = zipped(
@@ -67,6 +71,12 @@ class Report(Displayable):
         )
         home = Path(folder).expanduser()
         try:
+            for path in (home / name for name in files):
+                mark = "manifest.json" if path.suffix == ".zip" else FACTS_TITLE
+                if path.is_file() and mark.encode() not in path.read_bytes():
+                    raise InputError(
+                        f"{path} is not an earlier report, so it is kept. Choose another folder."
+                    )
             home.mkdir(parents=True, exist_ok=True)
             for name, content in files.items():
                 with atomic_write(home / name) as file:
@@ -113,7 +123,7 @@ def report(
     head: list[Block] = [*filter(None, notes.split("\n\n")), _weights_verdict(has_weights, weights, models)]
     head += [Verdict(warning, "warning") for warning in dict.fromkeys(warnings)]
     heading = scrubber.document(Document(title or parts[0].shown.title, head))
-    facts = scrubber.document(Document("What this report holds", list(assembly.facts(models, steps))))
+    facts = scrubber.document(Document(FACTS_TITLE, list(assembly.facts(models, steps))))
     made = Report(
         title=heading.title,
         has_weights=has_weights,

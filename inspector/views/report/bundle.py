@@ -151,7 +151,7 @@ def as_text(archive: bytes) -> str:
 
 
 def open_report(source: str | bytes | os.PathLike[str]) -> Bundle:
-    """The models and steps of a report, from any of its files or from text that holds its data block.
+    """The models and steps of a report, from its folder, any of its files, or text that holds its data block.
 
     Nothing is run, and nothing in a report is ever taken as code.
     """
@@ -161,9 +161,12 @@ def open_report(source: str | bytes | os.PathLike[str]) -> Bundle:
         content = source
     else:
         try:
-            content = Path(source).expanduser().read_bytes()
+            path = Path(source).expanduser()
+            content = (path / "report.zip" if path.is_dir() else path).read_bytes()
         except (OSError, ValueError) as error:
             raise InputError(f"The report cannot be read: {getattr(error, 'strerror', error)}.") from None
+    if content[4:8] in (b"TFL3", b"CIR0"):
+        raise InputError("This is a model. Give a report's folder, or its .zip, .ipynb, .html or .md file.")
     try:
         return _unpack(content if content.startswith(b"PK") else _from_text(read_text(content)))
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError, MemoryError,

@@ -61,7 +61,8 @@ class Scrubber:
                 )
             case Table():
                 rows = [list(map(self._cell, row)) for row in block.rows]
-                return replace(block, rows=rows, caption=self.text(block.caption))
+                headers = list(map(self.text, block.headers))
+                return replace(block, headers=headers, rows=rows, caption=self.text(block.caption))
             case Picture():
                 return replace(block, alt=self.text(block.alt))
             case Code() | Verdict():

@@ -136,3 +136,24 @@ def test_ten_times_the_ops_cost_about_ten_times_as_much():
         return time.process_time() - start
 
     assert seconds(20_000) < 14 * seconds(2_000)
+
+
+def test_outputs_that_rounding_moves_across_their_range_verify_nothing():
+    def chaotic(x):
+        for seed in range(12):
+            weights = np.random.RandomState(seed).randn(1, 1, 6, 6).astype("float32")
+            x = tf.tanh(tf.nn.conv2d(x, weights, 1, "SAME"))
+            x *= tf.sigmoid(x + 1)
+        return tf.exp(tf.tanh(x * 9))
+
+    samples = np.random.default_rng(0).uniform(-1, 1, (8, 1, 9, 9, 6))
+    model = inspector.convert(chaotic, "tf-2.22", quantize="int8", calibration=samples)
+    result = inspector.retarget(model, "tf-2.5")
+    assert result.max_steps > 64
+    assert result.status == "unverified" and "a wrong model could pass too" in str(result)
+    assert inspector.retarget(model, "tf-2.5", tolerance=inspector.Tolerance(255)).ok
+
+
+def test_a_reference_that_is_missing_is_said_to_be_missing():
+    result = inspector.retarget(product((1, 4), [1]), "tf-2.5", reference="edgetpu")
+    assert result.status == "unverified" and "does not run on edgetpu" in str(result)
