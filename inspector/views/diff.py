@@ -60,10 +60,12 @@ def headlines(result: Diff) -> Iterator[Block]:
     broken = [c for c in result.of("quantization", "weights") if _turned_non_finite(c)]
     yield from _verdicts([f"No longer finite: {c.where}, {change_text(c)}." for c in broken], "bad")
     yield from _verdicts(list(_runtime_lines(result)), "warning")
-    interface = {*result.a.inputs, *result.a.outputs}
+    # Both ends count: where one op became several, its output may be paired with an inner tensor.
+    before, after = ({*model.inputs, *model.outputs} for model in (result.a, result.b))
+    retyped = result.of("dtype", "shape", "quantization")
     seen_by_callers = [
         *result.of(*INTERFACE_KINDS),
-        *(c for c in result.of("dtype", "shape", "quantization") if c.tensor_before in interface),
+        *(c for c in retyped if c.tensor_before in before and c.tensor_after in after),
     ]
     if seen_by_callers:
         kinds = dict.fromkeys(kind_title(change.kind) for change in seen_by_callers)

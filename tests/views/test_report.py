@@ -244,3 +244,12 @@ def test_the_command_reports_on_another_and_reruns_it(tmp_path):
 def test_a_path_in_a_tables_header_is_removed():
     shown = Scrubber([]).document(Document("Checks", [Table(["model", "/home/ada/ops.txt"], [])]))
     assert shown.blocks[0].headers == ["model", "[path]/ops.txt"]
+
+
+def test_a_comparison_with_a_recording_is_shown_with_its_model(tmp_path):
+    path = tmp_path / "device.recording"
+    inspector.record(wrong_product(), "tf-2.5", path)
+    written = inspector.report(inspector.compare(wrong_product(), ["litert", path]))
+    assert "differs" in written.markdown and "cannot repeat it" in written.markdown
+    assert str(tmp_path).encode() not in everything(written)
+    assert len(inspector.open_report(written.markdown).models) == 1

@@ -34,6 +34,8 @@ from inspector.versioning.support import releases, support_for
 
 EDGETPU = "edgetpu"
 MAX_ATTEMPTS = 32
+_DAMAGE = ("bad_index", "scale_count")
+"""No release loads such a file, so there is no right answer for a rewrite to keep."""
 _NODE = re.compile(r"Node number (\d+) \((\w+)\)")
 
 
@@ -142,7 +144,7 @@ def _require_rewritable(model: Model, goal: Goal) -> None:
         raise InputError(f"{model.name} is already compiled. Retarget the model that it was compiled from.")
     if not model.subgraphs:
         raise ModelError(f"{model.name} has no subgraph, so there is nothing to rewrite.")
-    if damage := next((problem for problem in model.problems if problem.kind == "bad_index"), None):
+    if damage := next((problem for problem in model.problems if problem.kind in _DAMAGE), None):
         raise ModelError(f"{model.name} is damaged, and cannot be rewritten: {damage.message}")
 
 

@@ -19,7 +19,7 @@ from inspector.investigate.reduce import Reduction
 from inspector.investigate.retarget import Retargeting
 from inspector.model.model import Model
 from inspector.runtimes.inputs import Arrays
-from inspector.runtimes.resolve import built_in_names
+from inspector.runtimes.resolve import RECORDING_SUFFIX, built_in_names
 from inspector.runtimes.run import Run
 from inspector.targets.edgetpu import EdgeTpuCheck
 from inspector.targets.gpu import GpuCheck
@@ -86,8 +86,11 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 def calls_for(result: object) -> list[tuple[object, Call | None]]:
     """Each with the result that it makes. None for a result that a report can show, but not repeat."""
     match result:
+        case Run() | Comparison() if any(run.runtime.endswith(RECORDING_SUFFIX) for run in runs_of(result)):
+            # The recording is a file on this machine. The model at least can go along.
+            return [(result, None), (result.model, Call("load", {"model": result.model}))]
         case ComparisonGrid():
-            return [(each, _comparing(each)) for each in result.comparisons.values()]
+            return [call for each in result.comparisons.values() for call in calls_for(each)]
         case Reduction(comparison=Comparison() as comparison):
             return [(comparison, _comparing(comparison))]
         case Reduction():

@@ -45,7 +45,9 @@ class Scrubber:
     def text(self, text: str) -> str:
         def shortened(match: re.Match[str]) -> str:
             # The last part is kept only if it is plainly a file: a folder's name may be a person's.
-            is_file = re.search(r"\.(tflite|circle|py|cc|h|so|dll|dylib|np[yz]|log|txt)\b", match[1] or "")
+            is_file = re.search(
+                r"\.(tflite|circle|py|cc|h|so|dll|dylib|np[yz]|log|txt|recording)\b", match[1] or ""
+            )
             return f"[path]/{match[1]}" if is_file else "[path]"
 
         return self._user.sub("[user]", self._path.sub(shortened, text))

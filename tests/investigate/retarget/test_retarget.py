@@ -157,3 +157,19 @@ def test_outputs_that_rounding_moves_across_their_range_verify_nothing():
 def test_a_reference_that_is_missing_is_said_to_be_missing():
     result = inspector.retarget(product((1, 4), [1]), "tf-2.5", reference="edgetpu")
     assert result.status == "unverified" and "does not run on edgetpu" in str(result)
+
+
+def test_a_model_whose_scales_do_not_fit_is_refused_by_its_own_tensor_number():
+    damaged = one_op("GELU", [spec(1, 4, dtype="int8", scale=[0.1] * 4)], spanning((1, 4), 0, 1))
+    with pytest.raises(inspector.InspectorError, match=r"damaged.*tensor 0"):
+        inspector.retarget(damaged, "tf-2.5")
+
+
+def test_the_diff_of_a_rewrite_does_not_say_that_callers_must_change():
+    def grouped(x):
+        y = tf.nn.relu6(tf.nn.conv2d(x, np.random.randn(3, 3, 2, 9).astype("f"), 2, "SAME"))
+        return tf.nn.conv2d(y, np.random.randn(2, 2, 3, 6).astype("f"), 1, "VALID", dilations=2)
+
+    model = inspector.convert(grouped, "stock", inputs=(1, 9, 9, 6))
+    changed = inspector.diff(model, inspector.retarget(model, "tf-2.5", verify=False).model)
+    assert changed.of("shape") and "Code that calls" not in str(changed)
