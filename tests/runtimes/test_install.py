@@ -100,18 +100,19 @@ def test_a_python_without_tflite_and_a_taken_name_are_refused(tmp_path):
             inspector.register_runtime(name, sys.executable)
 
 
-@pytest.mark.parametrize(("format", "status"), [(1, "ok"), (99, "unavailable")])
-def test_a_stored_registration_opens_unless_it_is_from_a_later_release(format, status, tmp_path, monkeypatch):
+def test_a_stored_registration_opens_unless_it_is_from_a_later_release(tmp_path, monkeypatch):
     monkeypatch.setenv("TFLITE_INSPECTOR_CONFIG", str(tmp_path))
     (config_folder() / "runtimes").mkdir()
-    record = {
-        "format": format,
-        "kind": "python",
-        "ssh": None,
-        "ssh_options": [],
-        "python": sys.executable,
-        "package": "any",
-        "version": "2.4.1",
+    python = {"kind": "python", "python": sys.executable, "package": "any", "version": "2.4.1"}
+    delegate = {"kind": "delegate", "library": "libabsent.so", "on": "old", "is_edgetpu": False}
+    records = {
+        "old": {"format": 1, **python, "ssh": None, "ssh_options": []},
+        "npu": {"format": 1, **delegate, "options": {"a": "b"}, "compiler_options": {}},
+        "later": {"format": 99},
     }
-    (config_folder() / "runtimes/old.json").write_text(json.dumps(record))
-    assert inspector.run(unary("ABS"), "old").status == status
+    for name, record in records.items():
+        (config_folder() / f"runtimes/{name}.json").write_text(json.dumps(record))
+    assert inspector.run(unary("ABS"), "old").ok
+    assert "libabsent.so cannot be loaded" in inspector.run(unary("ABS"), "npu").message
+    with pytest.raises(UnavailableError, match="newer tflite-inspector"):
+        inspector.run(unary("ABS"), "later")

@@ -184,7 +184,7 @@ def test_thousands_of_blocked_nodes_make_one_short_finding():
 
 def test_a_corrupted_model_is_checked_or_refused():
     original, rng, checked = bytes(one_op("REDUCE_PROD", 2, "int8")), random.Random(0), 0
-    for _ in range(600):
+    for _ in range(1200):
         data = np.frombuffer(original, np.uint8).copy()
         data[rng.sample(range(8, len(data)), 2)] = rng.choices(range(256), k=2)
         try:

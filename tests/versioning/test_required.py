@@ -189,7 +189,7 @@ def test_the_cache_does_not_keep_a_model_alive():
 
 def test_damaged_models_get_an_answer_or_a_refusal():
     rng, answered = random.Random(0), 0
-    for _ in range(600):
+    for _ in range(1500):
         name = rng.choice(list(RULES))
         data = bytearray(bytes(sketch(name, settings_for(name, rng.randrange(len(RULES[name]))))))
         for _ in range(3):
