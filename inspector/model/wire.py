@@ -338,6 +338,6 @@ class Tables:
                 yield f"a field of {tables.table}"
             for name, field in tables._fields.items():
                 if field.kind == "union":
-                    for code in np.unique(tables.scalars(name + "_type")).tolist():
+                    for code in np.flatnonzero(np.bincount(tables.scalars(name + "_type"))).tolist():
                         if self.wire.schema.enum_name(field.type, code) is None:
                             yield f"{tables.table}.{name} of type {code}"

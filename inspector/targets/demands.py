@@ -55,7 +55,7 @@ class Demands:
         axes = quantization.scalars("quantized_dimension")
         outside = (axes < 0) | ((shapes.lengths > 0) & (axes >= shapes.lengths))
         return {
-            "negative_size": np.unique(shapes.rows[shapes.flat < 0]),
+            "negative_size": np.flatnonzero(np.bincount(shapes.rows[shapes.flat < 0])),
             "quantized_dimension": np.flatnonzero(outside & (quantization.vectors("scale").lengths > 0)),
         }
 
@@ -64,7 +64,7 @@ class Demands:
         """For each type, its rows in the model's tensor table."""
         codes = self.model.tensor_table.scalars("type")
         return {
-            self.model.schema.dtype_name(c): np.flatnonzero(codes == c) for c in np.unique(codes).tolist()
+            self.model.schema.dtype_name(c): np.flatnonzero(codes == c) for c in sorted(set(codes.tolist()))
         }
 
     @cached_property
