@@ -58,12 +58,12 @@ class ModelColumns:
 
     def size(self, axis: int) -> Column:
         if axis not in self._cache:
-            self._cache[axis] = np.append(self._shapes.column(axis, 0), 0)
+            self._cache[axis] = np.append(self._shapes.column(axis, 0), np.int64(0))
         return self._cache[axis]
 
     @cached_property
     def dtype(self) -> Column:
-        return np.append(self.model.tensor_table.scalars("type"), NO_TYPE)
+        return np.append(self.model.tensor_table.scalars("type"), np.int64(NO_TYPE))
 
     @cached_property
     def rank(self) -> Column:
