@@ -19,7 +19,7 @@ def install_python(version: str, prefix: Path, downloads: Path) -> Path:
     async def install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            [f"python {version}.* *_cpython"],
+            [f"python {version}.* *_cp*"],  # not PyPy
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
