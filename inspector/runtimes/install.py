@@ -12,7 +12,7 @@ from tqdm import tqdm
 from uv import find_uv_bin
 
 from inspector.errors import UnavailableError
-from inspector.runtimes import conda_python, store
+from inspector.runtimes import conda_python, pool, store
 from inspector.runtimes.catalogue import Release, this_platform
 from inspector.runtimes.client import Worker, WorkerFailure
 from inspector.runtimes.process import run_captured
@@ -69,11 +69,10 @@ class Installation:
         self.step("installing TensorFlow", command)
 
     @contextmanager
-    def trial(self, mode: str = "lite") -> Iterator[Worker]:
+    def trial(self, mode: pool.Mode = "lite") -> Iterator[Worker]:
         """A worker in the unfinished environment."""
         self.announce("checking")
-        runtime = environment_runtime(self.name, self.python)
-        worker = Worker([*runtime.command, runtime.package, mode])
+        worker = pool.start_worker(environment_runtime(self.name, self.python), mode)
         try:
             yield worker
         except WorkerFailure as failure:
