@@ -34,9 +34,9 @@ from .runtimes.pool import stop_workers as stop_workers
 from .runtimes.recording import record as record
 from .runtimes.run import run as run
 from .targets.check import check as check
-from .targets.check import check_releases as check_releases
 from .targets.edgetpu_mapping import recover_mapping as recover_mapping
 from .targets.op_list import op_list as op_list
+from .targets.release import check_releases as check_releases
 from .versioning.fingerprint import fingerprint as fingerprint
 from .views.explorer import explore as explore
 from .views.graph import graph as graph

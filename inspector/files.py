@@ -6,9 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from inspector.errors import InputError
+from inspector.errors import InputError, InspectorError
 
 _APPLICATION = "tflite-inspector"
+
+MODEL_SUFFIXES = (".tflite", ".lite", ".circle")
+MODEL_IDENTIFIERS = {"tflite": b"TFL3", "circle": b"CIR0"}
+"""Bytes 4 to 8 of a file of each format."""
 
 
 def cache_folder() -> Path:
@@ -34,14 +38,45 @@ def bundled_folder(name: str) -> Path:
     return installed if installed.is_dir() else package.parent / name
 
 
+def holds_model(path: Path) -> bool:
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(8)[4:] in MODEL_IDENTIFIERS.values()
+
+
+def require_no_model(path: Path) -> None:
+    """For a path to which something other than a model is about to be written."""
+    if holds_model(path):
+        raise InputError(f"{path} is a model, and this output is not. Choose another output path.")
+
+
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Write a file that appears whole or not at all. Whoever has the old one open keeps the old one."""
-    if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/null, must not be replaced
-        with path.open("wb") as stream:
-            yield stream
-        return
-    target = path.resolve()
+def atomic_write(
+    path: Path, *, is_model: bool = False, failure: type[InspectorError] = InputError
+) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all. Every output of the package is written this way.
+
+    Only a model may replace a model. An error of the file system is raised as `failure`.
+    """
+    try:
+        if not is_model:
+            require_no_model(path)
+        if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/null, is not replaced
+            with path.open("wb") as stream:
+                yield stream
+        else:
+            with _replacing(path.resolve()) as file:
+                yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise failure(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    """Whoever has the old file open keeps the old one."""
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         with partial.open("xb") as file:

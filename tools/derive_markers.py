@@ -157,7 +157,9 @@ def main():
     folders = [package_folder(release) for release in releases().values()]
     proposals = propose(folders)
     searcher = Searcher(sorted({t for text, (_, anchors, _) in proposals.items() for t in (text, *anchors)}))
-    contents = [set().union(*(searcher.search(c) for _, c in native_binaries(folder))) for folder in folders]
+    contents = [
+        set().union(*(searcher.search(c) for _, c in native_binaries(folder, []))) for folder in folders
+    ]
     rows, kept = [], Counter()
     for text in scrambled(proposals):
         kind, anchors, (step, direction) = proposals[text]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.errors import InputError
+from inspector.files import require_no_model
 from inspector.runtimes.array_files import read_arrays, split_word, unstack
 from inspector.runtimes.run import DEFAULT_TIMEOUT
 
@@ -42,7 +43,7 @@ def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return options
 
 
-def check_output(output: Path, sources: list[str]) -> None:
+def check_output(output: Path, sources: list[str], *, is_model: bool = False) -> None:
     """Before any work is done. `sources` are the files that the command reads, each as [NAME=]FILE."""
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name the file to write.")
@@ -51,6 +52,8 @@ def check_output(output: Path, sources: list[str]) -> None:
     for source in (Path(split_word(word)[1]) for word in sources):
         if output.exists() and source.exists() and output.samefile(source):
             raise InputError(f"{output} is a source of this command. Choose another output path.")
+    if not is_model:
+        require_no_model(output)
 
 
 def parse_shapes(words: list[str]) -> dict[str, tuple[int, ...]]:

@@ -1,11 +1,9 @@
 import argparse
 import sys
-from typing import Any
 
 from inspector.cli.localize import add_search_arguments, search_options
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
 from inspector.investigate.bisect import bisect
-from inspector.investigate.tolerance import Tolerance
 from inspector.runtimes.resolve import KERNELS
 
 
@@ -16,14 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kernels", choices=KERNELS, help="default: each release's own choice")
     parser.add_argument("--every", action="store_true", help="go on to the changes before the newest")
     add_search_arguments(parser)
-    parser.set_defaults(steps=None)  # to tell whether the user chose a tolerance
 
 
 def main(arguments: argparse.Namespace) -> int:
-    is_strict = any(value is not None for value in (arguments.steps, arguments.rtol, arguments.atol))
-    if arguments.steps is None:
-        arguments.steps = Tolerance.steps
-    options: dict[str, Any] = search_options(arguments) | ({} if is_strict else {"tolerance": None})
+    options = search_options(arguments)
     options |= {name: getattr(arguments, name) for name in ("releases", "kernels", "every")}
     found = bisect(arguments.model, arguments.between, progress=_announce, **options)
     emit(found, arguments)

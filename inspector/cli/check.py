@@ -1,10 +1,12 @@
 import argparse
 import os
+from pathlib import Path
 from typing import Any
 
 from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.errors import InputError, UnknownRuntimeError
-from inspector.targets.batch import MODEL_SUFFIXES, check_files
+from inspector.files import MODEL_SUFFIXES, holds_model
+from inspector.targets.batch import check_files
 from inspector.targets.check import ACCELERATORS, check, resolve_target
 from inspector.targets.findings import Check
 from inspector.targets.release import ReleaseMatrix, check_releases
@@ -81,12 +83,15 @@ def _accelerator_options(arguments: argparse.Namespace, targets: list[str]) -> d
 
 def _is_target(word: str) -> bool:
     """So that `check model.tflite tf-2.5` reads as the Python call does."""
+    if word.lower().endswith(MODEL_SUFFIXES) or holds_model(Path(word)):
+        return False
     try:
-        return not os.path.lexists(word) and bool(resolve_target(word))
+        resolve_target(word)
     except UnknownRuntimeError as error:
-        if os.sep in word or word.lower().endswith(MODEL_SUFFIXES):
+        if os.sep in word or os.path.lexists(word):
             return False
         raise UnknownRuntimeError(f"{word} is neither a file nor a target. {error}") from None
+    return True
 
 
 def _passes(result: Check | ReleaseMatrix, strict: bool) -> bool:

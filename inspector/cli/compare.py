@@ -27,13 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_tolerance_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--steps", type=float, default=1, help="quantization steps that still count as close")
+    parser.add_argument("--steps", type=float, help="quantization steps that count as close; default: 1")
     parser.add_argument("--rtol", type=float, help="relative tolerance for floats")
     parser.add_argument("--atol", type=float, help="absolute tolerance, in real units")
 
 
-def tolerance_of(arguments: argparse.Namespace) -> Tolerance:
-    return Tolerance(arguments.steps, arguments.rtol, arguments.atol)
+def tolerance_of(arguments: argparse.Namespace) -> Tolerance | None:
+    """None if the user chose none. Some commands then allow more than `Tolerance()` does."""
+    values = {name: getattr(arguments, name) for name in ("steps", "rtol", "atol")}
+    given = {name: value for name, value in values.items() if value is not None}
+    return Tolerance(**given) if given else None
 
 
 def runtime_entries(words: list[str]) -> list[Entry]:

@@ -66,7 +66,7 @@ def _attribute(word: str) -> tuple[str, Any]:
 
 def main(arguments: argparse.Namespace) -> int:
     graph = str(Path(arguments.source, "saved_model.pb"))
-    check_output(arguments.output, [arguments.source, graph, *(arguments.calibration or ())])
+    check_output(arguments.output, [arguments.source, graph, *(arguments.calibration or ())], is_model=True)
     model = convert(arguments.source, **conversion_options(arguments))
     model.save(arguments.output)
     emit(model, arguments)

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    check_output(arguments.output, [arguments.model])
+    check_output(arguments.output, [arguments.model], is_model=True)
     model = load(arguments.model)
     piece = extract(model, _indices(arguments.ops, len(model.ops)), subgraph=arguments.subgraph)
     piece.save(arguments.output)

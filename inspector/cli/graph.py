@@ -13,11 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what the colours show: version (the default), kind, or a target such as tf-2.5, gpu or edgetpu",
     )
     parser.add_argument("--subgraph", type=int, help="by default, the first that has a finding")
-    parser.add_argument("--around", type=int, metavar="OP", help="draw the ops near this one")
+    parser.add_argument("--around", type=_op, metavar="OP", help="draw the ops near this index or name")
     parser.add_argument(
         "--max-ops", type=int, default=DEFAULT_OPS, help="fold all but about this many (default: %(default)s)"
     )
     add_output_arguments(parser)
+
+
+def _op(word: str) -> int | str:
+    return int(word) if word.isdecimal() else word
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -1,11 +1,10 @@
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from inspector.files import bundled_folder
+from inspector.files import atomic_write, bundled_folder, holds_model
 from inspector.model.loading import load
 from inspector.views.explorer.app import MODEL_VARIABLE
 
@@ -67,5 +66,6 @@ def notebook_folder(chosen: Path | None) -> Path:
         target, is_hidden = folder / relative, any(part.startswith(".") for part in relative.parts)
         if source.is_file() and not is_hidden and not os.path.lexists(target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+            with atomic_write(target, is_model=holds_model(source)) as file:
+                file.write(source.read_bytes())
     return folder

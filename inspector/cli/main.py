@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from inspector.cli.output import COULD_NOT, report_error
+from inspector.cli.output import COULD_NOT, report_error, tolerate_any_encoding
 from inspector.errors import InspectorError
 
 COMMANDS = {
@@ -44,6 +44,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    tolerate_any_encoding()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="tflite-inspector",
@@ -58,13 +59,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.add_arguments(subparser)
             subparser.set_defaults(main=command.main)
     arguments = parser.parse_args(words)
+    as_json = getattr(arguments, "json", False)
     try:
         return int(arguments.main(arguments))
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InspectorError, OSError) as error:
-        report_error(error, as_json=getattr(arguments, "json", False))
+        report_error(error, as_json=as_json)
+    except MemoryError:
+        advice = "Free some, or work on fewer cases, or on a part of the model that `extract` cuts out."
+        report_error(InspectorError(f"There is not enough memory. {advice}"), as_json=as_json)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
     except Exception:

@@ -1,6 +1,8 @@
 """How every subcommand prints, and what its exit code means."""
 
 import argparse
+import codecs
+import io
 import json
 import sys
 
@@ -8,6 +10,7 @@ from inspector.views.document import printable
 from inspector.views.render import to_json, to_text
 
 NOTHING_FOUND, FINDINGS, COULD_NOT = 0, 1, 2
+_IN_ASCII = {"✓": "+", "✗": "x", "→": "->", "…": "...", "µ": "u"}
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,3 +30,17 @@ def report_error(error: Exception, *, as_json: bool) -> None:
     print(f"error: {printable(str(error))}", file=sys.stderr)
     if as_json:
         print(json.dumps({"error": str(error)}))
+
+
+def tolerate_any_encoding() -> None:
+    """A terminal or a pipe may lack our marks, or the characters of a name."""
+    codecs.register_error("inspector", _spell_in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="inspector")
+
+
+def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    return _IN_ASCII.get(character, ascii(character)[1:-1]), error.start + 1

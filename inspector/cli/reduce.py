@@ -42,7 +42,7 @@ def main(arguments: argparse.Namespace) -> int:
     on = [name for word in arguments.on for name in word.split(",") if name]
     options = search_options(arguments)
     if arguments.output:
-        check_output(arguments.output, [arguments.model, *arguments.input])
+        check_output(arguments.output, [arguments.model, *arguments.input], is_model=True)
         check_output(_inputs_path(arguments.output), [arguments.model, *arguments.input])
     try:
         reduction = reduce(

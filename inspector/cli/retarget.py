@@ -6,7 +6,6 @@ from inspector.cli.arrays import add_input_arguments, check_output, input_option
 from inspector.cli.compare import add_tolerance_arguments, tolerance_of
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.investigate.retarget import retarget
-from inspector.investigate.tolerance import Tolerance
 
 WRITTEN = ("verified", "unverified", "approximate")
 """A model that is known to be refused or wrong is written only with --force."""
@@ -30,13 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.output:
-        check_output(arguments.output, [arguments.model, arguments.target, *arguments.input])
-    tolerance = tolerance_of(arguments)
+        check_output(arguments.output, [arguments.model, arguments.target, *arguments.input], is_model=True)
     result = retarget(
         arguments.model,
         arguments.target,
         reference=arguments.reference,
-        tolerance=None if tolerance == Tolerance() else tolerance,
+        tolerance=tolerance_of(arguments),
         verify=not arguments.no_verify,
         allow_lossy=not arguments.no_lossy,
         **input_options(arguments),

@@ -2,7 +2,8 @@ import argparse
 import json
 
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
-from inspector.model.graph import Op, OpList, Tensor, TensorList
+from inspector.model.graph import Op, Tensor
+from inspector.model.lists import OpList, TensorList
 from inspector.model.loading import load
 from inspector.model.model import Model
 

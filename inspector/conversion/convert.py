@@ -62,9 +62,7 @@ def _no_converter(on: str) -> UnavailableError:
     return UnavailableError(f"{on} has no converter. Convert on a TensorFlow, such as 'stock'.")
 
 
-def conversion_error(failure: WorkerFailure, name: str, on: str, log: str) -> BaseException:
-    if failure.ending == "interrupted":
-        return KeyboardInterrupt()
+def conversion_error(failure: WorkerFailure, name: str, on: str, log: str) -> ConversionError:
     # MLIR follows each error with the Python stack of the op, which is mostly TensorFlow's own frames.
     lines = [line for line in str(failure).splitlines() if line.strip() and ": note: called from" not in line]
     message = "\n".join(lines if failure.ending == "error" else [*lines, *log.strip().splitlines()[-5:]])

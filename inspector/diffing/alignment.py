@@ -14,7 +14,7 @@ from inspector.diffing.digests import lookup, mix
 from inspector.diffing.flow import LEVELS, Flow, Level
 from inspector.diffing.matching import FREE, Labels, Matching
 from inspector.diffing.repair import repair
-from inspector.model.graph import Ints
+from inspector.model.wire import Ints
 
 CONVINCING_RUN = 4
 """So many equal labels in a row are paired even where nothing around them is."""

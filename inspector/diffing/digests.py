@@ -6,7 +6,7 @@ Equal digests spare the field-by-field comparison, which then runs only on what 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from inspector.model.calls import subgraph_fields
 
 if TYPE_CHECKING:
-    from inspector.model.graph import Ints, Tables, Vectors
     from inspector.model.model import Model
     from inspector.model.schema import Field
+    from inspector.model.wire import Ints, Tables, Vectors
 
 Digests = NDArray[np.uint64]
 
@@ -27,7 +27,14 @@ TENSOR_REFERENCES = ("scales", "zero_points")
 
 
 def digest_bytes(data: bytes | memoryview) -> int:
-    return int.from_bytes(hashlib.sha256(data).digest()[:8]) if len(data) else 0
+    return _digest_chunks([data]) if len(data) else 0
+
+
+def _digest_chunks(chunks: Iterable[bytes | memoryview]) -> int:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return int.from_bytes(digest.digest()[:8])
 
 
 @cache
@@ -116,9 +123,9 @@ def _extent_digests(model: Model, starts: Ints, sizes: Ints) -> Digests:
     extents = list(zip(starts[filled].tolist(), sizes[filled].tolist(), strict=True))
     distinct = dict.fromkeys(extents, 0)
     model.root.wire.require_modest(sum(size for _, size in distinct), "its overlapping buffers")
-    content = model.content()
+
     for start, size in distinct:
-        distinct[start, size] = digest_bytes(content[start : start + size])
+        distinct[start, size] = _digest_chunks(model.chunks(start, size))
     digests = np.zeros(len(sizes), np.uint64)
     digests[filled] = [distinct[extent] for extent in extents]
     return digests

@@ -60,7 +60,7 @@ def _files(model: Model) -> dict[str, Any]:
     try:
         return dict(archive)
     except ModelError:
-        return {"(unreadable archive)": bytes(model.content()[archive.start :])}
+        return {"(unreadable archive)": bytes(model.read(archive.start))}
 
 
 def blind_spots(a: Model, b: Model) -> list[str]:

@@ -16,7 +16,8 @@ import numpy as np
 from inspector.diffing.digests import Digests, ModelDigests, lookup, mix, sum_by
 
 if TYPE_CHECKING:
-    from inspector.model.graph import Ints, Op, Subgraph, Tensor
+    from inspector.model.graph import Op, Subgraph, Tensor
+    from inspector.model.wire import Ints
 
 Level = Literal["exact", "unweighted", "shaped", "named"]
 LEVELS: tuple[Level, ...] = ("exact", "unweighted", "shaped", "named")

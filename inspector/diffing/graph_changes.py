@@ -17,7 +17,8 @@ from inspector.diffing.state import order_changes
 from inspector.diffing.tensor_changes import tensor_changes
 
 if TYPE_CHECKING:
-    from inspector.model.graph import Ints, Tensor
+    from inspector.model.graph import Tensor
+    from inspector.model.wire import Ints
 
 MAX_ORIGINS = 16
 

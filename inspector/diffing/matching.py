@@ -13,7 +13,7 @@ from inspector.diffing.digests import Digests, mix
 from inspector.diffing.flow import Flow
 
 if TYPE_CHECKING:
-    from inspector.model.graph import Ints
+    from inspector.model.wire import Ints
 
 FREE = -1
 LOOK_THROUGH = 64

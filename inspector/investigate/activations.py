@@ -82,14 +82,35 @@ class Tracer:
         self._sweep(range(len(slicer.names)), cut, runner, trace.values, trace)
         return trace
 
-    def isolated(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Trace:
-        """Each op reads the `given` values, so whatever is wrong in its outputs is its own doing."""
+    def isolated(
+        self, runner: PieceRunner, ops: Sequence[int], given: Values, weights: Values | None = None
+    ) -> Trace:
+        """Each op reads the `given` values, so whatever is wrong in its outputs is its own doing.
+
+        `weights` are stored in place of the ops that would unpack them.
+        """
+        constants = {tensor: values[0] for tensor, values in (weights or {}).items()}
+        fed = given.keys() | constants.keys()
         trace, slicer = Trace(), self.slicer
 
         def cut(window: list[int]) -> Piece:
-            return slicer.cut(slicer.with_support(window, given), self._outputs(window), detached=given)
+            ops = slicer.with_support(window, fed)
+            return slicer.cut(ops, self._outputs(window), detached=given, constants=constants)
 
         self._sweep(ops, cut, runner, given, trace)
+        return trace
+
+    def unpacked(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Trace:
+        """Ops that unpack weights, each alone. It reads the `given` values, if another such op feeds it."""
+        trace, slicer = Trace(), self.slicer
+        for op in ops:
+            fed = {t: given[t][0] for t in slicer.reads[op] if t in given}
+            support = slicer.with_support([op], fed)
+            run = runner.run(slicer.cut(support, slicer.writes[op], constants=fed), [{}])
+            if run.ok:
+                trace.values[slicer.writes[op][0]] = list(run.results[0].values())
+            else:
+                trace.failures[op] = run
         return trace
 
     def _outputs(self, ops: list[int]) -> list[int]:

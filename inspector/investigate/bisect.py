@@ -9,7 +9,6 @@ from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.investigate.compare import Comparison, Row, compare
 from inspector.investigate.localize import Localization, Progress, input_notes, localize_comparison
-from inspector.investigate.piece_runner import stop_if_interrupted
 from inspector.investigate.release_search import ReleaseSearch
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Op
@@ -254,9 +253,7 @@ class _Bench:
         labels = [self._labels[place] for place in places]
         if self._progress and places[-1] not in self.probes:
             self._progress(len(self.probes), len(self._labels), labels[-1])
-        comparison = compare(self._model, labels, **self._options)
-        stop_if_interrupted(*(row.run for row in comparison.rows))
-        return comparison
+        return compare(self._model, labels, **self._options)
 
     def _record(self, place: int, comparison: Comparison, status: str) -> None:
         row: Row = comparison.rows[-1]

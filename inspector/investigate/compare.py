@@ -169,12 +169,7 @@ def compare_each(
         raise InputError("compare_each takes a mapping of labels to models.")
     if isinstance(options.get("cases"), Iterable):
         options["cases"] = as_cases(None, options["cases"])  # an iterator would serve only the first
-    comparisons = {}
-    for label, model in models.items():
-        comparisons[label] = comparison = compare(model, on, **options)
-        if any(row.run.interrupted for row in comparison.rows):
-            break
-    return ComparisonGrid(comparisons)
+    return ComparisonGrid({label: compare(model, on, **options) for label, model in models.items()})
 
 
 def _contenders(model: Any, on: Sequence[Entry] | None, signature: str | None) -> list[_Contender]:
@@ -241,32 +236,16 @@ def _run_all(
     progress: Callable[[int, int, str], None] | None,
 ) -> list[Run]:
     """Workers start side by side, but run in turn, so that they do not disturb each other's latency."""
+    local = [each for each in contenders if not (each.choice.recording or each.choice.delegate)]
+    for contender in local[: pool.MAX_IDLE]:
+        with contextlib.suppress(UnavailableError):
+            pool.warm_up(obtain(contender.choice.name, install=False), worker_mode(contender.model))
     runs: list[Run] = []
-    with contextlib.suppress(KeyboardInterrupt):
-        for contender in [c for c in contenders if not (c.choice.recording or c.choice.delegate)][
-            : pool.MAX_IDLE
-        ]:
-            with contextlib.suppress(UnavailableError):
-                pool.warm_up(obtain(contender.choice.name, install=False), worker_mode(contender.model))
-        for contender, cases in zip(contenders, all_cases, strict=True):
-            if progress:
-                progress(len(runs), len(contenders), contender.choice.label)
-            runs.append(
-                run_cases(contender.model, contender.signature, contender.choice, cases, timeout, notes)
-            )
-            if runs[-1].interrupted:
-                break
-    return runs + [
-        Run(
-            model=skipped.model,
-            signature=skipped.signature,
-            runtime=skipped.choice.label,
-            status="unavailable",
-            message="Interrupted before it ran.",
-            interrupted=True,
-        )
-        for skipped in contenders[len(runs) :]
-    ]
+    for contender, cases in zip(contenders, all_cases, strict=True):
+        if progress:
+            progress(len(runs), len(contenders), contender.choice.label)
+        runs.append(run_cases(contender.model, contender.signature, contender.choice, cases, timeout, notes))
+    return runs
 
 
 def _series(run: Run) -> Series:

@@ -8,7 +8,6 @@ from typing import Any, Literal, Protocol
 
 from inspector.errors import UnavailableError
 from inspector.investigate.compare import Comparison, compare
-from inspector.investigate.piece_runner import stop_if_interrupted
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.model import Model
 from inspector.runtimes.compiler import compile_edgetpu
@@ -47,7 +46,6 @@ def gist(message: str) -> str:
 
 
 def failure_of(run: Run) -> Failure | None:
-    stop_if_interrupted(run)
     if run.status in ("ok", "unavailable"):
         return None
     return Failure(run.status, run.runtime, run.message, run.stage)
@@ -69,7 +67,6 @@ class RunsTest:
         failure = failure_of(self._run(self.runtime, model, cases))
         if failure and self.witness:
             control = self._run(self.witness, model, cases)
-            stop_if_interrupted(control)
             return failure if control.ok else None
         return failure
 
@@ -86,9 +83,7 @@ class ResultsTest:
     timeout: float
 
     def compare(self, model: Model, cases: Sequence[Arrays]) -> Comparison:
-        comparison = compare(model, self.on, cases=cases or 1, tolerance=self.tolerance, timeout=self.timeout)
-        stop_if_interrupted(*(row.run for row in comparison.rows))
-        return comparison
+        return compare(model, self.on, cases=cases or 1, tolerance=self.tolerance, timeout=self.timeout)
 
     def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
         row = self.compare(model, cases).rows[-1]

@@ -17,9 +17,10 @@ from inspector.investigate.activations import (
 from inspector.investigate.compare import Comparison, Entry, Row, compare
 from inspector.investigate.counterparts import find_counterparts, recode
 from inspector.investigate.op_errors import MAX_NOISE, Judge, OpError
-from inspector.investigate.piece_runner import PieceRunner, stop_if_interrupted
+from inspector.investigate.piece_runner import PieceRunner
 from inspector.investigate.slicing import Slicer
 from inspector.investigate.tolerance import Tolerance
+from inspector.investigate.unpacking import blame_unpackers
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
@@ -178,6 +179,7 @@ def localize_comparison(
         state_was_cut=tracer.shares_state and (truth.was_split or isolated.was_split),
     )
     ops = tuple(map(judge.judge, range(len(examined.names))))
+    ops = blame_unpackers(ops, judge, tracer, reference_runner, runner)
     first = _first_fault(ops)
     return Localization(
         model=examined.model,
@@ -201,7 +203,6 @@ def localize_comparison(
 def _roles(comparison: Comparison) -> tuple[Row, Row]:
     """The reference is the first that ran."""
     rows = comparison.rows
-    stop_if_interrupted(*(row.run for row in rows))
     for row in rows:
         if row.status == "unavailable":
             raise UnavailableError(f"{row.runtime} cannot be used: {row.message}")

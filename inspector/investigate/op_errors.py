@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from inspector.investigate.activations import Trace, Values
 from inspector.investigate.counterparts import encoding
-from inspector.investigate.slicing import Slicer
+from inspector.investigate.slicing import RANDOM_OPS, Slicer
 from inspector.investigate.tolerance import Agreement, Tolerance, measure
 from inspector.model.dtypes import is_float
 from inspector.model.graph import Op, Tensor
@@ -37,7 +37,6 @@ MAX_NOISE = 0.1
 SLIGHT_NOISE = 0.05
 _FIXED_RANGE = ("SOFTMAX", "LOGISTIC", "TANH", "LOG_SOFTMAX", "L2_NORMALIZATION")
 """TFLite prescribes their output scale, so no calibration could do better than a step."""
-_RANDOM = ("RANDOM_", "MULTINOMIAL", "FlexRandom")
 _RANK = {"same": 0, "close": 1, "differs": 2}
 
 
@@ -131,7 +130,7 @@ class Judge:
                 op, "constant", message="It unpacks weights, and is run with the ops that use them."
             )
         if failure := self.isolated.failures.get(index):
-            return self._judge_failure(op, failure)
+            return self.judge_failure(op, failure)
         own, accumulated = self._worst(index, self.isolated.values), self._worst(index, self.chained.values)
         if own is None:
             return OpError(op, "unmeasured", None, accumulated, self._why_unmeasured(index))
@@ -152,7 +151,7 @@ class Judge:
         source, own = self.reference.tensor(other), self.examined.tensor(tensor)
         return distance(self.truth.values[other], values[tensor], source, own, self.tolerance)
 
-    def _judge_failure(self, op: Op, run: Run) -> OpError:
+    def judge_failure(self, op: Op, run: Run) -> OpError:
         if self.whole.ok or run.status in ("ok", "unavailable") or run.stage in ("inputs", "outputs"):
             return OpError(op, "unmeasured", message=f"It could not be run alone: {run.message}")
         return OpError(op, run.status, message=run.message)
@@ -173,7 +172,7 @@ class Judge:
                 return "same", ""
             if not self._is_recoded(op) or own.noise <= self.max_noise or op.name in _FIXED_RANGE:
                 return "rounding", ""
-        if op.name.startswith(_RANDOM):
+        if op.name.startswith(RANDOM_OPS):
             return "unmeasured", "It draws random numbers."
         if self.state_was_cut and (op.called_subgraphs or any(map(self._is_state, op.inputs))):
             return "unmeasured", "It shares state with other ops, and they could not be run together."

@@ -12,12 +12,6 @@ from inspector.runtimes.run import Run, run_cases
 from inspector.targets.edgetpu_mapping import Mapping
 
 
-def stop_if_interrupted(*runs: Run) -> None:
-    """One run can report an interrupt as its result. A search that went on would draw a wrong conclusion."""
-    if any(run.interrupted for run in runs):
-        raise KeyboardInterrupt
-
-
 @dataclass(frozen=True)
 class PieceRunner:
     choice: Choice
@@ -58,6 +52,4 @@ class PieceRunner:
         return bool(run.delegated_parts) if self.takes_ops_singly else output in run.delegated_tensors
 
     def _run(self, piece: Piece, choice: Choice, cases: Sequence[Arrays]) -> Run:
-        run = run_cases(piece.model, piece.model.signature(), choice, cases, self.timeout)
-        stop_if_interrupted(run)
-        return run
+        return run_cases(piece.model, piece.model.signature(), choice, cases, self.timeout)

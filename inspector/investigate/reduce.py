@@ -21,7 +21,7 @@ from inspector.investigate.failures import (
     failure_of,
 )
 from inspector.investigate.localize import Progress, localize_comparison, shares_version
-from inspector.investigate.piece_runner import PieceRunner, stop_if_interrupted
+from inspector.investigate.piece_runner import PieceRunner
 from inspector.investigate.reducer import Reducer, Witness
 from inspector.investigate.slicing import Slicer
 from inspector.investigate.tolerance import Tolerance
@@ -117,7 +117,6 @@ def reduce(
     runtimes = [name for name in names if name != COMPILER] or ["litert"]
     options: dict[str, Any] = {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}
     whole = compare(model, runtimes, inputs, cases=cases, tolerance=tolerance, **options)
-    stop_if_interrupted(*(row.run for row in whole.rows))
     if predicate or COMPILER in names:
         test = PredicateTest(predicate) if predicate else CompilerTest(compiler_options or {})
         scene = _outside_failure(whole, test)

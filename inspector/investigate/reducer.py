@@ -99,7 +99,9 @@ class Reducer:
     def _attempt(
         self, slicer: Slicer, ops: Sequence[int], values: Values, case_count: int, options: dict[str, Any]
     ) -> Witness | None:
-        if not options.get("fold_weights"):
+        options = dict(options)
+        folds_weights = options.pop("fold_weights", False)
+        if not folds_weights:
             ops = slicer.with_support(ops, slicer.activations, initialize=False)
         if self._progress:
             self._progress(self.trials, self._max_trials, f"Trying {len(ops):,} of {self._op_count:,} ops")
@@ -109,7 +111,13 @@ class Reducer:
         outputs = slicer.leaving(ops) or [
             t for op in ops[-1:] for t in slicer.writes[op] if t in slicer.unpacked
         ]
-        piece = slicer.cut(ops, outputs, shapes=shapes, **options)
+        read = {tensor for op in ops for tensor in slicer.reads[op]}
+        # Weights stay weights. As inputs they would be hidden from whoever replaces the weights.
+        constants = {t: values[t][-1] for t in read & slicer.from_constants if t in values}
+        constants = {t: array for t, array in constants.items() if array.dtype != object and array.size}
+        if folds_weights:
+            constants |= {t: slicer.unpacked_values(t) for t in read if t in slicer.unpacked}
+        piece = slicer.cut(ops, outputs, shapes=shapes, constants=constants, **options)
         cases, seeded = self._freeze(piece, values, case_count)
         failure = self._test(piece.model, cases)
         return (

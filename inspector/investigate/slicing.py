@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inspector.errors import InputError, ModelError
 from inspector.model.calls import OPTION_UNIONS, subgraph_fields
@@ -15,6 +17,9 @@ from inspector.runtimes.inputs import can_feed
 Entry: TypeAlias = dict[str, Any]
 
 UNPACKERS = ("DEQUANTIZE", "DENSIFY")
+
+RANDOM_OPS = ("RANDOM_", "MULTINOMIAL", "FlexRandom")
+"""The starts of their names."""
 _HANDLES = ("VAR_HANDLE", "HASHTABLE")
 _CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
 """These name their subgraphs inside custom options, which we do not renumber."""
@@ -74,6 +79,24 @@ class Slicer:
     def unpacks_weights(self, op: int) -> bool:
         return any(tensor in self.unpacked for tensor in self.writes[op])
 
+    def unpacked_values(self, index: int) -> NDArray[Any]:
+        """What an op that unpacks weights should give."""
+        tensor, source = self.tensor(index), self.tensor(self.unpacked[index])
+        return np.asarray(source.data if tensor.dtype == source.dtype else source.dequantized, tensor.dtype)
+
+    @cached_property
+    def from_constants(self) -> set[int]:
+        """The activations that are computed from constants alone, such as reshaped weights."""
+        found: set[int] = set()
+        for op, (reads, writes) in enumerate(zip(self.reads, self.writes, strict=True)):
+            is_fixed = (t in found or t in self.unpacked or self._is_constant(t) for t in reads)
+            if reads and all(is_fixed) and not self.names[op].startswith(RANDOM_OPS):
+                found.update(self.activations.intersection(writes))
+        return found
+
+    def _is_constant(self, index: int) -> bool:
+        return index not in self.activations and self.tensor(index).is_constant
+
     def _tensors_of(self, op: int, field: str) -> list[int]:
         indices = [int(index) for index in self.op_entries[op].get(field, ()) if index != -1]
         if not all(0 <= index < len(self.tensor_entries) for index in indices):
@@ -121,25 +144,27 @@ class Slicer:
         *,
         detached: Container[int] = (),
         shapes: Mapping[int, tuple[int, ...]] | None = None,
-        fold_weights: bool = False,
+        constants: Mapping[int, NDArray[Any]] | None = None,
         keep_unused_opcodes: bool = False,
     ) -> Piece:
         """A model of exactly these ops, with the weights, opcodes and subgraphs that they use.
 
         An activation that none of them makes becomes an input. So does a `detached` one, whose producer then
-        writes a copy. `shapes` are stored for inputs. `fold_weights` stores unpacked weights as constants.
+        writes a copy. `shapes` are stored for inputs. `constants` are values to store for tensors
+        that none of the ops makes.
         """
         ops = sorted(ops)
         outputs = list(dict.fromkeys(self.leaving(ops) if outputs is None else outputs))
         made = {tensor for op in ops for tensor in self.writes[op]}
         read = dict.fromkeys(tensor for op in ops for tensor in self.reads[op])
         own_inputs = {tensor: place for place, tensor in enumerate(self.subgraph.input_indices)}
-        inputs = [t for t in read if t in self.activations and (t not in made or t in detached)]
+        stored = {t: values for t, values in (constants or {}).items() if t in read and t not in made}
+        fed_tensors = (t for t in read if t in self.activations and t not in stored)
+        inputs = [t for t in fed_tensors if t not in made or t in detached]
         inputs.sort(key=lambda tensor: own_inputs.get(tensor, len(own_inputs)))
         assembly = _Assembly(self)
         fed = {tensor: assembly.add_input(tensor, (shapes or {}).get(tensor)) for tensor in inputs}
-        if fold_weights:
-            fed |= {t: assembly.add_unpacked(t) for t in read if t in self.unpacked and t not in made}
+        fed |= {tensor: assembly.add_constant(tensor, values) for tensor, values in stored.items()}
         entries = [assembly.add_op(self.op_entries[op], fed) for op in ops]
         if any(self.names[op] in _CUSTOM_CALLERS for op in ops):
             assembly.keep_subgraph_numbers()
@@ -185,12 +210,10 @@ class _Assembly:
             entry |= {"shape": shape, "shape_signature": signature if fits and shape else None}
         return self._append(entry)
 
-    def add_unpacked(self, index: int) -> int:
-        slicer = self._slicer
-        tensor, source = slicer.tensor(index), slicer.tensor(slicer.unpacked[index])
-        values = source.data if tensor.dtype == source.dtype else source.dequantized
-        self._buffers.append({"data": np.asarray(values, tensor.dtype).tobytes()})
-        return self._append(slicer.tensor_entries[index] | {"buffer": len(self._buffers) - 1})
+    def add_constant(self, index: int, values: NDArray[Any]) -> int:
+        self._buffers.append({"data": values.tobytes()})
+        stored = {"buffer": len(self._buffers) - 1, "shape": values.shape, "shape_signature": None}
+        return self._append(self._slicer.tensor_entries[index] | stored)
 
     def add_op(self, entry: Entry, fed: Mapping[int, int]) -> Entry:
         copy = self._copy_op(entry)

@@ -35,7 +35,7 @@ class Archive(Mapping[str, bytes]):
         self.sizes: dict[str, int] = {}
         self.damage: str | None = None
         """Why an archive that is there cannot be read."""
-        self._end_record = _find_end_record(model.content())
+        self._end_record = _find_end_record(model)
         if self._end_record is not None:
             try:
                 self._list_files()
@@ -43,7 +43,7 @@ class Archive(Mapping[str, bytes]):
                 self.damage = str(error)
 
     def _list_files(self) -> None:
-        if _END.unpack_from(self._model.content(), self._end_record or 0)[1] > MAX_FILES:
+        if _END.unpack(self._model.read(self._end_record or 0, _END.size))[1] > MAX_FILES:
             raise self._unreadable(f"there are more than the limit of {MAX_FILES:,}")
         archive, model = self._open(), self._model
         start = min([archive.start_dir, *(entry.header_offset for entry in archive.infolist())])
@@ -99,13 +99,13 @@ class Archive(Mapping[str, bytes]):
         """Whether an archive begins after the last buffer, and never ends."""
         model = self._model
         end = int((model.buffer_starts + model.buffer_sizes).max(initial=0))
-        return self._end_record is None and re.search(rb"PK\x03\x04.\0", model.content()[end:]) is not None
+        return self._end_record is None and re.search(rb"PK\x03\x04.\0", model.read(end)) is not None
 
     def moved_to(self, start: int) -> bytes:
         """The archive's bytes for another place in a file. Its directory counts from the file's start."""
         if self.damage:
             raise ModelError(f"{self.damage} An edit would lose them.")
-        content = bytearray(self._model.content()[self.start :])
+        content = bytearray(self._model.read(self.start))
         if not content or self._end_record is None:
             return b""
         archive, shift = self._open(), start - self.start
@@ -121,13 +121,13 @@ class Archive(Mapping[str, bytes]):
         return bytes(content)
 
 
-def _find_end_record(content: memoryview) -> int | None:
+def _find_end_record(model: Model) -> int | None:
     """Found without importing zipfile, since most models have no archive."""
-    tail = bytes(content[-(_END.size + 2**16) :])
+    tail = bytes(model.read(max(0, model.size - _END.size - 2**16)))
     at = tail.rfind(_END_SIGNATURE)
     if at < 0 or at + _END.size > len(tail) or at + _END.size + _END.unpack_from(tail, at)[4] != len(tail):
         return None
-    return len(content) - len(tail) + at
+    return model.size - len(tail) + at
 
 
 class _Window(io.RawIOBase):
@@ -145,7 +145,6 @@ class _Window(io.RawIOBase):
         return self._position
 
     def read(self, size: int | None = -1) -> bytes:
-        rest = self._model.content()[self._position :]
-        data = bytes(rest if size is None or size < 0 else rest[:size])
+        data = bytes(self._model.read(self._position, None if size is None or size < 0 else size))
         self._position += len(data)
         return data

@@ -192,7 +192,7 @@ class Op(Displayable):
             table.scalars(f"large_custom_options_{f}").item(self.index) for f in ("offset", "size")
         )
         if offset > 1:
-            return bytes(table.wire.source.keep(offset, size))
+            return bytes(table.wire.source.read(offset, size))
         return table.vectors("custom_options").array(self.index).tobytes()
 
     def __repr__(self) -> str:

@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from inspector.errors import ModelError
+from inspector.files import MODEL_IDENTIFIERS
 from inspector.model.foreign import explain_foreign
 from inspector.model.model import Model
-from inspector.model.schema import IDENTIFIERS, schema_for
+from inspector.model.schema import Format, schema_for
 from inspector.model.source import Source, open_source
 from inspector.model.wire import Wire
 
@@ -28,8 +29,8 @@ def load(model: ModelLike, *, name: str = "model") -> Model:
         source = open_source(Path(os.path.expanduser(model)))
     else:
         raise ModelError(f"Expected a model, a path or bytes, but got {type(model).__name__}.")
-    head = bytes(source.view()[:512])
-    for format, identifier in IDENTIFIERS.items():
+    head = bytes(source.read(0, 512))
+    for format, identifier in MODEL_IDENTIFIERS.items():
         if head[4:8] == identifier:
-            return Model(Wire(source, schema_for(format)))
+            return Model(Wire(source, schema_for(cast(Format, format))))
     raise ModelError(f"{source.path or source.name} {explain_foreign(head)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +15,11 @@ from inspector.display import Displayable
 from inspector.errors import InputError, ModelError, did_you_mean
 from inspector.files import atomic_write
 from inspector.model.calls import Call, find_calls
-from inspector.model.graph import Op, OpList, Subgraph, Tensor, TensorList, version_rules
+from inspector.model.graph import Op, Subgraph, Tensor, version_rules
+from inspector.model.lists import OpList, TensorList
 from inspector.model.opcodes import Opcode, read_opcode
 from inspector.model.signatures import Signature, read_signature
-from inspector.model.source import Source
+from inspector.model.source import CHUNK, Source
 from inspector.model.wire import Ints, Tables, Wire, decode_text
 
 if TYPE_CHECKING:
@@ -250,23 +251,32 @@ class Model(Displayable):
         return find_problems(self)
 
     def buffer(self, index: int) -> memoryview:
-        """A buffer's bytes, inside or after the flatbuffer: a view, or a copy if the file is mapped."""
+        """A buffer's bytes, inside or after the flatbuffer: a view, or a copy if the file is large."""
         if index >= len(self.buffer_sizes):
             return memoryview(b"")
-        return self._source.keep(self.buffer_starts.item(index), self.buffer_sizes.item(index))
+        return self._source.read(self.buffer_starts.item(index), self.buffer_sizes.item(index))
 
-    def content(self) -> memoryview:
-        """The whole file without a copy, for immediate use. `bytes(model)` makes one to keep."""
-        return self._source.view()
+    def read(self, start: int = 0, size: int | None = None) -> memoryview:
+        """A range of the file, by default up to its end: a view, or a copy if the file is large."""
+        return self._source.read(start, self.size - start if size is None else size)
+
+    def chunks(self, start: int = 0, size: int | None = None) -> Iterator[memoryview]:
+        """The same bytes as `read`, in parts that take little memory."""
+        end = self.size if size is None else start + size
+        for at in range(start, end, CHUNK):
+            yield self._source.read(at, min(CHUNK, end - at))
 
     def __bytes__(self) -> bytes:
-        return bytes(self.content())
+        return bytes(self.read())
 
     @cached_property
     def sha256(self) -> str:
         import hashlib
 
-        return hashlib.sha256(self.content()).hexdigest()
+        digest = hashlib.sha256()
+        for chunk in self.chunks():
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def with_version(self, ops: Selection, version: int) -> Model:
         """A copy in which an op, several ops, or all ops of a name declare another version."""
@@ -337,11 +347,8 @@ class Model(Displayable):
                 f"{target} is this model's source. Choose another path, or allow it with "
                 "overwrite_source=True (--in-place)."
             )
-        try:
-            with atomic_write(target) as file:
-                file.write(self.content())
-        except OSError as error:
-            raise ModelError(f"{target} cannot be written: {error.strerror}.") from None
+        with atomic_write(target, is_model=True, failure=ModelError) as file:
+            file.writelines(self.chunks())
         return target
 
     def _entries(self, field: str) -> list[dict[str, Any]]:

@@ -69,11 +69,13 @@ class Patch:
         self._added += fragment
 
     def apply(self) -> Model:
-        model, old = self._model, self._model.content()
+        model = self._model
         end = cut = model.associated_files.start
         if self._added and end + len(self._added) > MAX_FLATBUFFER:
             cut = self._make_room_before_outside_data()
-        content = bytearray(old[:cut])
+        content = bytearray()
+        for chunk in model.chunks(0, cut):
+            content += chunk
         if self._added:
             content += bytes(-cut % BUFFER_ALIGNMENT)
             self._writes += [
@@ -83,11 +85,12 @@ class Patch:
         if cut < end:
             content += bytes((cut - len(content)) % _PAGE)
             self._shift_outside_data(len(content) - cut)
-            content += old[cut:end]
+            for chunk in model.chunks(cut, end - cut):
+                content += chunk
         for place, data in self._writes:
             content[place : place + len(data)] = data
         is_moved = len(content) != end or (model.associated_files.damage and self._added)
-        content += model.associated_files.moved_to(len(content)) if is_moved else old[end:]
+        content += model.associated_files.moved_to(len(content)) if is_moved else model.read(end)
         return model.with_content(content)
 
     def _outside_fields(self) -> tuple[list[int], list[int]]:

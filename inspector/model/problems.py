@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from inspector.errors import ModelError
 from inspector.model.dtypes import BITS, is_float
-from inspector.model.graph import Ints, Op, Tables, Tensor, Vectors, version_rules
+from inspector.model.graph import Op, Tensor, version_rules
 from inspector.model.options.kernels import is_control_flow
+from inspector.model.wire import Ints, Tables, Vectors
 
 if TYPE_CHECKING:
     from inspector.model.model import Model
 
-Severity = Literal["error", "warning"]
+ProblemSeverity = Literal["error", "warning"]
 MAX_LISTED = 20
 """Problems of one kind. The last one listed counts the rest."""
 
@@ -25,7 +26,7 @@ MAX_LISTED = 20
 @dataclass(frozen=True, slots=True)
 class Problem:
     kind: str
-    severity: Severity
+    severity: ProblemSeverity
     """An error is a fault in the file. A warning may be what its author meant."""
     message: str
     subgraph: int | None = None
@@ -36,13 +37,22 @@ class Problem:
 
 
 def find_problems(model: Model) -> tuple[Problem, ...]:
-    checks = (_bad_indices, _bad_scales, _bad_constants, _bad_opcodes, _understated, _float_ops, _bad_extras)
+    checks = (
+        _bad_indices,
+        _bad_scales,
+        _bad_constants,
+        _missing_values,
+        _bad_opcodes,
+        _understated,
+        _float_ops,
+        _bad_extras,
+    )
     problems = [problem for check in checks for problem in check(model)]
     return tuple(sorted(problems, key=lambda problem: problem.severity))
 
 
 def _each(
-    items: Any, rows: Any, kind: str, message: Callable[[Any], str], severity: Severity = "error"
+    items: Any, rows: Any, kind: str, message: Callable[[Any], str], severity: ProblemSeverity = "error"
 ) -> Iterator[Problem]:
     """A problem for each of some rows of `model.ops` or `model.tensors`."""
     rows = list(dict.fromkeys(np.asarray(rows).tolist()))
@@ -50,7 +60,7 @@ def _each(
         yield _problem(item, kind, severity, message(item), len(rows) - place if place == MAX_LISTED else 0)
 
 
-def _problem(item: Op | Tensor, kind: str, severity: Severity, text: str, more: int = 0) -> Problem:
+def _problem(item: Op | Tensor, kind: str, severity: ProblemSeverity, text: str, more: int = 0) -> Problem:
     subgraph, index = item.subgraph.index, item.index
     if isinstance(item, Op):
         text = f"Subgraph {subgraph}, op {index} ({item.name}): {text}"
@@ -146,7 +156,7 @@ def _bad_scales(model: Model) -> Iterator[Problem]:
         return
     is_integer = _by_dtype(model, lambda name: "int" in name) > 0  # kernels ignore a float tensor's scale
     values, applies = scales.flat, is_integer[scales.rows]
-    faults: list[tuple[str, str, Severity, Any]] = [
+    faults: list[tuple[str, str, ProblemSeverity, Any]] = [
         ("infinite_scale", "infinite", "error", np.isinf(values)),
         ("nan_scale", "NaN", "error", np.isnan(values)),
         ("zero_scale", "zero", "warning", values == 0),
@@ -203,6 +213,36 @@ def _bad_constants(model: Model) -> Iterator[Problem]:
         "short_buffer",
         lambda t: f"its {t.nbytes:,} bytes are too few for {t.dtype}{list(t.shape[:32])}.",
     )
+
+
+def _missing_values(model: Model) -> Iterator[Problem]:
+    """Tensors that an op reads, and to which neither the file, the caller nor another op gives values."""
+    tensors, subgraphs = model.tensor_table, model.root.children("subgraphs")
+    shapes = tensors.vectors("shape")
+    # The extra last element stands for an omitted input.
+    has_values = np.append(tensors.scalars("is_variable"), True)
+    has_values[:-1] |= np.append(model.buffer_sizes, 1).take(tensors.scalars("buffer"), mode="clip") > 0
+    has_values[:-1] |= _by_dtype(model, lambda name: name not in BITS) > 0
+    has_values[shapes.rows[shapes.flat <= 0]] = True
+    has_values[_op_tensors(model, "outputs")[1]] = True
+    has_values[_tensor_rows(model, subgraphs.vectors("inputs"), np.arange(len(subgraphs)))] = True
+    inputs, rows = _op_tensors(model, "inputs")
+    lacks_values = ~has_values[rows]
+    if not lacks_values.any():
+        return
+    # A custom kernel may fill its own inputs, and RESHAPE reads its shape only if that is a vector.
+    lacks_values &= _with_opcode(model, lambda name, kind: kind == "builtin")[inputs.rows]
+    is_second = np.arange(len(rows)) == inputs.bounds[inputs.rows] + 1
+    is_reshape = _with_opcode(model, lambda name, kind: name == "RESHAPE")[inputs.rows]
+    lacks_values &= ~(is_reshape & is_second & (shapes.lengths[rows] != 1))
+    is_external = np.zeros(len(tensors), bool)
+    if "external_buffer" in model.schema.tables["Tensor"]:
+        is_external = tensors.scalars("external_buffer") != 0
+    rows = rows[lacks_values]
+    external = "its values are in another file, which an interpreter does not open."
+    yield from _each(model.tensors, rows[is_external[rows]], "external_values", lambda t: external, "warning")
+    missing = "an op reads it, but it has no values and no op writes it."
+    yield from _each(model.tensors, rows[~is_external[rows]], "missing_values", lambda t: missing)
 
 
 def _with_opcode(model: Model, test: Callable[[str, str], bool]) -> NDArray[np.bool_]:

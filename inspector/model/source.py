@@ -1,4 +1,4 @@
-"""The bytes of a model, and the guard against their file changing while it is mapped."""
+"""The bytes of a model: in memory, or read from a large file as they are needed."""
 
 import mmap
 import os
@@ -12,17 +12,14 @@ from numpy.typing import NDArray
 
 from inspector.errors import ModelError
 
-MAP_THRESHOLD = 32 * 2**20
+LARGE_FILE = 32 * 2**20
 """Smaller files are copied into memory, where nothing that later happens to the file can reach them."""
-_REGION = 2 * 2**20
-"""Touching one byte of a mapping can make this much of it resident."""
-_MAX_REGIONS = 8
+CHUNK = 8 * 2**20
+_PAGE = 4096
 
 
 class Source:
     """Bytes held in memory."""
-
-    is_mapped = False
 
     def __init__(self, data: bytes | memoryview | mmap.mmap, name: str, path: Path | None = None) -> None:
         self._view = memoryview(data).toreadonly()
@@ -30,53 +27,65 @@ class Source:
         self.path = path
         self.size = len(data)
 
-    def check(self) -> None:
-        """Call before touching a view that was taken earlier."""
-
-    def view(self) -> memoryview:
-        """All the bytes, without a copy. For immediate use: see `keep`."""
-        self.check()
-        return self._view
+    def read(self, start: int, size: int) -> memoryview:
+        """A range, cut at the end of the file. It stays valid whatever happens to the file."""
+        return self._view[start : start + size]
 
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
         """The value at each byte position, aligned or not."""
         count = max(self.size - item.itemsize + 1, 0)
-        values: NDArray[Any] = np.ndarray((count,), item, self.view(), strides=(1,))[positions]
+        values: NDArray[Any] = np.ndarray((count,), item, self._view, strides=(1,))[positions]
         return values
 
-    def keep(self, start: int, size: int) -> memoryview:
-        """A range that stays valid whatever happens to the file: a view, or a copy if it is mapped."""
-        part = self.view()[start : start + size]
-        return memoryview(bytes(part)) if self.is_mapped else part
+    def gathered(self) -> memoryview:
+        """A view as long as the file. Read from it only what `gather` has read before."""
+        return self._view
 
 
-class MappedSource(Source):
-    """A large file. Reading a mapping whose file has shrunk kills the process, so each read checks first."""
+class FileSource(Source):
+    """A large file, which is never mapped: reading a mapping whose file has shrunk kills the process.
 
-    is_mapped = True
+    The pages that hold tables are copied into memory that is reserved, and costs nothing until it is used.
+    """
 
     def __init__(self, descriptor: int, path: Path) -> None:
         self._descriptor = os.dup(descriptor)
         weakref.finalize(self, os.close, self._descriptor)
         self._stamp = self._current_stamp()
-        super().__init__(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), path.name, path)
+        size = self._stamp[0]
+        self._pages = memoryview(mmap.mmap(-1, size))
+        self._is_copied = np.zeros(size // _PAGE + 1, bool)
+        super().__init__(self._pages, path.name, path)
+
+    def read(self, start: int, size: int) -> memoryview:
+        part = np.empty(max(0, min(size, self.size - start)), np.uint8).data
+        self._read_into(part, start)
+        return part.toreadonly()
+
+    def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
+        pages = np.concatenate((positions, positions + item.itemsize - 1)) // _PAGE
+        missing = pages[~self._is_copied[pages]]
+        if len(missing):
+            self._copy(np.flatnonzero(np.bincount(missing)))
+        return super().gather(positions, item)
+
+    def _copy(self, pages: NDArray[np.intp]) -> None:
+        """Neighbouring pages take one read."""
+        for run in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
+            start, end = run.item(0) * _PAGE, (run.item(-1) + 1) * _PAGE
+            self._read_into(self._pages[start:end], start)
+            self._is_copied[run] = True
+
+    def _read_into(self, target: memoryview, start: int) -> None:
+        done = 0
+        while done < len(target) and (count := os.preadv(self._descriptor, [target[done:]], start + done)):
+            done += count
+        if done < len(target) or self._current_stamp() != self._stamp:
+            raise ModelError(f"{self.path} was overwritten after it was loaded. Load it again.")
 
     def _current_stamp(self) -> tuple[int, int]:
         status = os.fstat(self._descriptor)
         return status.st_size, status.st_mtime_ns
-
-    def check(self) -> None:
-        if self._current_stamp() != self._stamp:
-            raise ModelError(f"{self.path} was overwritten after it was loaded. Load it again.")
-
-    def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
-        """Buffers' headers lie between the weights. Reading them through the mapping would page those in."""
-        is_scattered = np.count_nonzero(np.bincount(positions // _REGION)) > _MAX_REGIONS
-        if not is_scattered or not hasattr(os, "pread"):  # Windows has none
-            return super().gather(positions, item)
-        content = bytearray().join(os.pread(self._descriptor, item.itemsize, at) for at in positions.tolist())
-        self.check()
-        return np.frombuffer(content, item)
 
 
 def open_source(path: Path) -> Source:
@@ -91,9 +100,11 @@ def open_source(path: Path) -> Source:
         if stat.S_ISCHR(mode) and path != Path(os.devnull):
             raise ModelError(f"{path} is a device, not a model file.")
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size < MAP_THRESHOLD:
+            if os.fstat(file.fileno()).st_size < LARGE_FILE:
                 return Source(file.read(), path.name, path)
-            return MappedSource(file.fileno(), path)
+            if os.name == "nt":  # Windows does not let a mapped file shrink
+                return Source(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path.name, path)
+            return FileSource(file.fileno(), path)
     except FileNotFoundError:
         raise ModelError(f"{path} does not exist.") from None
     except ValueError as error:

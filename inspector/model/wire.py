@@ -73,7 +73,7 @@ class Wire:
         Scalars are always present, enums by name where it is known. Other fields are left out when
         absent. Vectors are read-only arrays. A union `x` comes with `x_type`.
         """
-        data = self.source.view()
+        data = self.source.gathered()
         vtable = position - struct.unpack_from("<i", data, position)[0]
         slot_count = struct.unpack_from("<H", data, vtable)[0] // 2 - 2
         offsets = struct.unpack_from(f"<{slot_count}H", data, vtable + 4)
@@ -100,10 +100,10 @@ class Wire:
         length = struct.unpack_from("<I", data, target)[0]
         start = target + 4
         if field.kind == "string":
-            return decode_text(data[start : start + length])
+            return decode_text(self.source.read(start, length))
         if field.kind == "vector":
             item = np.dtype(SCALAR_FORMATS[field.type])
-            return np.frombuffer(self.source.keep(start, length * item.itemsize), item)
+            return np.frombuffer(self.source.read(start, length * item.itemsize), item)
         jumps = struct.unpack_from(f"<{length}I", data, start)
         return [self.read(field.type, start + 4 * index + jump) for index, jump in enumerate(jumps)]
 
@@ -137,16 +137,16 @@ class Vectors:
         return len(self.starts)
 
     def __getitem__(self, row: int) -> tuple[Any, ...]:
-        layout = f"<{self.lengths.item(row)}{SCALAR_FORMATS[self._dtype][1]}"
-        return struct.unpack_from(layout, self._wire.source.view(), self.starts.item(row))
+        length = self.lengths.item(row)
+        data = self._wire.source.read(self.starts.item(row), length * self._item.itemsize)
+        return struct.unpack(f"<{length}{SCALAR_FORMATS[self._dtype][1]}", data)
 
     def array(self, row: int) -> NDArray[Any]:
         size = self.lengths.item(row) * self._item.itemsize
-        return np.frombuffer(self._wire.source.keep(self.starts.item(row), size), self._item)
+        return np.frombuffer(self._wire.source.read(self.starts.item(row), size), self._item)
 
     def text(self, row: int) -> str:
-        start = self.starts.item(row)
-        return decode_text(self._wire.source.view()[start : start + self.lengths.item(row)])
+        return decode_text(self._wire.source.read(self.starts.item(row), self.lengths.item(row)))
 
     def column(self, index: int, default: Any) -> NDArray[Any]:
         """Element `index` of every row, or `default` where the row is too short."""
@@ -332,9 +332,9 @@ class Tables:
         for tables in self.walk():
             distinct, sizes, _ = tables._vtables
             known = 6 + 2 * max((field.slot for field in tables._fields.values()), default=-1)
-            data, longer = self.wire.source.view(), sizes > known
+            read, longer = self.wire.source.read, sizes > known
             ranges = zip(distinct[longer].tolist(), sizes[longer].tolist(), strict=True)
-            if any(bytes(data[start + known : start + size]).strip(b"\0") for start, size in ranges):
+            if any(bytes(read(start + known, size - known)).strip(b"\0") for start, size in ranges):
                 yield f"a field of {tables.table}"
             for name, field in tables._fields.items():
                 if field.kind == "union":

@@ -7,7 +7,8 @@ import flatbuffers
 import numpy as np
 
 from inspector.errors import ModelError, did_you_mean
-from inspector.model.schema import IDENTIFIERS, Field, Schema
+from inspector.files import MODEL_IDENTIFIERS
+from inspector.model.schema import Field, Schema
 from inspector.model.wire import SCALAR_FORMATS, EscapedText
 
 BUFFER_ALIGNMENT = 16
@@ -20,7 +21,7 @@ MAX_SHARED_VECTOR = 64
 
 def write_model(tree: Mapping[str, Any], schema: Schema) -> bytes:
     writer = Writer(schema)
-    return writer.finish(writer.table("Model", tree), IDENTIFIERS[schema.format])
+    return writer.finish(writer.table("Model", tree), MODEL_IDENTIFIERS[schema.format])
 
 
 class Writer:

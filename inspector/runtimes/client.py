@@ -22,7 +22,8 @@ WATCH_INTERVAL = 0.1
 MAX_LOG = 64_000
 PIPE_SIZE = 2**20
 
-Ending = Literal["error", "crashed", "timeout", "interrupted"]
+Ending = Literal["error", "crashed", "timeout"]
+StopReason = Literal["crashed", "timeout", "interrupted"]
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",  # a TensorFlow with GPU support would otherwise claim the user's card
@@ -47,7 +48,7 @@ class Worker:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the worker)
         self._log_read = 0
         self._is_remote = command[0] == "ssh"
-        self._stopped_for: Ending | None = None
+        self._stopped_for: StopReason | None = None
         self._identity: dict[str, str] | None = None
         self.loaded: Any = None
         """What the last user left in the worker, for the next one to reuse."""
@@ -93,7 +94,7 @@ class Worker:
         return self._identity
 
     def call(self, name: str, timeout: float | None, **arguments: Any) -> Any:
-        """Call a method of the worker's Session. Raises WorkerFailure, also on a keyboard interrupt."""
+        """Call a method of the worker's Session. Raises WorkerFailure if it gives no result."""
         _ = self.identity
         return self._exchange({"call": name, "arguments": arguments}, name, timeout)
 
@@ -114,7 +115,7 @@ class Worker:
             reply = receive(self._process.stdout)
         except TypeError as error:
             raise InputError(f"Bad argument: {error}.") from None
-        except (EOFError, OSError, ValueError, KeyboardInterrupt) as error:
+        except (EOFError, OSError, ValueError) as error:
             raise self._failure(error, stage, time.monotonic() - started) from None
         except BaseException:
             self.interrupt()  # half a message is in the pipe
@@ -125,11 +126,11 @@ class Worker:
             raise WorkerFailure("error", reply["stage"], reply["error"])
         return reply["result"]
 
-    def _failure(self, error: BaseException, stage: str, seconds: float) -> WorkerFailure:
-        if isinstance(error, KeyboardInterrupt):
-            self.interrupt()
+    def _failure(self, error: BaseException, stage: str, seconds: float) -> BaseException:
         self._reap()
         ending = self._stopped_for = self._stopped_for or "crashed"
+        if ending == "interrupted":  # by another thread
+            return KeyboardInterrupt()
         code = self._process.returncode
         cause = str(error) if isinstance(error, EOFError) else ""
         if ending == "crashed" and self._is_remote and code == CONNECTION_FAILED:
@@ -138,7 +139,6 @@ class Worker:
             cause = self._last_words()
         messages = {
             "timeout": f"No answer after {seconds:.3g} s, during {stage}",
-            "interrupted": f"Interrupted during {stage}",
             "crashed": f"The process {describe_exit(code)} during {stage}" + f": {cause}" * bool(cause),
         }
         return WorkerFailure(ending, stage, messages[ending].rstrip(".") + ".")
@@ -147,8 +147,8 @@ class Worker:
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 500))
         return self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
 
-    def interrupt(self, reason: Ending = "interrupted") -> None:
-        """End the process. Safe from any thread: the call under way raises WorkerFailure."""
+    def interrupt(self, reason: StopReason = "interrupted") -> None:
+        """End the process. Safe from any thread: an interrupted call raises KeyboardInterrupt."""
         self._stopped_for = self._stopped_for or reason
         self._process.terminate()
         self._reap()

@@ -17,7 +17,7 @@ from inspector.errors import InputError, RunError, UnavailableError
 from inspector.files import cache_folder
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.runtimes.compiler_log import CompilerLog, parse_compiler_log
+from inspector.runtimes.compiler_log import FAILURES, CompilerLog, lacks_segments, parse_compiler_log
 from inspector.runtimes.process import describe_exit, run_captured
 from inspector.targets.edgetpu import COMPILED_OP
 from inspector.targets.edgetpu_mapping import Mapping, recover_mapping
@@ -114,7 +114,9 @@ def compile_edgetpu(
     key = repr([[source.sha256 for source in sources], flags, find_compiler(), compiler_version()])
     kept = cache_folder() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
     if kept.is_dir():
-        return _read(kept, sources, flags)
+        if _is_complete(kept, sources, parse_compiler_log(kept / "output.txt")):
+            return _read(kept, sources, flags)
+        shutil.rmtree(kept, ignore_errors=True)
     # A search makes one attempt for each step back through the ops.
     attempts = 1 + search_delegate * sum(len(s.op_table) for s in sources) // (delegate_search_step or 1)
     limit = attempts * (timeout_sec or COMPILER_TIMEOUT) + GRACE
@@ -150,16 +152,18 @@ def _compile(
     results = scratch / "out"
     results.mkdir()
     code, output = _run([find_compiler(), "-s", "-o", results.name, *flags, *files], limit, cwd=scratch)
-    if code == 0 and any(results.glob("*_edgetpu.tflite")):
+    log = parse_compiler_log(output)
+    if code == 0 and _is_complete(results, sources, log):
         (results / "output.txt").write_text(output, encoding="utf-8")
         compilation = _read(results, sources, flags)
         if not kept.exists():
             shutil.move(results, kept)
         return compilation
     ending = (
-        f"was stopped after {limit:.0f} s" if code is None else f"{describe_exit(code)}, and left no model"
+        f"was stopped after {limit:.0f} s"
+        if code is None
+        else f"{describe_exit(code)}, and did not write every model"
     )
-    log = parse_compiler_log(output)
     if code is None or log.outcome in ("compiled", "incomplete", "unrecognized"):
         errors = (*log.errors, f"The compiler {ending}.", *output.strip().splitlines()[-1:])
         outcome: Any = (
@@ -167,6 +171,15 @@ def _compile(
         )
         log = replace(log, outcome=outcome, errors=errors, on_edgetpu=None, on_cpu=None)
     return Compilation(sources=sources, models=(), flags=tuple(flags), log=log)
+
+
+def _is_complete(folder: Path, sources: tuple[Model, ...], log: CompilerLog) -> bool:
+    """The exit code does not say: it can be 0 although a segment failed."""
+    for stem in _stems(sources):
+        names = [path.name for path in folder.glob(f"{stem}_*edgetpu.tflite")]
+        if not names or lacks_segments(names):
+            return False
+    return log.outcome not in FAILURES
 
 
 def _read(folder: Path, sources: tuple[Model, ...], flags: list[str]) -> Compilation:

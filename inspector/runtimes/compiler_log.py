@@ -5,6 +5,7 @@ Nothing is anchored to the start of a line, so that quoting and log prefixes do 
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, cast
@@ -35,15 +36,25 @@ _OUTCOMES: list[tuple[Outcome, str]] = [
     ("parse_failed", r"Model could not be parsed"),
     ("not_quantized", r"Model not quantized"),
     ("internal_error", r"Internal compiler error"),
-    ("timeout", r"(?i:Compilation (?:child process )?(?:timed out|did not (?:finish|complete)))"),
+    (
+        "timeout",
+        r"(?i:Compilation (?:child process )?(?:timed out|did not (?:finish|complete))|Compilation timeout\b(?! timer))",
+    ),
     ("failed", r"Compilation failed"),
 ]
 _OUTCOME = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _OUTCOMES))
 _ERROR = re.compile(
     r"ERROR: .*|Compilation failed: .*|Invalid model: .*|Model could not be parsed|Model not quantized"
-    r"|Internal compiler error.*"
+    r"|Internal compiler error.*|Compilation timeout\b(?! timer).*"
 )
-_ROW = re.compile(r"\b([A-Z][A-Z0-9_]{1,63})[ |]+(\d{1,9})[ |]+([A-Z][a-z]*,? .*[^ |])")
+_HEADER = re.compile(r"Operator[ |]+Count[ |]+Status")
+_ROW = re.compile(r"\b([A-Z][A-Z0-9_]{1,63})[ |]+(\d{1,9})[ |]+([A-Za-z][\w-]*,? .*[^ |])")
+_ROW_UNDER_HEADER = re.compile(r"(?:^|[ |])([A-Za-z][\w.-]{0,63})[ |]+(\d{1,9})(?:[ |]+([^\d |].*?))?[ |]*$")
+"""Between the header and the next line of another kind, a row may have any name and any status."""
+_LOG_LEVELS = ("TPU", "INFO", "WARNING", "ERROR")
+_SEGMENT = re.compile(r"_segment_(\d{1,4})_of_(\d{1,4})_edgetpu")
+_SEARCH, _ATTEMPT, _TIMER = "Searching for valid delegate", "Try to compile segment with", "timeout timer of"
+FAILURES = ("parse_failed", "not_quantized", "internal_error", "failed", "timeout")
 _FACT = re.compile(
     r"\b(Input(?: model)?|Output(?: model)?|(?:Input|Output) size|O(?:n|ff)-chip memory [a-z ]{1,60}"
     r"|Number of Edge TPU subgraphs|Total number of operations"
@@ -61,7 +72,7 @@ class OpRow:
 
     @property
     def mapped(self) -> bool:
-        return self.status.startswith(MAPPED)
+        return self.status.rstrip(" .,'\"\\") == MAPPED
 
 
 @dataclass(frozen=True)
@@ -84,10 +95,10 @@ class Part:
         on_tpu, on_cpu = (
             self.count(f"Number of operations that will run on {d}") for d in ("Edge TPU", "CPU")
         )
-        if on_tpu is not None and on_cpu is not None:
-            return on_tpu, on_cpu
         total, listed = self.count("Total number of operations"), sum(row.count for row in self.rows)
         unmapped = sum(row.count for row in self.rows if not row.mapped)
+        if on_tpu is not None and on_cpu is not None:
+            return on_tpu, max(on_cpu, unmapped)
         if self.rows and total in (None, listed):
             return listed - unmapped, unmapped
         return (total, 0) if total is not None and is_whole and not unmapped else None
@@ -100,7 +111,7 @@ class CompilerLog(Displayable):
     outcome: Outcome
     version: str | None
     errors: tuple[str, ...]
-    """Of the last attempt."""
+    """Of each segment's last attempt."""
     attempts: int
     on_edgetpu: int | None
     on_cpu: int | None
@@ -122,22 +133,32 @@ def parse_compiler_log(log: str | bytes | os.PathLike[str]) -> CompilerLog:
     text = _text_of(log)
     plain = re.sub(r"\x1b\[[\d;]{0,20}m", "", text).replace("\\_", "_")
     lines = [" ".join(line[:MAX_LINE].split()) for line in plain.splitlines()]
-    starts = [number for number, line in enumerate(lines) if "Try to compile segment with" in line]
-    last_attempt = lines[max(starts, default=0) :]
-    parts, joined = _parts(last_attempt), "\n".join(last_attempt)
+    jobs = _jobs(lines)
+    counted = [line for attempts in jobs for line in attempts[-1]]
+    parts, joined = _parts(counted), "\n".join(counted)
     is_whole = "not all operations" not in joined and bool(
         re.search(r"Operator Count|succeeded|See the", joined)
     )
     placements = [placement for part in parts if (placement := part.placement(is_whole))]
     version = re.search(r"Edge TPU Compiler version (\d[\d.]{0,30}\d)", "\n".join(lines))
-    has_result = bool(placements) or any(part.rows for part in parts)
-    outcome = _outcome(joined) or ("compiled" if has_result else "incomplete" if version else "unrecognized")
+    outcome = _worst([_outcome("\n".join(attempts[-1])) for attempts in jobs])
+    if outcome is None and (placements or any(part.rows for part in parts)):
+        outcome = "compiled"
+    elif outcome is None:
+        outcome = "incomplete" if version else "unrecognized"
+    # A .log file is of one segment. What the compiler prints, with "Output model", is of them all.
+    if (
+        outcome == "compiled"
+        and "Output model" in joined
+        and lacks_segments(p.facts.get("Output", "") for p in parts)
+    ):
+        outcome = "incomplete"
     is_counted = outcome == "compiled" and bool(parts) and len(placements) == len(parts)
     return CompilerLog(
         outcome=outcome,
         version=version[1] if version else None,
-        errors=tuple(found[0] for line in last_attempt if (found := _ERROR.search(line))),
-        attempts=len(starts) or 1,
+        errors=tuple(found[0] for line in counted if (found := _ERROR.search(line))),
+        attempts=max(map(len, jobs)),
         on_edgetpu=sum(on_tpu for on_tpu, _ in placements) if is_counted else None,
         on_cpu=sum(on_cpu for _, on_cpu in placements) if is_counted else None,
         parts=tuple(parts),
@@ -157,6 +178,40 @@ def _text_of(log: str | bytes | os.PathLike[str]) -> str:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
+def _jobs(lines: list[str]) -> list[list[list[str]]]:
+    """The lines of each attempt of each job. Each segment is a job, and under -d it has several attempts."""
+    jobs: list[list[list[str]]] = [[[]]]
+    marks: set[str] = set()
+    for line in lines:
+        mark = next((mark for mark in (_SEARCH, _ATTEMPT, _TIMER) if mark in line), None)
+        if mark in marks or (mark and _TIMER in marks) or (mark == _SEARCH and marks):
+            has_compiled = _outcome("\n".join(jobs[-1][-1])) == "compiled"
+            if mark == _ATTEMPT and not has_compiled:
+                jobs[-1].append([])
+            else:
+                jobs.append([[]])
+            marks.clear()
+        if mark:
+            marks.add(mark)
+        jobs[-1][-1].append(line)
+    return jobs
+
+
+def _worst(outcomes: list[Outcome | None]) -> Outcome | None:
+    if len(outcomes) == 1:
+        return outcomes[0]
+    failed = [outcome for outcome in outcomes if outcome in FAILURES]
+    if failed:
+        return failed[0]
+    return "compiled" if set(outcomes) == {"compiled"} else "incomplete"
+
+
+def lacks_segments(file_names: Iterable[str]) -> bool:
+    """Whether the names of compiled files speak of more segments than there are."""
+    segments = {(int(found[1]), int(found[2])) for name in file_names if (found := _SEGMENT.search(name))}
+    return any(len(segments) < count for _, count in segments)
+
+
 def _outcome(text: str) -> Outcome | None:
     outcome = None
     for found in _OUTCOME.finditer(text):
@@ -171,15 +226,29 @@ def _parts(lines: list[str]) -> list[Part]:
     parts: dict[str, Part] = {}
     current = Part()
     pending: dict[str, str] = {}
+    is_under_header = False
     for line in lines:
+        row = _row(line, is_under_header)
+        if not row and re.search("[a-z]{2}", line):  # not an empty line, a rule or a log's prefix
+            is_under_header = False
         if fact := _FACT.search(line):
             words, value = fact[1].removesuffix(" model"), fact[2]
             if words == "Output":
                 current = parts.setdefault(re.split(r"[/\\]", value)[-1], Part())
                 current.facts.update(pending)
             (pending if words.startswith("Input") else current.facts)[words] = value
-        elif re.search(r"Operator[ |]+Count[ |]+Status", line):
+        elif _HEADER.search(line):
             current.rows.clear()
-        elif (row := _ROW.search(line)) and row[1] not in ("TPU", "INFO", "WARNING", "ERROR"):
-            current.rows.append(OpRow(row[1], int(row[2]), row[3]))
+            is_under_header = True
+        elif row:
+            current.rows.append(row)
     return list(parts.values()) or [current] * bool(current.rows or current.facts)
+
+
+def _row(line: str, is_under_header: bool) -> OpRow | None:
+    found = _ROW.search(line)
+    if not found and is_under_header and not _OUTCOME.search(line) and _SEARCH not in line:
+        found = _ROW_UNDER_HEADER.search(line)
+    if not found or found[1] in _LOG_LEVELS:
+        return None
+    return OpRow(found[1], int(found[2]), found[3] or "")

@@ -57,8 +57,6 @@ def _try(name: str, examine: Callable[[], str], *, optional: bool = False) -> It
     try:
         return Item(name, True, examine(), optional)
     except InspectorError as error:
-        if isinstance(error, WorkerFailure) and error.ending == "interrupted":
-            raise KeyboardInterrupt from None
         return Item(name, False, str(error), optional)
 
 

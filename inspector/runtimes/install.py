@@ -76,8 +76,6 @@ class Installation:
         try:
             yield worker
         except WorkerFailure as failure:
-            if failure.ending == "interrupted":
-                raise KeyboardInterrupt from None
             log = worker.read_log(1500)
             raise UnavailableError(
                 f"{self.name} installed, but does not run here: {failure}\n{log}"

@@ -110,7 +110,7 @@ def _load(worker: Worker, model: Model, signature: Signature, choice: Choice, ti
         worker.call(
             "open_delegate", timeout, library=choice.delegate.library, options=choice.delegate.options
         )
-    content = None if has_model else model.content()
+    content = None if has_model else model
     worker.call("load", timeout, kernels=choice.kernels, subgraph=signature.subgraph, model=content)
     worker.loaded = interpreter = Interpreter(worker, model, signature, choice, timeout)
     return interpreter

@@ -37,6 +37,9 @@ def borrow(runtime: Runtime, mode: Mode = "lite", *, reuse: bool = True) -> Iter
         _busy[worker] = threading.current_thread()
     try:
         yield worker
+    except KeyboardInterrupt:
+        worker.interrupt()
+        raise
     finally:
         with _lock:
             del _busy[worker]

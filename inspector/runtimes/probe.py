@@ -9,8 +9,8 @@ from inspector.runtimes import pool
 from inspector.runtimes.client import Worker, WorkerFailure
 from inspector.runtimes.probe_questions import measure
 from inspector.runtimes.resolve import Runtime, choose, obtain
-from inspector.versioning.support import Support, probe_path
-from inspector.versioning.support_table import write_table
+from inspector.versioning.support import probe_path
+from inspector.versioning.support_table import Support, write_table
 
 TIMEOUT = 120.0
 _SCRIPT = Path(__file__).with_name("probe_task.py")
@@ -24,8 +24,6 @@ def probe(name: str) -> Support:
         try:
             return measure(name, asker.worker("lite").identity["version"], asker.ask)
         except WorkerFailure as failure:
-            if failure.ending == "interrupted":
-                raise KeyboardInterrupt from None
             raise UnavailableError(f"What {name} accepts cannot be measured: {failure}") from None
 
 

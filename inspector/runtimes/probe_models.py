@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.model.builder import ModelBuilder
 from inspector.model.opcodes import PLACEHOLDER_CODE, opcode_entry
 from inspector.model.schema import schema_for
 from inspector.model.writer import write_model
@@ -77,6 +78,26 @@ def faulty_tensor_models() -> dict[str, bytes]:
 def custom_model(name: str, version: int) -> bytes:
     entry = _opcode("CUSTOM", version) | {"custom_code": name}  # the name may be a builtin's too
     return _model([entry], [{"custom_options": _EMPTY_MAP}])
+
+
+def xnnpack_model(name: str, padding: int) -> bytes:
+    """A valid node of one of `XNNPACK_OPS`, unlike that of `custom_model`. XNNPACK leaves any other alone."""
+    builder, small, large = ModelBuilder(), (1, 2, 2, 1), (1, 4, 4, 1)
+    options = np.array(
+        [padding, 2, 2, 2, 2, 0, 0, 0], np.int32
+    )  # then the strides, the window, no activation
+    if name == "Convolution2DTransposeBias":
+        inputs, outputs = [builder.tensor("x", small)], [builder.tensor("y", large)]
+        weights = [builder.constant("weights", np.ones(shape, np.float32)) for shape in (small, (1,))]
+        builder.op(name, inputs + weights, outputs, custom_options=options[:3].tobytes())
+        return bytes(builder.build(inputs, outputs))
+    inputs, pooled = [builder.tensor("x", large)], [builder.tensor(part, small) for part in ("max", "where")]
+    builder.op("MaxPoolingWithArgmax2D", inputs, pooled, custom_options=options.tobytes())
+    outputs = pooled
+    if name == "MaxUnpooling2D":
+        outputs = [builder.tensor("y", large)]
+        builder.op(name, pooled, outputs, custom_options=options.tobytes())
+    return bytes(builder.build(inputs, outputs))
 
 
 def flex_model() -> bytes:

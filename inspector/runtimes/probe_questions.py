@@ -1,5 +1,6 @@
 """From a runtime's answers to its `Support`."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import compress
@@ -10,6 +11,7 @@ from inspector.model.opcodes import PLACEHOLDER_CODE
 from inspector.model.schema import schema_for
 from inspector.runtimes import probe_models as models
 from inspector.versioning.support_table import Support, ranges_of
+from inspector.versioning.xnnpack_ops import PADDINGS, XNNPACK_OPS, xnnpack_form
 
 Ask: TypeAlias = Callable[..., Any]
 """Calls a function of `probe_task` inside the runtime. Gives None if the runtime dies.
@@ -59,6 +61,7 @@ def measure(name: str, version: str, ask: Ask) -> Support:
         gaps=gaps,
         custom_ops=custom_ops,
         absent_custom_ops=frozenset(CUSTOM_OPS).difference(custom_ops),
+        xnnpack_ops=questions.xnnpack_ops().difference(custom_ops),
         highest_code=highest_code,
         dtypes=questions.dtypes(),
         refused_faults=questions.refused_faults(),
@@ -136,6 +139,14 @@ class _Questions:
                     break
                 accepted.setdefault(name, []).append(version)
         return accepted
+
+    def xnnpack_ops(self) -> frozenset[str]:
+        taken = set()
+        for name, padding in itertools.product(XNNPACK_OPS, PADDINGS):
+            model = models.xnnpack_model(name, padding)
+            if self._ask("refusals", models=[model], allocate=True, reference=False) == [""]:
+                taken.add(xnnpack_form(name, padding))
+        return frozenset(taken)
 
     def refused_faults(self) -> frozenset[str]:
         faulty = models.faulty_tensor_models()

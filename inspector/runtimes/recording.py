@@ -103,11 +103,8 @@ def record(
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES * 0.99:
         raise InputError(f"A recording holds at most {MAX_BYTES:,} bytes. Record fewer cases.")
-    try:
-        with atomic_write(target) as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
-    except OSError as error:
-        raise InputError(f"{target} cannot be written: {error.strerror}.") from None
+    with atomic_write(target) as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
     return result
 
 

@@ -43,7 +43,7 @@ def write_registration(name: str, record: dict[str, Any]) -> None:
     path = _path(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
+        with atomic_write(path, failure=UnavailableError) as file:
             file.write(json.dumps({"format": FORMAT, **record}, indent=2).encode())
     except OSError as error:
         raise UnavailableError(

@@ -45,7 +45,6 @@ class Run(Displayable):
     """The runtime's own words, if it refused or failed."""
     stage: str = ""
     """Where it stopped: compile, start, library, delegate, load, prepare, inputs, invoke or outputs."""
-    interrupted: bool = False
     cases: tuple[Arrays, ...] = field(default=(), metadata={"json": False})
     """The inputs, as the model received them."""
     results: tuple[Arrays, ...] = ()
@@ -64,7 +63,7 @@ class Run(Displayable):
 
     @property
     def basis(self) -> Literal["measured", "unknown"]:
-        return "unknown" if self.status == "unavailable" or self.interrupted else "measured"
+        return "unknown" if self.status == "unavailable" else "measured"
 
     @property
     def outputs(self) -> Arrays:
@@ -98,7 +97,7 @@ def run(
     shapes: Mapping[str, Sequence[int]] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Run:
-    """Run a model in a worker process. A refusal, a crash, a hang or an interrupt is a result, not an error.
+    """Run a model in a worker process. A refusal, a crash or a hang is a result, not an error.
 
     `inputs` is one case: a mapping by name, a list by position, or a sole input's array. Without it, one is
     seeded. `cases`, a list or a number to seed, are run in order on one interpreter, so a stateful model
@@ -149,8 +148,7 @@ def run_cases(
         facts |= _explain(failure, choice)
     except UnavailableError as error:
         facts |= {"status": "unavailable", "message": str(error)}
-    except KeyboardInterrupt:
-        facts |= {"status": "unavailable", "message": "Interrupted before it ran.", "interrupted": True}
+
     return Run(
         model=model,
         signature=signature,
@@ -183,5 +181,4 @@ def _explain(failure: WorkerFailure, choice: Choice) -> dict[str, Any]:
         message = delegate.explain(failure.stage, message)
     elif delegate and delegate.is_edgetpu and (status == "crashed" or "in custom op handler" in message):
         message += f" {delegate.library} may have been built for another TFLite than {delegate.on}."
-    is_interrupt = failure.ending == "interrupted"
-    return {"status": status, "message": message, "stage": failure.stage, "interrupted": is_interrupt}
+    return {"status": status, "message": message, "stage": failure.stage}

@@ -35,7 +35,7 @@ def installed(name: str) -> dict[str, Any] | None:
 
 def mark_installed(name: str, python: Path, **facts: str) -> None:
     folder = runtime_folder(name)
-    with atomic_write(folder / "ready.json") as file:
+    with atomic_write(folder / "ready.json", failure=UnavailableError) as file:
         file.write(
             json.dumps({"format": FORMAT, "python": str(python.relative_to(folder)), **facts}).encode()
         )

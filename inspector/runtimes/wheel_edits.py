@@ -43,7 +43,7 @@ def tag_wheel(
     target = folder / f"{project}-{local}-{platform}"
     with (
         zipfile.ZipFile(original) as source,
-        atomic_write(target) as file,
+        atomic_write(target, failure=BuildError) as file,
         zipfile.ZipFile(file, "w") as wheel,
     ):
         if missing := libraries.keys() - set(source.namelist()):

@@ -36,23 +36,27 @@ def send(stream: IO[bytes], message: Any) -> None:
 
     def encode(value: Any) -> Any:
         if isinstance(value, (bytes, memoryview)):
-            blobs.append(value)
+            blobs.append([value])
             return {"$bytes": len(value)}
+        if hasattr(value, "chunks"):  # a model, which may be too large to hold twice
+            blobs.append(value.chunks())
+            return {"$bytes": value.size}
         if not isinstance(value, (np.ndarray, np.generic)):
             raise TypeError(f"a {type(value).__name__} cannot be sent to a runtime")
         array = np.asarray(value)
         if array.dtype.kind in "OSU":
             items = [item.encode() if isinstance(item, str) else item for item in array.ravel().tolist()]
-            blobs.append(b"".join(items))
+            blobs.append([b"".join(items)])
             return {"$strings": [len(item) for item in items], "shape": array.shape}
         if array.dtype.isbuiltin == 2:  # an extension type, such as bfloat16, which the other end may lack
             array = array.astype(np.float32)
-        blobs.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        blobs.append([np.ascontiguousarray(array).reshape(-1).view(np.uint8).data])
         return {"$array": array.dtype.str, "shape": array.shape}
 
     header = json.dumps(message, default=encode).encode()
-    for part in (struct.pack("<Q", len(header)) + header, *blobs):
-        stream.write(part)
+    stream.write(struct.pack("<Q", len(header)) + header)
+    for parts in blobs:
+        stream.writelines(parts)
     stream.flush()
 
 
@@ -127,6 +131,14 @@ def create_interpreter(wrapper: Any, model: bytes, kernels: str) -> Any:
     elif kernels == "reference":
         raise Unsupported("releases before 2.5 cannot be asked for the reference kernels")
     return create(model, *arguments)
+
+
+def scalar_string(text: bytes) -> Any:
+    """The wrapper copies the raw bytes of an array of rank 0. Those of an object array are a pointer."""
+    import numpy as np
+
+    # np.array would store an empty string as one zero byte.
+    return np.array(text) if text else np.ndarray((), "S0")
 
 
 class Session:
@@ -206,6 +218,8 @@ class Session:
         interpreter = self._interpreter
         self.stage = "inputs"
         for index, value in inputs:
+            if value.dtype == object and value.ndim == 0:
+                value = scalar_string(value.item())
             if value.size or value.dtype == object:  # older releases refuse to be given no numbers
                 interpreter.SetTensor(index, value, *self._where)
         self.stage = "invoke"
@@ -279,7 +293,8 @@ def main(package: str, mode: str) -> None:
         try:
             reply = {"result": getattr(session, request["call"])(**request["arguments"])}
         except Exception as error:
-            stage = "unsupported" if isinstance(error, Unsupported) else session.stage
+            # Neither of these says anything about the model.
+            stage = "unsupported" if isinstance(error, (Unsupported, MemoryError)) else session.stage
             reply = {"error": str(error).strip() or type(error).__name__, "stage": stage}
             if stage in ("start", "task"):
                 traceback.print_exc()

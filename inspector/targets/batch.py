@@ -8,12 +8,11 @@ from typing import Any
 
 from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError
+from inspector.files import MODEL_SUFFIXES
 from inspector.model.loading import load
 from inspector.targets.check import Target, check, resolve_target
 from inspector.targets.findings import Check
 from inspector.targets.release import ReleaseMatrix, check_releases
-
-MODEL_SUFFIXES = (".tflite", ".lite", ".circle")
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ import os
 from importlib import import_module
 from typing import Any, TypeAlias
 
-from inspector.errors import InputError, UnknownRuntimeError
+from inspector.errors import InputError, UnknownRuntimeError, did_you_mean
 from inspector.model.loading import ModelLike, load
 from inspector.targets.findings import Check
 from inspector.targets.op_list import OpListSource, op_list
 from inspector.targets.release import check_release
 from inspector.targets.release import check_releases as check_releases
-from inspector.versioning.support import Support, support_for
+from inspector.versioning.support import support_for
+from inspector.versioning.support_table import Support
 
 Target: TypeAlias = Support | OpListSource
 
@@ -27,7 +28,15 @@ def check(model: ModelLike, target: Target, **options: Any) -> Check:
     if isinstance(resolved, str):
         # Imported on demand: their rule tables would slow every check of a release.
         module = import_module(f"inspector.targets.{resolved}")
-        result: Check = getattr(module, f"check_{resolved}")(load(model), **options)
+        function = getattr(module, f"check_{resolved}")
+        known = list(function.__kwdefaults__)
+        for name in options:
+            if name not in known:
+                raise InputError(
+                    f"A check against {resolved} has no option {name!r}.{did_you_mean(name, known)} "
+                    f"Its options are {', '.join(known)}."
+                )
+        result: Check = function(load(model), **options)
         return result
     if options:
         raise InputError(f"A check against {resolved.name} takes no options, but got {', '.join(options)}.")

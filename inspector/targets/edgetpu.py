@@ -230,6 +230,8 @@ def _device_findings(device: ReleaseCheck, mapped: Mask, refusals: Sequence[Find
     """What the device's own TFLite makes of the ops that are left to it."""
     told = {(finding.subgraph, finding.op_index) for finding in refusals}
     for finding in device.findings:
+        if finding.kind == "xnnpack_only":
+            continue
         kind, lead = "unsafe-on-device", "It stays on the CPU, and is unsafe there."
         if finding.kind in ("custom_op", "flex_op"):
             kind, lead = "needs-kernel", "It stays on the CPU."

@@ -120,7 +120,18 @@ class _Fit:
                 taken.add(self._ops.get(op.index, -1))
         self._require(compiled.inputs + compiled.outputs)
         self.added = [op for op in cpu_ops if op.index not in self._ops]
+        self._require_no_other_compiler()
         self.partitions = self._partitions()
+        if source.ops and not any(partition.op_indices for partition in self.partitions):
+            raise self._misfit("it holds none of the source's ops, and no Edge TPU op that stands for them")
+
+    def _require_no_other_compiler(self) -> None:
+        for op in self.added:
+            if op.opcode.kind != "builtin":
+                raise InputError(
+                    f"{self._compiled.model.name} is not the Edge TPU compiler's output: it holds the op "
+                    f"{op.name!r}, which the source lacks. It may be from another compiler, such as Vela."
+                )
 
     def _found(self, indices: Sequence[int]) -> list[int]:
         return [self._tensors[index] for index in indices if index in self._tensors]

@@ -5,10 +5,9 @@ from typing import Literal
 
 from inspector.display import Displayable
 from inspector.model.model import Model
+from inspector.versioning.conflicts import Severity
 
 Basis = Literal["measured", "predicted", "unknown"]
-Severity = Literal["blocker", "unsafe", "warning"]
-"""Worst first. An unsafe model loads, and may then compute the wrong thing."""
 
 
 @dataclass(frozen=True, kw_only=True)

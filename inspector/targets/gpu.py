@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from inspector.errors import InputError
-from inspector.model.graph import Ints, Subgraph
+from inspector.model.graph import Subgraph
 from inspector.model.loading import ModelLike, load
+from inspector.model.wire import Ints
 from inspector.targets.dynamic import dynamic_origins
 from inspector.targets.findings import Finding
 from inspector.targets.gpu_delegate_rules import (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.model.graph import Ints
+from inspector.model.wire import Ints
 from inspector.targets.nodes import Mask, Node, Nodes
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.model.dtypes import BITS
-from inspector.model.graph import Ints, Op, Subgraph, Tensor, Vectors
+from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.model.wire import Ints, Vectors
 
 Mask = NDArray[np.bool_]
 Digests = NDArray[np.uint64]

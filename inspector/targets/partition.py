@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from inspector.model.graph import Ints, Op, Subgraph, Tensor
+from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.model.wire import Ints
 from inspector.targets.findings import Check, Finding
 from inspector.targets.node_rules import Verdicts
 from inspector.targets.nodes import (

@@ -8,11 +8,13 @@ from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.targets.demands import Demands
-from inspector.targets.findings import Basis, Check, Severity
+from inspector.targets.findings import Basis, Check
 from inspector.targets.release_findings import ReleaseFinding as ReleaseFinding
 from inspector.targets.release_findings import basis_of, findings_for
-from inspector.versioning.support import Support, releases, support_for
+from inspector.versioning.conflicts import Severity
+from inspector.versioning.needs import ModelNeeds
+from inspector.versioning.support import releases, support_for
+from inspector.versioning.support_table import Support
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -50,24 +52,24 @@ class ReleaseMatrix(Displayable):
 
 def check_release(model: ModelLike, target: str | Support) -> ReleaseCheck:
     """Everything that stops a release, a registered runtime or an op list from loading the model."""
-    return _check(Demands(load(model)), target)
+    return _check(ModelNeeds(load(model)), target)
 
 
 def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = None) -> ReleaseMatrix:
     """Check one model against every official release, or against the targets given."""
-    demands = Demands(load(model))
+    needs = ModelNeeds(load(model))
     chosen = releases() if targets is None else [targets] if isinstance(targets, str) else targets
-    checks = tuple(_check(demands, target) for target in chosen)
-    return ReleaseMatrix(model=demands.model, checks=checks, accepted=tuple(c.target for c in checks if c.ok))
+    checks = tuple(_check(needs, target) for target in chosen)
+    return ReleaseMatrix(model=needs.model, checks=checks, accepted=tuple(c.target for c in checks if c.ok))
 
 
-def _check(demands: Demands, target: str | Support) -> ReleaseCheck:
+def _check(needs: ModelNeeds, target: str | Support) -> ReleaseCheck:
     support = target if isinstance(target, Support) else support_for(target)
     findings = sorted(
-        findings_for(demands, support), key=lambda finding: get_args(Severity).index(finding.severity)
+        findings_for(needs, support), key=lambda finding: get_args(Severity).index(finding.severity)
     )
     return ReleaseCheck(
-        model=demands.model,
+        model=needs.model,
         target=support.name,
         findings=tuple(findings),
         basis=basis_of(support),

@@ -1,36 +1,37 @@
 """Each way in which a runtime can refuse a model as it loads, with the reason and the remedy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
-from inspector.targets.demands import Demands, Node, Rows, Use
 from inspector.targets.findings import Basis, Finding
-from inspector.versioning.quirks import Quirk, quirky_rows
+from inspector.versioning.conflicts import NO_ROWS, SCHEMA_VERSION, Conflict, ConflictKind, conflicts
+from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, Node, Rows, Use
+from inspector.versioning.quirks import Quirk
 from inspector.versioning.required import ops_at, required_versions, requirement, safe_versions
-from inspector.versioning.support import Support, official_build, release_span, releases_that
+from inspector.versioning.support import official_build, release_span, releases_that
+from inspector.versioning.support_table import Support
+from inspector.versioning.xnnpack_ops import XNNPACK_OPS, xnnpack_takes
 
 OPCODE_KINDS = frozenset({"op_version", "missing_op", "unknown_opcode"})
 """What a runtime reports as "Didn't find op for builtin opcode" or "builtin_code out of range"."""
 
-SCHEMA_VERSION = 3
 NODES_EXPLAINED = 12
 """Reasons are worded node by node, so they are taken from a spread of this many."""
 
-_NO_ROWS: Rows = np.zeros(0, np.intp)
-_FATAL_PROBLEMS = ("bad_index", "short_buffer", "scale_count")
-_FAULTS = {
-    "negative_size": ("a negative size in its shape", "Put 1 in `shape`, and -1 in `shape_signature` only."),
-    "quantized_dimension": (
-        "a quantized dimension beyond its rank",
-        "For a bias, set `quantized_dimension` to 0.",
-    ),
+_FAULT_REMEDIES = {
+    "negative_size": "`retarget` mends it: it puts 1 in `shape`, and -1 in `shape_signature` only.",
+    "quantized_dimension": "For a bias, `retarget` mends it: it sets `quantized_dimension` to 0.",
+}
+
+_CONVERT_AGAIN = "Convert the model again."
+_PROBLEM_REMEDIES = {
+    "external_values": "Convert or export the model with its weights inside the file.",
+    "missing_values": "Use the model from before its weights were removed, or convert it again.",
 }
 _NOT_IN_TENSORFLOW = (
     "No measured TensorFlow has this op built in. If it comes from a library such as TensorFlow Text, "
@@ -62,17 +63,17 @@ def range_text(accepted: tuple[int, int]) -> str:
     return f"v{low} only" if low == high else f"v{low} to v{high}"
 
 
-def findings_for(demands: Demands, support: Support) -> Iterator[ReleaseFinding]:
-    judge = _Judge(demands, support)
-    yield from judge.file()
-    for use in demands.uses:
-        yield from judge.builtin(use) if use.opcode.kind == "builtin" else judge.other(use)
-    yield from judge.tensors()
+def findings_for(needs: ModelNeeds, support: Support) -> Iterator[ReleaseFinding]:
+    wording = _Wording(needs, support)
+    for conflict in conflicts(needs, support):
+        yield replace(wording.finding(conflict), severity=conflict.severity)
 
 
-class _Judge:
-    def __init__(self, demands: Demands, support: Support) -> None:
-        self._demands = demands
+class _Wording:
+    """Gives each conflict with one runtime its reason and remedy."""
+
+    def __init__(self, needs: ModelNeeds, support: Support) -> None:
+        self._needs = needs
         self._support = support
         self._target = support.name
         self._official = official_build(support)
@@ -83,11 +84,11 @@ class _Judge:
         name: str,
         reason: str,
         *remedies: str,
-        rows: Rows = _NO_ROWS,
+        rows: Rows = NO_ROWS,
         cured_by: Callable[[Support], bool] | None = None,
         **fields: Any,
     ) -> ReleaseFinding:
-        nodes = self._demands.nodes(rows)
+        nodes = self._needs.nodes(rows)
         subgraph, op_index = nodes[0] if nodes else (None, None)
         cures = releases_that(cured_by) if cured_by else ()
         if cures and not self._support.listed:
@@ -105,66 +106,79 @@ class _Judge:
             **fields,
         )
 
-    def file(self) -> Iterator[ReleaseFinding]:
-        model, again = self._demands.model, "Convert the model again."
-        stored_version = model.root.scalars("version").item(0)
-        if model.format == "circle":
-            if not self._support.listed:
-                reason = "The file is a Circle model, and TFLite reads only .tflite files."
-                remedy = "Run it with ONE's runtime, or use the .tflite file that it was made from."
-                yield self._finding("format", "Circle", reason, remedy, basis="predicted")
-        elif stored_version != SCHEMA_VERSION:
-            reason = (
-                f"The file declares schema version {stored_version}; runtimes read {SCHEMA_VERSION} only."
-            )
-            yield self._finding("format", "schema version", reason, again, basis="predicted")
-        if not model.subgraphs:
-            yield self._finding("format", "subgraphs", "The model has no subgraph.", again, basis="predicted")
-        elif not model.root.vectors("buffers").starts.any():
-            yield self._finding(
-                "format", "buffers", "The model has no buffer list.", again, basis="predicted"
-            )
-        for problem in model.problems:
-            if problem.kind in _FATAL_PROBLEMS and (problem.op_index, problem.tensor_index) != (None, None):
-                yield self._damage(problem)
-        if self._demands.outside_buffer_count and not self._support.reads_outside_buffers:
-            yield self._finding(
-                "outside_buffers",
-                "weights",
-                f"Weights are stored after the flatbuffer, where {self._target} does not look for them.",
-                "If the model is under 2 GB, convert it with the weights inside the flatbuffer.",
-                cured_by=lambda release: release.reads_outside_buffers,
-            )
+    def finding(self, conflict: Conflict) -> ReleaseFinding:
+        if conflict.use:
+            return self._about_opcode(conflict, conflict.use)
+        if conflict.problem:
+            return self._damage(conflict.problem)
+        match conflict.kind:
+            case ConflictKind.TENSOR_TYPE:
+                return self._dtype(conflict.subject)
+            case ConflictKind.BAD_TENSOR:
+                return self._fault(conflict.subject)
+            case ConflictKind.OUTSIDE_BUFFERS:
+                return self._outside_buffers()
+        return self._file(conflict.subject)
+
+    def _about_opcode(self, conflict: Conflict, use: Use) -> ReleaseFinding:
+        name, version = use.opcode.name, use.opcode.version
+        common: dict[str, Any] = {"version": version, "accepted": self._support.versions.get(name)}
+        if conflict.quirk:
+            return self._kernel_fault(conflict.quirk, use, common)
+        match conflict.kind:
+            case ConflictKind.MISREAD_OPCODE:
+                return self._misread(use, common)
+            case ConflictKind.UNDERSTATED_VERSION:
+                return self._understated(use, common)
+            case ConflictKind.CUSTOM_OP:
+                return self._custom(use)
+            case ConflictKind.XNNPACK_ONLY:
+                return self._xnnpack_only(use)
+            case ConflictKind.FLEX_OP:
+                return self._flex(use)
+        return self._refused(use, common | {"cured_by": lambda release: release.accepts(name, version)})
+
+    def _file(self, part: str) -> ReleaseFinding:
+        declared = self._needs.model.root.scalars("version").item(0)
+        reasons = {
+            "Circle": "The file is a Circle model, and TFLite reads only .tflite files.",
+            "schema version": f"Its schema version is {declared}. Runtimes read only {SCHEMA_VERSION}.",
+            "subgraphs": "The model has no subgraph.",
+            "buffers": "The model has no buffer list.",
+        }
+        remedy = _CONVERT_AGAIN
+        if part == "Circle":
+            remedy = "Run it with ONE's runtime, or use the .tflite file that it was made from."
+        return self._finding("format", part, reasons[part], remedy, basis="predicted")
+
+    def _outside_buffers(self) -> ReleaseFinding:
+        return self._finding(
+            "outside_buffers",
+            "weights",
+            f"Weights or options are stored after the flatbuffer, where {self._target} does not look.",
+            "If the model is under 2 GB, `retarget` moves them into the flatbuffer.",
+            cured_by=lambda release: release.reads_outside_buffers,
+        )
 
     def _damage(self, problem: Problem) -> ReleaseFinding:
-        subgraph, index = problem.subgraph, problem.op_index
+        subgraph, indices = problem.subgraph or 0, [] if problem.op_index is None else [problem.op_index]
+        lacks_values = problem.kind in _PROBLEM_REMEDIES
+        if lacks_values and problem.tensor_index is not None:
+            indices = self._needs.model.subgraphs[subgraph].consumer_indices(problem.tensor_index)
         return ReleaseFinding(
-            subgraph=subgraph,
-            op_index=index,
-            nodes=() if subgraph is None or index is None else ((subgraph, index),),
+            subgraph=problem.subgraph,
+            op_index=indices[0] if indices else None,
+            nodes=tuple((subgraph, index) for index in indices),
             name=problem.kind.replace("_", " "),
-            kind="format",
+            kind="missing_weights" if lacks_values else "format",
             reason=problem.message,
-            remedy="Convert the model again.",
+            remedy=_PROBLEM_REMEDIES.get(problem.kind, _CONVERT_AGAIN),
             basis="predicted",
         )
 
-    def builtin(self, use: Use) -> Iterator[ReleaseFinding]:
-        opcode, support = use.opcode, self._support
-        name, version = opcode.name, opcode.version
-        common: dict[str, Any] = {"version": version, "accepted": support.versions.get(name)}
-        if not support.reads_wide_codes and name in support.versions and use.narrow_code != opcode.code:
-            yield self._misread(use, common)
-        elif not support.accepts(name, version):
-            common["cured_by"] = lambda release: release.accepts(name, version)
-            yield self._refused(use, common)
-        elif len(use.rows):
-            understated = list(self._understated(use, common))
-            yield from understated or self._quirks(use, common)
-
     def _misread(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
         name, version = use.opcode.name, use.opcode.version
-        read_as = self._demands.model.schema.enum_name("BuiltinOperator", use.narrow_code) or "nothing"
+        read_as = self._needs.model.schema.enum_name("BuiltinOperator", use.narrow_code) or "nothing"
         return self._finding(
             "misread_opcode" if self._support.accepts(read_as, version) else "op_version",
             name,
@@ -196,7 +210,7 @@ class _Judge:
         if not len(rows):
             reason += " No node uses this opcode entry, but TFLite looks up every entry as it loads."
             remedies = ["Remove the entry from the opcode table."]
-            common["severity"] = "blocker" if support.resolves_unused else "warning"
+
         elif accepted:
             rows, why, remedies = self._version_causes(use, common)
             reason += f" {why}"
@@ -211,10 +225,10 @@ class _Judge:
     def _version_causes(self, use: Use, common: dict[str, Any]) -> tuple[Rows, str, list[str]]:
         """The rows that force the refused version, why they do, and the ways out."""
         low, high = common["accepted"]
-        needed = required_versions(self._demands.model)[use.rows]
+        needed = required_versions(self._needs.model)[use.rows]
         culprits = needed > high
         if culprits.any():
-            common["bystanders"] = self._demands.nodes(use.rows[~culprits])
+            common["bystanders"] = self._needs.nodes(use.rows[~culprits])
             return use.rows[culprits], *self._explain(use.rows[culprits])
         if not needed.all() or not releases_that(common["cured_by"]):
             return use.rows, "Our rules do not say what calls for this version.", []
@@ -226,56 +240,49 @@ class _Judge:
 
     def _explain(self, rows: Rows) -> tuple[str, list[str]]:
         spread = rows[:: -(-len(rows) // NODES_EXPLAINED)]
-        needs = [requirement(op) for op in ops_at(self._demands.model, spread)]
+        needs = [requirement(op) for op in ops_at(self._needs.model, spread)]
         whys = dict.fromkeys(_sentence(need.why) for need in needs)
         return " ".join(whys), list(dict.fromkeys(_sentence(need.avoid) for need in needs if need.avoid))
 
-    def _understated(self, use: Use, common: dict[str, Any]) -> Iterator[ReleaseFinding]:
-        name, high = use.opcode.name, common["accepted"][1]
-        if self._official:
-            # A build that only narrows the registered range, as the patched one does, keeps the kernel.
-            high = max(high, self._official.versions.get(name, (0, 0))[1])
-        # Most ops have no version beyond the target's, and then the nodes need not be read at all.
-        if not releases_that(lambda release: release.accepts(name, high + 1)):
-            return
-        needed = safe_versions(self._demands.model, self._official.name if self._official else None)[use.rows]
-        if len(rows := use.rows[needed > high]):
-            why, remedies = self._explain(rows)
-            highest = int(needed.max())
-            yield self._finding(
-                "understated_version",
-                name,
-                f"{name} declares v{use.opcode.version} but needs v{highest}, which {self._target} lacks. "
-                f"The model loads, and may then fail or compute the wrong thing with no error. {why}",
-                *remedies,
-                rows=rows,
-                cured_by=lambda release: release.accepts(name, highest),
-                severity="unsafe",
-                basis="predicted",
-                **common,
-            )
+    def _understated(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+        name, release = use.opcode.name, self._official.name if self._official else None
+        needed = int(safe_versions(self._needs.model, release)[use.rows].max())
+        why, remedies = self._explain(use.rows)
+        return self._finding(
+            "understated_version",
+            name,
+            f"{name} declares v{use.opcode.version} but needs v{needed}, which {self._target} lacks. "
+            f"The model loads, and may then fail or compute the wrong thing with no error. {why}",
+            *remedies,
+            rows=use.rows,
+            cured_by=lambda release: release.accepts(name, needed),
+            basis="predicted",
+            **common,
+        )
 
-    def _quirks(self, use: Use, common: dict[str, Any]) -> Iterator[ReleaseFinding]:
-        for quirk, afflicted in quirky_rows(self._demands.model, self._support):
-            if quirk.op == use.opcode.name and len(rows := np.intersect1d(afflicted, use.rows, True)):
-                yield self._finding(
-                    "kernel_fault",
-                    quirk.op,
-                    f"{quirk.reason(self._target)} No version marks this, so the model loads.",
-                    quirk.avoid,
-                    "Or try `retarget`.",
-                    rows=rows,
-                    cured_by=partial(_is_cured, quirk, use.opcode.version),
-                    severity="unsafe",
-                    basis="predicted",
-                    **common,
-                )
+    def _kernel_fault(self, quirk: Quirk, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+        return self._finding(
+            "kernel_fault",
+            quirk.op,
+            f"{quirk.reason(self._target)} No version marks this, so the model loads.",
+            quirk.avoid,
+            "Or try `retarget`.",
+            rows=use.rows,
+            cured_by=partial(_is_cured, quirk, use.opcode.version),
+            basis="predicted",
+            **common,
+        )
 
-    def other(self, use: Use) -> Iterator[ReleaseFinding]:
-        """A custom or Flex op. These are looked up only for the nodes that use them."""
-        opcode, support = use.opcode, self._support
-        if len(use.rows) and not support.accepts(opcode.name, opcode.version, custom=True):
-            yield self._flex(use) if opcode.kind == "flex" else self._custom(use)
+    def _xnnpack_only(self, use: Use) -> ReleaseFinding:
+        return self._finding(
+            "xnnpack_only",
+            use.opcode.name,
+            f"{self._target} has no kernel for this custom op, but its default delegate, XNNPACK, runs it.",
+            "Leave XNNPACK on, or register the op's kernel.",
+            rows=use.rows,
+            version=use.opcode.version,
+            basis="predicted",
+        )
 
     def _custom(self, use: Use) -> ReleaseFinding:
         name, version, support = use.opcode.name, use.opcode.version, self._support
@@ -284,6 +291,9 @@ class _Judge:
         basis = basis_of(support)
         if accepted:
             reason = f"This custom op is v{version}, and {self._target} accepts {range_text(accepted)}."
+        elif name in XNNPACK_OPS and support.xnnpack_ops:
+            reason += " XNNPACK runs other nodes of this op, but not with these types, shapes or options."
+            basis = "predicted"
         elif name not in support.absent_custom_ops and not support.listed:
             reason = f"This custom op is not among those that {self._target} was found to have."
             basis = "predicted"
@@ -291,13 +301,20 @@ class _Judge:
         if kernel := kernel_for(name):
             reason += f" It is supplied by {kernel.supplier}."
             remedy = kernel.advice
+        ops = ops_at(self._needs.model, use.rows) if name in XNNPACK_OPS else ()
+
+        def runs_it(release: Support) -> bool:
+            if ops and all(xnnpack_takes(op, release) for op in ops):
+                return True
+            return release.accepts(name, version, custom=True)
+
         return self._finding(
             "custom_op",
             name,
             reason,
             remedy,
             rows=use.rows,
-            cured_by=lambda release: release.accepts(name, version, custom=True),
+            cured_by=runs_it,
             version=version,
             accepted=accepted,
             basis=basis,
@@ -319,7 +336,6 @@ class _Judge:
                 f"package of {target} has. tflite-runtime and the plain Android, iOS and C libraries do not.",
                 f"On a device, link the select-tf-ops library too, or replace {op} with builtin ops.",
                 rows=use.rows,
-                severity="warning",
             )
         lack = (
             f"the TensorFlow in {target} has no kernel for it" if self._support.flex else f"{target} has none"
@@ -334,37 +350,29 @@ class _Judge:
             cured_by=lambda release: release.runs_flex(op),
         )
 
-    def tensors(self) -> Iterator[ReleaseFinding]:
-        if not self._support.listed:
-            yield from map(self._dtype, sorted(self._demands.dtypes.keys() - self._support.dtypes))
-
-        for fault in sorted(self._support.refused_faults & _FAULTS.keys()):
-            if len(self._demands.faults[fault]):
-                yield self._fault(fault)
-
     def _some_tensors(self, rows: Rows) -> str:
-        (first,) = self._demands.tensors(rows[:1])
+        (first,) = self._needs.tensors(rows[:1])
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         return f"tensor {first.index} {first.name[:200]!r}{others}"
 
     def _fault(self, fault: str) -> ReleaseFinding:
-        rows, (what, remedy) = self._demands.faults[fault], _FAULTS[fault]
+        rows, what, remedy = self._needs.faults[fault], TENSOR_FAULTS[fault], _FAULT_REMEDIES[fault]
         return self._finding(
             "bad_tensor",
             fault.replace("_", " "),
             f"{self._target} does not load a tensor with {what}: {self._some_tensors(rows)}.",
             remedy,
-            rows=self._demands.rows_touching(rows),
+            rows=self._needs.rows_touching(rows),
         )
 
     def _dtype(self, dtype: str) -> ReleaseFinding:
-        rows = self._demands.dtypes[dtype]
+        rows = self._needs.dtypes[dtype]
         return self._finding(
             "tensor_type",
             dtype,
             f"{self._target} has no tensor type {dtype}. It is the type of {self._some_tensors(rows)}.",
             f"Convert without {dtype} tensors.",
-            rows=self._demands.rows_touching(rows),
+            rows=self._needs.rows_touching(rows),
             cured_by=lambda release: dtype in release.dtypes,
         )
 

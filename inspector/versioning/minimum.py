@@ -1,28 +1,26 @@
 """The oldest release for a model, and what rules out the one before it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
 
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.model.opcodes import Opcode
-from inspector.versioning.nodes import rows_where
-from inspector.versioning.quirks import Quirk, quirky_rows
+from inspector.versioning.conflicts import Conflict, ConflictKind, conflicts
+from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, Use
 from inspector.versioning.required import (
     highest_known,
-    lacking_releases,
-    low_stamps,
-    misled_releases,
     ops_at,
     required_versions,
     requirement,
 )
-from inspector.versioning.support import Support, releases, releases_that, shipped
+from inspector.versioning.support import releases, shipped
+from inspector.versioning.support_table import Support
 
 
 @dataclass(frozen=True, repr=False)
 class MinRuntime:
-    """Prints as the release. It goes by op versions, tensor types and known faults; `check` adds more."""
+    """Prints as the release. It is the oldest for which `check` is ok, if there is one."""
 
     release: str | None
     """A name such as 'tf-2.7'. None if no measured release will do."""
@@ -33,7 +31,7 @@ class MinRuntime:
     stored: str | None = None
     """What the converter wrote into the file."""
     also_needs: tuple[str, ...] = ()
-    """Custom and Flex ops, which come from the application and not with a release."""
+    """Custom and Flex ops whose kernels the application has to bring, even to that release."""
 
     def __str__(self) -> str:
         return self.release or "none"
@@ -44,68 +42,78 @@ class MinRuntime:
         return f"{self}: {self.reason}{also}{stored}"
 
 
-class _Need(NamedTuple):
-    opcode: Opcode
-    op: Op | None = None
-    """A node that some releases load, and are too old for."""
-    lacking: tuple[str, ...] = ()
-    """Those releases."""
-    quirk: Quirk | None = None
-    """Why they are, if not for an understated version."""
-
-    def is_met(self, support: Support) -> bool:
-        if self.op:
-            return support.name not in self.lacking
-        is_ignored = not self.opcode.count and not support.resolves_unused
-        return is_ignored or support.accepts(self.opcode.name, self.opcode.version)
+_FROM_THE_APPLICATION = (ConflictKind.CUSTOM_OP, ConflictKind.FLEX_OP)
 
 
 def oldest_release(model: Model) -> MinRuntime:
     stored = model.stored_min_runtime
     if model.format != "tflite":
         return MinRuntime(None, "No TFLite release reads Circle files.", stored=stored)
-    also_needs = tuple(dict.fromkeys(op.name for op in model.opcodes if op.kind != "builtin"))
-    needs = _needs(model)
-    dtypes = [model.schema.dtype_name(code) for code in set(model.tensor_table.scalars("type").tolist())]
-    supports = [shipped()[name] for name in releases()]
-    found = next(
-        (s for s in supports if s.dtypes.issuperset(dtypes) and all(n.is_met(s) for n in needs)), None
-    )
-    if found is supports[0]:
-        reason = "The oldest measured release has every builtin op version and tensor type in it."
-        return MinRuntime(found.name, reason, None, stored, also_needs)
-    refusing = supports[supports.index(found) - 1] if found else supports[-1]
-    if unmet := [need for need in needs if not need.is_met(refusing)]:
-        op, reason = _explain(model, max(unmet, key=lambda need: need.opcode.count > 0))
-    else:
-        op, reason = None, f"It holds tensors of type {min(set(dtypes) - refusing.dtypes)}."
+    needs = ModelNeeds(model)
+    found, refusals = _search(needs, ())
+    if found is None and any(opcode.kind != "builtin" for opcode in model.opcodes):
+        found, refusals = _search(needs, _FROM_THE_APPLICATION)
+    op, reason = None, "The oldest measured release has every builtin op version and tensor type in it."
+    if refusals:
+        op, reason = _explain(model, *refusals[-1])
     if found is None:
         reason += " No measured release has all that the model needs."
-    return MinRuntime(found.name if found else None, reason, op, stored, also_needs)
+    also_needs = dict.fromkeys(
+        conflict.use.opcode.name
+        for conflict in conflicts(needs, found or shipped()[releases()[-1]])
+        if conflict.use and conflict.kind in _FROM_THE_APPLICATION
+    )
+    return MinRuntime(found.name if found else None, reason, op, stored, tuple(also_needs))
 
 
-def _needs(model: Model) -> list[_Need]:
-    """The declared versions, without which it does not load, and what nodes need beyond them."""
-    needs = [_Need(opcode) for opcode in model.opcode_table if opcode.kind == "builtin"]
-    _, examples, _ = low_stamps(model)
-    needs += [_Need(op.opcode, op, lacking_releases(op)) for op in examples if misled_releases(op)]
-    for quirk, rows in quirky_rows(model):
-        (op,) = ops_at(model, rows[:1])
-        needs.append(_Need(op.opcode, op, releases_that(quirk.afflicts), quirk))
-    return needs
+def _search(
+    needs: ModelNeeds, ignored: tuple[ConflictKind, ...]
+) -> tuple[Support | None, list[tuple[str, Iterator[Conflict]]]]:
+    """The first release that has no conflict, and each earlier one with its conflicts."""
+    refusals: list[tuple[str, Iterator[Conflict]]] = []
+    for name in releases():
+        support = shipped()[name]
+        grave = (c for c in conflicts(needs, support) if c.severity != "warning" and c.kind not in ignored)
+        first = next(grave, None)
+        if first is None:
+            return support, refusals
+        refusals.append((name, chain([first], grave)))
+    return None, refusals
 
 
-def _explain(model: Model, need: _Need) -> tuple[Op | None, str]:
-    name, declared = need.opcode.name, need.opcode.version
-    rows = rows_where(model, lambda opcode: opcode.index == need.opcode.index)
+def _explain(model: Model, release: str, found: Iterable[Conflict]) -> tuple[Op | None, str]:
+    """Of several conflicts, one with an op says the most."""
+    conflict = max(found, key=lambda each: bool(each.use and len(each.use.rows)))
+    if conflict.use:
+        return _explain_opcode(model, release, conflict, conflict.use)
+    if conflict.problem:
+        return None, conflict.problem.message
+    reasons = {
+        ConflictKind.FILE: f"The file is damaged in its {conflict.subject}.",
+        ConflictKind.OUTSIDE_BUFFERS: "Its weights are stored after the flatbuffer.",
+        ConflictKind.TENSOR_TYPE: f"It holds tensors of type {conflict.subject}.",
+        ConflictKind.BAD_TENSOR: f"It holds a tensor with {TENSOR_FAULTS.get(conflict.subject)}.",
+    }
+    return None, reasons[conflict.kind]
+
+
+def _explain_opcode(model: Model, release: str, conflict: Conflict, use: Use) -> tuple[Op | None, str]:
+    name, declared, rows = use.opcode.name, use.opcode.version, use.rows
     if not len(rows):
         return None, f"The opcode table lists {name} v{declared}. No op uses it, but the runtime looks it up."
-    op = need.op or ops_at(model, rows[[required_versions(model)[rows].argmax()]])[0]
+    op = ops_at(model, rows[[required_versions(model)[rows].argmax()]])[0]
     where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
-    if quirk := need.quirk:
-        return op, f"{where} is {name}. {quirk.reason(need.lacking[-1])} No version marks this."
+    if conflict.quirk:
+        return op, f"{where} is {name}. {conflict.quirk.reason(release)} No version marks this."
+    if conflict.kind in _FROM_THE_APPLICATION:
+        return op, f"{where} is {name}, which {release} cannot run."
+    if conflict.kind is ConflictKind.MISREAD_OPCODE:
+        return (
+            op,
+            f"{where}, {name}, is named only in the `builtin_code` field, which {release} does not read.",
+        )
     needed = requirement(op)
-    if need.op:
+    if conflict.kind is ConflictKind.UNDERSTATED_VERSION:
         return op, f"{where}, {name}, declares v{declared} but needs v{needed.version}: {needed.reason}."
     if 0 < needed.version < declared <= highest_known(name):
         return (

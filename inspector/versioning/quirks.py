@@ -18,7 +18,8 @@ from inspector.versioning.rule import (
     on,
     option,
 )
-from inspector.versioning.support import Support, generation, releases
+from inspector.versioning.support import generation, releases
+from inspector.versioning.support_table import Support
 from inspector.versioning.traits import INPUT, OUTPUT, WEIGHTS, Condition, Fact, RankOf, holding
 from inspector.versioning.weighted_rules import (
     BIAS,

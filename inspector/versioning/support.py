@@ -92,6 +92,8 @@ def support_for(name: str) -> Support:
     if kernels and kernels not in _KERNEL_SUFFIXES:
         raise UnknownRuntimeError(f"{name!r} names no kernels. Choose from {', '.join(_KERNEL_SUFFIXES)}.")
     support = _find(runtime)
+    if kernels == "optimized":
+        return replace(support, name=f"{support.name}:optimized", xnnpack_ops=frozenset())
     if kernels != "reference":
         return support
     if not support.reference_versions:
@@ -101,6 +103,7 @@ def support_for(name: str) -> Support:
         name=f"{support.name}:reference",
         versions=support.reference_versions,
         custom_ops=support.reference_custom_ops,
+        xnnpack_ops=frozenset(),
     )
 
 
@@ -110,7 +113,7 @@ def _find(name: str) -> Support:
         exact = name != "litert" or support.version == _installed_litert()
         return replace(support, name=name, exact=exact)
     if name in probed_names():
-        return read_table(probe_path(name))[0]
+        return read_table(probe_path(name), _with_xnnpack_ops)[0]
     if match := _RELEASE.fullmatch(name):
         if support := table.get(f"tf-{match[1]}"):
             return replace(support, exact=not match[2] or support.version == match[1] + match[2])
@@ -124,6 +127,12 @@ def _find(name: str) -> Support:
         f"Nothing is known of a runtime named {name!r}.{did_you_mean(name, names)} "
         "Name a release such as 'tf-2.5', or 'stock', 'patched', 'litert' or a registered runtime."
     )
+
+
+def _with_xnnpack_ops(support: Support) -> Support:
+    """Format 1 did not measure them, so those of the release with the same kernels stand in."""
+    release = generation(support)
+    return replace(support, xnnpack_ops=shipped()[release].xnnpack_ops) if release else support
 
 
 @cache

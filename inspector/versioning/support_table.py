@@ -5,7 +5,7 @@ history of the releases.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 from inspector.errors import InputError
 from inspector.files import atomic_write
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no `xnnpack_ops`."""
 
 Ranges: TypeAlias = Mapping[str, tuple[int, int]]
 
@@ -30,6 +31,8 @@ class Support:
     custom_ops: Ranges = field(default_factory=dict)
     absent_custom_ops: frozenset[str] = frozenset()
     """A runtime cannot list its custom ops. These were asked for by name, and are missing."""
+    xnnpack_ops: frozenset[str] = frozenset()
+    """Custom ops that have no kernel, and that the default delegate, XNNPACK, runs, each with a padding."""
     reference_versions: Ranges = field(default_factory=dict)
     reference_custom_ops: Ranges = field(default_factory=dict)
     highest_code: int | None = None
@@ -67,7 +70,7 @@ _SCALARS: dict[str, Any] = {
     "reads_wide_codes": bool, "reads_outside_buffers": bool,
 }  # fmt: skip
 _RANGES = ("versions", "custom_ops", "reference_versions", "reference_custom_ops")
-_SETS = ("gaps", "absent_custom_ops", "dtypes", "refused_faults", "flex_ops")
+_SETS = ("gaps", "absent_custom_ops", "xnnpack_ops", "dtypes", "refused_faults", "flex_ops")
 
 
 def ranges_of(accepted: Mapping[str, Iterable[int]]) -> tuple[dict[str, tuple[int, int]], frozenset[str]]:
@@ -78,12 +81,12 @@ def ranges_of(accepted: Mapping[str, Iterable[int]]) -> tuple[dict[str, tuple[in
     return ranges, frozenset(gaps)
 
 
-def read_table(path: Path) -> list[Support]:
+def read_table(path: Path, from_format_1: Callable[[Support], Support] = lambda same: same) -> list[Support]:
     try:
         table = json.loads(path.read_bytes())
-        if table["format"] != FORMAT:
+        if table["format"] not in (1, FORMAT):
             raise InputError(
-                f"{path} is in format {table['format']!r}, and this version reads format {FORMAT}. "
+                f"{path} is in format {table['format']!r}, and this version reads up to format {FORMAT}. "
                 "Upgrade tflite-inspector, or register the runtime again."
             )
         supports = [Support(name="")]
@@ -93,7 +96,7 @@ def read_table(path: Path) -> list[Support]:
             raise ValueError("it holds no runtime")
     except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{path} cannot be read ({error}). Register the runtime again.") from None
-    return supports[1:]
+    return list(map(from_format_1, supports[1:])) if table["format"] == 1 else supports[1:]
 
 
 def write_table(path: Path, supports: Iterable[Support]) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from inspector.targets.batch import BatchCheck, FileCheck
-from inspector.targets.demands import Node
-from inspector.targets.findings import Check, Finding, Severity
-from inspector.targets.release import ReleaseCheck, ReleaseFinding, ReleaseMatrix
+from inspector.targets.findings import Check, Finding
+from inspector.targets.release import ReleaseCheck, ReleaseMatrix
+from inspector.targets.release_findings import ReleaseFinding
+from inspector.versioning.conflicts import Severity
+from inspector.versioning.needs import Node
 from inspector.versioning.support import release_span, releases
 from inspector.views.document import (
     MAX_ROWS,

@@ -15,7 +15,7 @@ from inspector.views.document import (
     document_of,
 )
 
-FAILURES = {
+FAILURE_VERDICTS = {
     "parse_failed": Verdict("The compiler could not parse the model.", "bad"),
     "not_quantized": Verdict("The model is not quantized.", "bad"),
     "internal_error": Verdict("The compiler crashed.", "bad"),
@@ -44,7 +44,7 @@ def _(compilation: Compilation) -> Document:
 
 def _verdict(log: CompilerLog) -> Verdict:
     if log.outcome != "compiled":
-        return FAILURES[log.outcome]
+        return FAILURE_VERDICTS[log.outcome]
     if log.on_edgetpu is None or log.on_cpu is None:
         return Verdict("It compiled, but the log ends before it says how many ops were mapped.", "unknown")
     text = f"{log.on_edgetpu:,} of {log.on_edgetpu + log.on_cpu:,} ops run on the Edge TPU."

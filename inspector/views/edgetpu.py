@@ -118,11 +118,13 @@ def _mapping(mapping: Mapping) -> Document:
         for doubt in mapping.doubts[:3]
     ]
     surprises = {op.index for op in mapping.surprises}
-    blocks.append(
-        Verdict(f"The prediction is wrong for {plural(len(surprises), 'op')}. Trust the compiler.", "warning")
-        if surprises
-        else Verdict("The prediction agrees on every op.", "good")
-    )
+    if surprises:
+        wrong = f"The prediction is wrong for {plural(len(surprises), 'op')}. Trust the compiler."
+        blocks.append(Verdict(wrong, "warning"))
+    elif mapping.absent:
+        blocks.append(Verdict("The prediction agrees on the ops that these files hold.", "good"))
+    else:
+        blocks.append(Verdict("The prediction agrees on every op.", "good"))
     reasons: dict[int | None, str] = {}
     for finding in mapping.prediction.findings:
         if finding.subgraph == 0:

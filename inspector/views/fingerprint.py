@@ -57,9 +57,12 @@ def _verdicts(result: Fingerprint) -> Iterator[Block]:
 @describe.register
 def _(result: Fingerprint) -> Document:
     title = f"TensorFlow in {result.path.name or result.path}"
+    skipped: list[Block] = [Verdict(f"Not read: {line}.", "warning") for line in result.skipped[:EXAMPLES]]
+    if len(result.skipped) > EXAMPLES:
+        skipped.append(f"{len(result.skipped) - EXAMPLES:,} more were not read. They are in `.skipped`.")
     if result.earliest is None:
-        return Document(title, [Verdict(_nothing(result), "unknown")])
-    blocks = list(_verdicts(result))
+        return Document(title, [Verdict(_nothing(result), "unknown"), *skipped])
+    blocks = [*_verdicts(result), *skipped]
     if result.binaries_read > 1 and result.parts:
         rows = ((p.name, _span(p.earliest, p.latest), p.markers_found) for p in result.parts)
         blocks.append(capped_table(["Library", "Release", "Markers found"], rows, len(result.parts)))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import ModelError
-from inspector.model.graph import Op, OpList, Tensor, TensorList
+from inspector.model.graph import Op, Tensor
+from inspector.model.lists import OpList, TensorList
 from inspector.views.data import as_data
 from inspector.views.document import Block, Cell, Document, Table, Verdict, capped_table, describe
 from inspector.views.options import option_blocks, options_text, value_text

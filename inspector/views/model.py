@@ -64,7 +64,10 @@ def _runtime(model: Model) -> str:
     stored = (
         f"the file says {model.stored_min_runtime}" if model.stored_min_runtime else "the file names none"
     )
-    return f"Minimum runtime: {computed} (predicted; {stored}). {computed.reason}"
+    text = f"Minimum runtime: {computed} (predicted; {stored}). {computed.reason}"
+    if computed.also_needs:
+        text += f" The application has to bring kernels for {', '.join(computed.also_needs)}."
+    return text
 
 
 def _problems(problems: tuple[Problem, ...]) -> Iterator[Verdict]:

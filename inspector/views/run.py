@@ -13,7 +13,7 @@ TONES: dict[str, Tone] = {"ok": "good", "same": "good", "close": "good", "unavai
 
 
 def status_verdict(status: str, run: Run) -> Verdict:
-    return Verdict(status, "unknown" if run.interrupted else TONES.get(status, "bad"))
+    return Verdict(status, TONES.get(status, "bad"))
 
 
 def log_section(run: Run) -> list[Block]:

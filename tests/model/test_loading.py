@@ -2,6 +2,8 @@ import gzip
 import io
 import os
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -110,7 +112,7 @@ def test_a_small_model_is_untouched_by_what_happens_to_its_file(tmp_path, change
 @pytest.fixture
 def mapped(tmp_path):
     path = dense().save(tmp_path / "m.tflite")
-    os.truncate(path, source.MAP_THRESHOLD)
+    os.truncate(path, source.LARGE_FILE)
     return inspector.load(path)
 
 
@@ -123,6 +125,17 @@ def test_a_mapped_model_says_that_its_file_was_overwritten(mapped, change):
         with pytest.raises(ModelError, match="Load it again"):
             read()
     assert np.array_equal(earlier, WEIGHTS)
+
+
+def test_a_file_that_is_truncated_during_a_read_gives_an_error_and_no_crash(tmp_path):
+    path = dense().save(tmp_path / "m.tflite")
+    os.truncate(path, 2**31)
+    code = (
+        "import os, sys, threading, inspector; model = inspector.load(sys.argv[1]);"
+        "threading.Timer(0.05, os.truncate, [sys.argv[1], 100]).start(); model.sha256"
+    )
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+    assert done.returncode == 1 and "Load it again" in done.stderr
 
 
 @pytest.mark.parametrize("change", [replace, os.remove])
@@ -154,7 +167,7 @@ def test_a_mapped_model_whose_buffers_lie_far_apart_reads_as_it_does_in_memory(t
         dense(), lambda t: t["buffers"].extend({"data": bytes([i]) * (2**21 + i)} for i in range(17))
     )
     mapped = inspector.load(spread.save(tmp_path / "m.tflite"))
-    assert mapped.root.wire.source.is_mapped
+    assert mapped.size > source.LARGE_FILE
     assert np.array_equal(mapped.buffer_sizes, spread.buffer_sizes)
     assert np.array_equal(mapped.buffer_starts, spread.buffer_starts)
 

@@ -6,7 +6,9 @@ import pytest
 import inspector
 from inspector.cli.main import main
 from inspector.errors import InputError
+from tests.runtimes.stand_ins import install_compiler
 from tests.shared import each_shared, shared_file
+from tests.small_models import unary
 
 HEAD = "Edge TPU Compiler version 16.0.384591198\n"
 TABLE = """Operator                       Count      Status
@@ -94,3 +96,72 @@ def test_any_mangling_of_a_log_parses_and_renders():
         assert inspector.to_text(log, full=True)
         outcomes.add(log.outcome)
     assert outcomes >= {"failed", "compiled"}
+
+
+def job(number, rows, *, searched=False, ending="Compilation succeeded! "):
+    search = (
+        "Searching for valid delegate with step 10\nTry to compile segment with 9 ops\n" if searched else ""
+    )
+    text = search + "Started a compilation timeout timer of 180 seconds.\n"
+    if rows:
+        text += (
+            f"Model compiled successfully in 2 ms.\nOutput model: m_segment_{number}_of_2_edgetpu.tflite\n"
+        )
+        text += f"Operator  Count  Status\n\n{rows}\n"
+    return f"{text}{ending}\n"
+
+
+MAPPED, LEFT = "CONV_2D  40  Mapped to Edge TPU", "LEAKY_RELU  5  Operation not supported"
+TIMEOUT = "Compilation timeout. This is usually caused by large activations."
+
+
+@pytest.mark.parametrize("searched", [False, True])
+def test_every_segment_counts(searched):
+    first, second = job(0, f"{MAPPED}\n{LEFT}", searched=searched), job(1, MAPPED, searched=searched)
+    failed = job(0, "", searched=searched, ending="Compilation failed! ")
+    assert summary(HEAD + first + second) == ("compiled", 80, 5)
+    assert summary(HEAD + failed + second) == summary(HEAD + second + failed) == ("failed", None, None)
+    assert summary(HEAD + second) == ("incomplete", None, None)
+
+
+def test_the_shared_log_of_two_segments():
+    assert summary(shared_file("faults/two_segments.log")) == ("compiled", 119, 5)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "RESIZE_BILINEAR 1 Image-interpolation layer won't run precisely enough on Edge TPU",
+        "RESIZE_BILINEAR 1 unsupported",
+        "RESIZE_BILINEAR 1",
+        "my-op 1 (no status)",
+        "ADD 1 Mapped to Edge TPU in part",
+    ],
+)
+@pytest.mark.parametrize("prefix", ["", "> ", "2024-01-01 10:00:00 INFO "])
+def test_a_row_with_an_unknown_status_is_never_a_pass(row, prefix):
+    text = (
+        f"{HEAD}Operator  Count  Status\n\n{MAPPED}\n{row}\nCompilation succeeded!\nExport took 12 seconds\n"
+    )
+    assert summary(re.sub("(?m)^", prefix, text)) == ("compiled", 40, 1)
+
+
+@pytest.mark.parametrize("line", [TIMEOUT, f"Compilation failed: {TIMEOUT}"])
+def test_the_real_timeout_line_is_a_timeout(line):
+    log = inspector.parse_compiler_log(HEAD + job(0, "", ending=f"{line}\nCompilation failed! "))
+    assert (log.outcome, log.errors) == ("timeout", (line,))
+    assert "large activations" in str(log)
+
+
+def test_a_compilation_whose_second_segment_fails_is_not_ok_and_is_not_kept(tmp_path, monkeypatch):
+    calls = install_compiler(tmp_path, monkeypatch)
+    for _ in range(2):
+        compilation = inspector.compile_edgetpu(unary("ABS"), num_segments=2)
+        assert (compilation.ok, compilation.log.outcome) == (False, "internal_error")
+    assert len(calls.read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("op", ["ethos-u", "DISPATCH_OP", "NEG"])
+def test_no_mapping_is_recovered_from_another_compilers_output(op):
+    with pytest.raises(InputError, match=r"another compiler|none of the source's ops"):
+        inspector.recover_mapping(unary("ABS"), unary(op))

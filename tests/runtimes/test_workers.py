@@ -75,20 +75,32 @@ def test_a_hang_is_a_result_and_leaves_no_process(fresh_worker):
     assert all(map(is_gone, fresh_worker))
 
 
-def test_a_keyboard_interrupt_is_a_result_and_skips_the_other_runtimes(fresh_worker):
-    threading.Timer(2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
-    result = inspector.compare(endless_loop(), ["tf-2.5", "edgetpu"])
-    assert [(row.status, row.basis) for row in result.rows] == [
-        ("timeout", "unknown"),
-        ("unavailable", "unknown"),
-    ]
-    assert all("Interrupted" in row.message for row in result.rows)
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model, _: inspector.run(model, "tf-2.5"),
+        lambda model, folder: inspector.record(model, "tf-2.5", folder / "a.recording"),
+        lambda model, _: inspector.compare(model, ["tf-2.5", "litert"]),
+        lambda model, _: inspector.compare_each({"a": model, "b": model}, ["tf-2.5"]),
+        lambda model, _: inspector.localize(model, ["tf-2.5", "litert"]),
+        lambda model, _: inspector.bisect(model, releases=["litert", "tf-2.5"]),
+        lambda model, _: inspector.reduce(model, "tf-2.5"),
+        lambda model, _: inspector.retarget(model, "litert", reference="tf-2.5"),
+    ],
+    ids=["run", "record", "compare", "compare_each", "localize", "bisect", "reduce", "retarget"],
+)
+def test_a_keyboard_interrupt_ends_the_worker_and_is_raised(call, fresh_worker, tmp_path):
+    threading.Timer(0.7, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        call(endless_loop(), tmp_path)
     assert all(map(is_gone, fresh_worker))
+    assert not list(tmp_path.iterdir())
 
 
 def test_another_thread_can_interrupt_a_run(fresh_worker):
     threading.Timer(1, pool.interrupt, [threading.current_thread()]).start()
-    assert inspector.run(endless_loop(), "tf-2.5").interrupted
+    with pytest.raises(KeyboardInterrupt):
+        inspector.run(endless_loop(), "tf-2.5")
 
 
 def test_a_hung_worker_dies_with_a_killed_kernel():

@@ -204,3 +204,16 @@ def test_official_wheels_that_gave_no_markers_are_dated_rightly(project, version
     print(result.earliest, result.latest)
     assert holds(result, "tf-" + version.rpartition(".")[0])
     assert releases().index(result.latest) - releases().index(result.earliest) <= 2
+
+
+def test_an_encrypted_or_damaged_archive_among_the_assets_is_named_and_passed_over(of, library):
+    locked = bytearray(zipped({"secret": b"text"}))
+    locked[locked.rindex(b"PK\x01\x02") + 8] |= 1  # the flag that marks a member as encrypted
+    assets = {"assets/locked.zip": bytes(locked), "assets/cut.zip": bytes(locked[:40])}
+    result = of(zipped(assets | {"lib/x86_64/libtensorflowlite_jni.so": library}))
+    assert result.best == "tf-2.5"
+    assert [line.partition(":")[0] for line in result.skipped] == [
+        "assets/locked.zip/secret",
+        "assets/cut.zip",
+    ]
+    assert "assets/locked.zip/secret: it is encrypted" in str(result)

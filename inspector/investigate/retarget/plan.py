@@ -15,7 +15,9 @@ from inspector.targets.edgetpu import check_edgetpu
 from inspector.targets.release import check_release
 from inspector.versioning.quirks import quirky_rows
 from inspector.versioning.required import highest_known, ops_at, required_versions, requirement, safe_versions
-from inspector.versioning.support import Support, support_for
+from inspector.versioning.support import support_for
+from inspector.versioning.support_table import Support
+from inspector.versioning.xnnpack_ops import xnnpack_takes
 
 RECIPES = (
     retyping.fold, retyping.plain_weights, layouts.inline,
@@ -108,6 +110,7 @@ class _Planner:
         if op.opcode.kind != "builtin":
             has_flex = op.opcode.kind == "flex" and not self._goal.for_edgetpu
             runs = has_flex and self._support.runs_flex(name.removeprefix("Flex"))
+            runs = runs or xnnpack_takes(op, self._support)
             return declared if runs or accepts(name, declared, custom=True) else None
         is_original = len(key) == 2
         if is_original and accepts(name, declared) and (declared >= safe or accepts(name, safe)):

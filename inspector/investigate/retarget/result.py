@@ -7,7 +7,7 @@ from inspector.display import Displayable
 from inspector.investigate.compare import Comparison, Row
 from inspector.model.model import Model
 from inspector.targets.partition import PlacementCheck
-from inspector.versioning.support import Support
+from inspector.versioning.support_table import Support
 
 Status = Literal["verified", "unverified", "approximate", "differs", "failed", "blocked"]
 

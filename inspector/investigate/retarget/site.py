@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from inspector.model.graph import Op, Tensor
 from inspector.model.quantization import Quantization
 from inspector.runtimes.inputs import quantization_of
-from inspector.versioning.support import Support
+from inspector.versioning.support_table import Support
 
 Entry: TypeAlias = dict[str, Any]
 """One table of a model's tree."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from inspector.errors import UnavailableError
 from inspector.investigate.compare import Comparison, compare
-from inspector.investigate.piece_runner import stop_if_interrupted
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Tensor
 from inspector.model.model import Model
@@ -46,9 +45,7 @@ class Bench:
         self, entries: Sequence[tuple[str, Model]], cases: Sequence[Arrays] | int, **options: Any
     ) -> Comparison:
         options = {"tolerance": self.tolerance, "seed": self.seed, "timeout": self.timeout} | options
-        comparison = compare(entries[0][1], entries, cases=cases, **options)
-        stop_if_interrupted(*(row.run for row in comparison.rows))
-        return comparison
+        return compare(entries[0][1], entries, cases=cases, **options)
 
     def with_working_reference(self, model: Model) -> "Bench":
         """Where the default kernels cannot run the model, but another set can."""
@@ -95,7 +92,6 @@ def choose_cases(
         return []
     choice = choose(bench.reference)
     runs = [run_cases(model, signature, choice, each[:1], bench.timeout) for each in (stored, resized)]
-    stop_if_interrupted(*runs)
     if runs[0].ok and not runs[1].ok:
         bench.notes.append("Dynamic sizes were tried only as the model stores them. `shapes` sets others.")
     return [

@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -45,37 +46,55 @@ Binary = tuple[str, Iterator[bytes]]
 """A name, and content that must be read before the next binary is asked for."""
 
 
-def native_binaries(path: Path) -> Iterator[Binary]:
-    """A lone file is given whatever it is. In a folder or an archive, only programs and libraries are."""
+def native_binaries(path: Path, skipped: list[str]) -> Iterator[Binary]:
+    """A lone file is given whatever it is. In a folder or an archive, only programs and libraries are.
+
+    `skipped` gains a line for each member that cannot be read, such as an encrypted one.
+    """
     if path.is_dir():
         files = sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names)
         for file in filter(Path.is_file, files):
-            yield from _Walk(file).start(str(file.relative_to(path)), native_only=True)
+            name = str(file.relative_to(path))
+            with _skipping(name, skipped):
+                yield from _Walk(file, skipped).start(name, native_only=True)
     elif path.is_file():
-        yield from _Walk(path).start(path.name, native_only=False)
+        try:
+            yield from _Walk(path, skipped).start(path.name, native_only=False)
+        except _DAMAGE as error:
+            raise _unreadable(path, error) from None
     else:
         raise InputError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}.")
+
+
+@contextmanager
+def _skipping(name: str, skipped: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        skipped.append(f"{name}: {_cause(error)}")
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or "it ends early"
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} cannot be read: {_cause(error)}.")
 
 
 class _Walk:
     """One file on disk, and the allowance for all that is nested in it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, skipped: list[str]) -> None:
         self._path = path
+        self._skipped = skipped
         size = path.stat().st_size
         self._limit = max(size, min(MAX_EXPANDED, max(ALWAYS_ALLOWED, MAX_RATIO * size)))
         self._expanded = self._members = 0
 
     def start(self, name: str, native_only: bool) -> Iterator[Binary]:
-        try:
-            with self._path.open("rb") as file:
-                yield from self._visit(name, file, 0, native_only)
-        except _DAMAGE as error:
-            raise self._unreadable(error) from None
-
-    def _unreadable(self, error: Exception) -> InputError:
-        cause = getattr(error, "strerror", None) or str(error) or "it ends early"
-        return InputError(f"{self._path} cannot be read: {cause}.")
+        with self._path.open("rb") as file:
+            yield from self._visit(name, file, 0, native_only)
 
     def _refusal(self, excess: str) -> InputError:
         return InputError(f"{self._path} {excess}. Unpack it, and fingerprint the library itself.")
@@ -93,7 +112,7 @@ class _Walk:
                 self._expanded += len(chunk)
                 yield chunk
         except _DAMAGE as error:
-            raise self._unreadable(error) from None
+            raise _unreadable(self._path, error) from None
 
     def _visit(self, name: str, stream: IO[bytes], depth: int, native_only: bool = True) -> Iterator[Binary]:
         head = stream.read(512)
@@ -124,15 +143,26 @@ class _Walk:
         for member, stream in list_members(file):
             self._members += 1
             self._require_room(0)
-            if stream:
-                yield from self._visit(f"{name}/{member}" if depth else member, stream, depth + 1)
+            full_name = f"{name}/{member}" if depth else member
+            if isinstance(stream, str):
+                self._skipped.append(f"{full_name}: {stream}")
+            elif stream:
+                with _skipping(full_name, self._skipped):
+                    yield from self._visit(full_name, stream, depth + 1)
 
-    def _zip(self, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes] | None]]:
+    def _zip(self, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes] | str]]:
+        """A member that cannot be opened comes with the reason, in place of its content."""
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             self._require_room(sum(member.file_size for member in members), len(members))
             for member in members:
-                with archive.open(member) as stream:
+                try:
+                    stream = archive.open(member)
+                except _DAMAGE as error:
+                    is_encrypted = member.flag_bits & 1
+                    yield member.filename, "it is encrypted" if is_encrypted else _cause(error)
+                    continue
+                with stream:
                     yield member.filename, stream
 
 

@@ -74,6 +74,8 @@ class Fingerprint(Displayable):
     evidence: tuple[Evidence, ...] = ()
     parts: tuple[Part, ...] = ()
     binaries_read: int = 0
+    skipped: tuple[str, ...] = ()
+    """The members that could not be read, each with the reason."""
     mentions_tensorflow: bool = False
     basis: str = "predicted"
 
@@ -105,13 +107,18 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected the path of a binary or an archive, but got {type(path).__name__}.")
     file = Path(os.path.expanduser(path))
-    searched = [(name, _searcher().search(chunks)) for name, chunks in native_binaries(file)]
+    skipped: list[str] = []
+    searched = [(name, _searcher().search(chunks)) for name, chunks in native_binaries(file, skipped)]
+    if skipped and not searched:
+        raise InputError(f"{file} cannot be read: {skipped[0]}.")
     mentions = any(not strings.isdisjoint(_SIGNS) for _, strings in searched)
     # Other projects use some of the same words, so a library that never names TensorFlow is left out.
     libraries = [(name, s) for name, s in searched if not s.isdisjoint(_SIGNS) or len(searched) == 1]
     whole = _Tally(set().union(*(strings for _, strings in libraries)))
     if whole.found_count < (1 if mentions else 2) or not (mentions or whole.names_an_op):
-        return Fingerprint(path=file, binaries_read=len(searched), mentions_tensorflow=mentions)
+        return Fingerprint(
+            path=file, binaries_read=len(searched), skipped=tuple(skipped), mentions_tensorflow=mentions
+        )
     tallies = [(name, _Tally(strings)) for name, strings in libraries]
     dated = [(name, tally) for name, tally in tallies if tally.coverage >= ENOUGH_COVERAGE]
     low, high = whole.span
@@ -130,6 +137,7 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
         evidence=tuple(whole.evidence(low, high)),
         parts=tuple(Part(name, releases[t.span[0]], releases[t.span[1]], t.found_count) for name, t in dated),
         binaries_read=len(searched),
+        skipped=tuple(skipped),
         mentions_tensorflow=mentions,
     )
 

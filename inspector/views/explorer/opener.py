@@ -10,13 +10,13 @@ import ipywidgets
 import traitlets
 
 from inspector.examples import example, example_names
+from inspector.files import MODEL_SUFFIXES
 from inspector.model.loading import ModelLike, load
 from inspector.views.document import printable
 from inspector.views.explorer.controls import Pane, bar, classed
 from inspector.views.html import STATIC
 from inspector.views.wording import byte_size
 
-MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".circle")
 MAX_LISTED = 1_000
 
 

@@ -127,11 +127,10 @@ class RunPanel(ipywidgets.VBox):  # type: ignore[misc]
             self._set_running(False)
 
     def _deliver(self, result: Comparison | Localization) -> None:
-        """A cancelled comparison says which rows never ran. Half a localization could mislead."""
+        if self._cancelled.is_set():
+            return
         if isinstance(result, Comparison):
             self.comparison = result
-        elif self._cancelled.is_set():
-            return
         else:
             self._on_localized(result)
         self._result.show(result)

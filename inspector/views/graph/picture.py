@@ -7,9 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.files import atomic_write
+from inspector.model.editing import select_rows
 from inspector.model.graph import Op, Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
@@ -42,19 +45,26 @@ def graph(
     overlay: object = "version",
     *,
     subgraph: int | None = None,
-    around: Op | int | None = None,
+    around: Op | int | str | None = None,
     max_ops: int = DEFAULT_OPS,
 ) -> "Graph":
     """Draw one subgraph, coloured by `overlay`.
 
     `overlay` is "version", "kind", a target such as "tf-2.5", "gpu" or "edgetpu", or the result of
     `check`, `localize` or `diff`. Past `max_ops`, the picture keeps the ops near `around`, or else near
-    the findings, and folds the rest. The subgraph defaults to the first one with a finding.
+    the findings, and folds the rest. `around` is an op, its index, or a name, which stands for the first
+    op of that name. The subgraph defaults to the first one with a finding.
     """
     model = load(model)
-    if not 1 <= max_ops <= MAX_OPS:
+    if not isinstance(max_ops, int | np.integer) or not 1 <= max_ops <= MAX_OPS:
         raise InputError(f"max_ops must be from 1 to {MAX_OPS:,}. To move about a larger graph, use explore.")
     colours = overlay_for(model, overlay)
+    if isinstance(around, str):
+        around = _op_called(model, around, subgraph)
+    if not isinstance(around, Op | int | np.integer | None):
+        raise InputError(f"`around` is an op, its index or its name, not {around!r}.")
+    if not isinstance(subgraph, int | np.integer | None):
+        raise InputError(f"`subgraph` is an index, not {subgraph!r}.")
     if isinstance(around, Op):
         subgraph, around = around.subgraph.index, around.index
     if subgraph is None:
@@ -66,6 +76,13 @@ def graph(
         raise InputError(f"Subgraph {subgraph} of {model.name} has no op {around}.")
     focus = [op for index, op in colours.gravest_first if index == subgraph] if around is None else [around]
     return Graph(chosen, colours, tuple(focus), max_ops)
+
+
+def _op_called(model: Model, name: str, subgraph: int | None) -> Op:
+    for op in model.ops.take(select_rows(model, name)):
+        if subgraph in (None, op.subgraph.index):
+            return op
+    raise InputError(f"Subgraph {subgraph} of {model.name} has no op named {name!r}.")
 
 
 def overview(model: Model, overlay: object = "version") -> Document:
@@ -132,11 +149,8 @@ class Graph(Displayable):
         if target.suffix.lower() not in (".svg", ".png"):
             raise InputError(f"{target} must end in .svg or .png.")
         content = self.png() if target.suffix.lower() == ".png" else self.svg().encode()
-        try:
-            with atomic_write(target) as file:
-                file.write(content)
-        except OSError as error:
-            raise InputError(f"{target} cannot be written: {error.strerror}.") from None
+        with atomic_write(target) as file:
+            file.write(content)
         return target
 
     def picture(self) -> Picture:

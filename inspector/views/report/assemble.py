@@ -17,7 +17,7 @@ from inspector.model.anonymizing import COMPILED_OPS, weights_of
 from inspector.model.model import Model
 from inspector.runtimes.resolve import built_in_names
 from inspector.runtimes.seeded import seeded_cases
-from inspector.versioning.support import Support
+from inspector.versioning.support_table import Support
 from inspector.views.document import Block, Document, Section, Table, Verdict, describe, document_of
 from inspector.views.report import formats
 from inspector.views.report.bundle import MAX_UNPACKED, Step, pack, unzipped, zipped

@@ -21,7 +21,7 @@ from inspector.files import read_text
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.loading import load
 from inspector.model.model import Model
-from inspector.versioning.support import Support
+from inspector.versioning.support_table import Support
 from inspector.views.document import Block, Document, Table, Verdict, describe
 from inspector.views.report.calls import FUNCTIONS, Answers, Call, Outcome, distinct, outcome_of
 

@@ -24,7 +24,7 @@ from inspector.runtimes.run import Run
 from inspector.targets.edgetpu import EdgeTpuCheck
 from inspector.targets.gpu import GpuCheck
 from inspector.targets.release import ReleaseCheck, ReleaseMatrix
-from inspector.versioning.support import Support
+from inspector.versioning.support_table import Support
 
 FUNCTIONS = (
     "bisect", "check", "check_releases", "compare", "compile_edgetpu", "diagnose", "diff", "load", "localize",

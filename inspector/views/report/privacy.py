@@ -105,4 +105,4 @@ class Scrubber:
     def leaks(self, model: Model) -> bool:
         """Whether a path is left where it cannot be changed, such as in a custom op's options."""
         paths = [re.escape(secret.encode()) for secret in self._secrets]
-        return bool(re.search(b"|".join([*paths, rb"/(?:home|Users)/\w+/", rb":\\Users\\"]), model.content()))
+        return bool(re.search(b"|".join([*paths, rb"/(?:home|Users)/\w+/", rb":\\Users\\"]), model.read()))

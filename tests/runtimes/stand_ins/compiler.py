@@ -1,6 +1,7 @@
 """A stand-in for edgetpu_compiler. It maps a model of NEG and ABS ops on one input, and reverses its outputs.
 
 It refuses a model with any op above version 1, hangs on one with SQRT, and maps nothing of any other.
+Asked for segments, it writes the first, fails on the second, and exits with 0.
 """
 
 import argparse
@@ -42,6 +43,9 @@ for file in arguments.files:
         letters = "".join(tensor.producer.name[0] for tensor in model.outputs[::-1])
         builder.op("edgetpu-custom-op", [x], outputs, custom_options=letters.encode())
         compiled, status = builder.build([x], outputs), "Mapped to Edge TPU"
-    output = compiled.save(Path(arguments.o, f"{Path(file).stem}_edgetpu.tflite"))
+    segment = f"_segment_0_of_{arguments.n}" if arguments.n else ""
+    output = compiled.save(Path(arguments.o, f"{Path(file).stem}{segment}_edgetpu.tflite"))
     print(f"Model compiled successfully in 1 ms.\nInput model: {file}\nOutput model: {output}")
     print("Operator  Count  Status", *(f"{o.name}  {o.count}  {status}" for o in model.opcodes), sep="\n")
+    if segment:
+        print("Internal compiler error. Aborting!")

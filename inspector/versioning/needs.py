@@ -16,6 +16,11 @@ Node: TypeAlias = tuple[int, int]
 Rows: TypeAlias = NDArray[np.intp]
 """Positions in the model's op table, which holds the ops of all subgraphs end to end."""
 
+TENSOR_FAULTS = {
+    "negative_size": "a negative size in its shape",
+    "quantized_dimension": "a quantized dimension beyond its rank",
+}
+
 
 @dataclass(frozen=True)
 class Use:
@@ -27,7 +32,7 @@ class Use:
     rows: Rows
 
 
-class Demands:
+class ModelNeeds:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._subgraphs = model.root.children("subgraphs")
@@ -69,7 +74,10 @@ class Demands:
 
     @cached_property
     def outside_buffer_count(self) -> int:
-        return int(np.count_nonzero(self.model.root.children("buffers").scalars("offset") > 1))
+        """Weights and custom options that are stored after the flatbuffer."""
+        buffers = self.model.root.children("buffers").scalars("offset")
+        options = self.model.op_table.scalars("large_custom_options_offset")
+        return int(np.count_nonzero(buffers > 1) + np.count_nonzero(options > 1))
 
     def rows_touching(self, tensor_rows: Rows) -> Rows:
         """The ops that read or write any of these rows of the tensor table."""

@@ -1,0 +1,141 @@
+"""Each conflict between a model and a runtime, as a bare fact. `check` and `min_runtime` rest on these."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Literal
+
+import numpy as np
+
+from inspector.model.model import Model
+from inspector.model.opcodes import FLEX_PREFIX
+from inspector.model.options.kernels import kernel_for
+from inspector.model.problems import Problem
+from inspector.versioning.needs import ModelNeeds, Rows, Use
+from inspector.versioning.quirks import Quirk, quirky_rows
+from inspector.versioning.required import ops_at, safe_versions
+from inspector.versioning.support import official_build, releases_that
+from inspector.versioning.support_table import Support
+from inspector.versioning.xnnpack_ops import XNNPACK_OPS, xnnpack_takes
+
+Severity = Literal["blocker", "unsafe", "warning"]
+"""Worst first. An unsafe model loads, and may then fail or compute the wrong thing."""
+
+SCHEMA_VERSION = 3
+NO_ROWS: Rows = np.zeros(0, np.intp)
+_PROBLEM_SEVERITIES: dict[str, Severity] = {
+    "bad_index": "blocker",
+    "short_buffer": "blocker",
+    "scale_count": "blocker",
+    "missing_values": "unsafe",
+    "external_values": "unsafe",
+}
+
+
+class ConflictKind(Enum):
+    FILE = auto()
+    """The subject is "Circle", "schema version", "subgraphs" or "buffers"."""
+    PROBLEM = auto()
+    OUTSIDE_BUFFERS = auto()
+    MISREAD_OPCODE = auto()
+    REFUSED_OPCODE = auto()
+    UNDERSTATED_VERSION = auto()
+    KERNEL_FAULT = auto()
+    CUSTOM_OP = auto()
+    XNNPACK_ONLY = auto()
+    FLEX_OP = auto()
+    TENSOR_TYPE = auto()
+    BAD_TENSOR = auto()
+
+
+@dataclass(frozen=True)
+class Conflict:
+    kind: ConflictKind
+    severity: Severity = "blocker"
+    subject: str = ""
+    """The part of the file, the tensor type, or the fault of a tensor."""
+    use: Use | None = None
+    """For a conflict with an opcode. Its rows are only those of the ops concerned."""
+    quirk: Quirk | None = None
+    problem: Problem | None = None
+
+
+def conflicts(needs: ModelNeeds, support: Support) -> Iterator[Conflict]:
+    """Found one at a time, so that a caller who needs only the first pays only for that."""
+    yield from _in_file(needs, support)
+    for use in needs.uses:
+        if use.opcode.kind == "builtin":
+            yield from _in_builtin(needs.model, use, support)
+        elif len(use.rows):  # these are looked up only for the ops that use them
+            yield from _in_custom(needs.model, use, support)
+    if not support.listed:
+        for dtype in sorted(needs.dtypes.keys() - support.dtypes):
+            yield Conflict(ConflictKind.TENSOR_TYPE, subject=dtype)
+    for fault, rows in sorted(needs.faults.items()):
+        if fault in support.refused_faults and len(rows):
+            yield Conflict(ConflictKind.BAD_TENSOR, subject=fault)
+
+
+def _in_file(needs: ModelNeeds, support: Support) -> Iterator[Conflict]:
+    model = needs.model
+    if model.format == "circle":
+        if not support.listed:
+            yield Conflict(ConflictKind.FILE, subject="Circle")
+    elif model.root.scalars("version").item(0) != SCHEMA_VERSION:
+        yield Conflict(ConflictKind.FILE, subject="schema version")
+    if not model.subgraphs:
+        yield Conflict(ConflictKind.FILE, subject="subgraphs")
+    elif not model.root.vectors("buffers").starts.any():
+        yield Conflict(ConflictKind.FILE, subject="buffers")
+    for problem in model.problems:
+        is_in_graph = problem.op_index is not None or problem.tensor_index is not None
+        if problem.kind in _PROBLEM_SEVERITIES and is_in_graph:
+            yield Conflict(ConflictKind.PROBLEM, _PROBLEM_SEVERITIES[problem.kind], problem=problem)
+    if needs.outside_buffer_count and not support.reads_outside_buffers:
+        yield Conflict(ConflictKind.OUTSIDE_BUFFERS)
+
+
+def _in_builtin(model: Model, use: Use, support: Support) -> Iterator[Conflict]:
+    opcode = use.opcode
+    if not support.reads_wide_codes and opcode.name in support.versions and use.narrow_code != opcode.code:
+        yield Conflict(ConflictKind.MISREAD_OPCODE, use=use)
+    elif not support.accepts(opcode.name, opcode.version):
+        is_looked_up = len(use.rows) > 0 or support.resolves_unused
+        yield Conflict(ConflictKind.REFUSED_OPCODE, "blocker" if is_looked_up else "warning", use=use)
+    elif len(rows := _understated_rows(model, use, support)):
+        yield Conflict(ConflictKind.UNDERSTATED_VERSION, "unsafe", use=replace(use, rows=rows))
+    else:
+        for quirk, afflicted in quirky_rows(model, support):
+            if quirk.op == opcode.name and len(rows := np.intersect1d(afflicted, use.rows, True)):
+                yield Conflict(ConflictKind.KERNEL_FAULT, "unsafe", use=replace(use, rows=rows), quirk=quirk)
+
+
+def _understated_rows(model: Model, use: Use, support: Support) -> Rows:
+    name, official = use.opcode.name, official_build(support)
+    highest = support.versions[name][1]
+    if official:
+        # A build that only narrows the registered range, as the patched one does, keeps the kernel.
+        highest = max(highest, official.versions.get(name, (0, 0))[1])
+    # Most ops have no version beyond the runtime's, and then the nodes need not be read at all.
+    if not len(use.rows) or not releases_that(lambda release: release.accepts(name, highest + 1)):
+        return NO_ROWS
+    needed = safe_versions(model, official.name if official else None)[use.rows]
+    return use.rows[needed > highest]
+
+
+def _in_custom(model: Model, use: Use, support: Support) -> Iterator[Conflict]:
+    opcode = use.opcode
+    if support.accepts(opcode.name, opcode.version, custom=True):
+        return
+    if opcode.kind == "flex":
+        kernel = kernel_for(opcode.name)
+        runs = (kernel is None or kernel.runs) and support.runs_flex(opcode.name.removeprefix(FLEX_PREFIX))
+        yield Conflict(ConflictKind.FLEX_OP, "warning" if runs else "blocker", use=use)
+        return
+    is_taken = np.zeros(len(use.rows), bool)
+    if opcode.name in XNNPACK_OPS:
+        is_taken = np.array([xnnpack_takes(op, support) for op in ops_at(model, use.rows)])
+    if is_taken.all():
+        yield Conflict(ConflictKind.XNNPACK_ONLY, "warning", use=use)
+    else:
+        yield Conflict(ConflictKind.CUSTOM_OP, use=replace(use, rows=use.rows[~is_taken]))
