@@ -21,6 +21,8 @@ from .model.options.codec import decode_options as decode_options
 from .model.options.codec import encode_options as encode_options
 from .model.options.codec import option_bytes as option_bytes
 from .model.options.codec import register_decoder as register_decoder
+from .reports import open_report as open_report
+from .reports import report as report
 from .runtimes.compiler import compile_edgetpu as compile_edgetpu
 from .runtimes.compiler_log import parse_compiler_log as parse_compiler_log
 from .runtimes.doctor import doctor as doctor
@@ -46,5 +48,3 @@ from .views.render import to_html as to_html
 from .views.render import to_json as to_json
 from .views.render import to_markdown as to_markdown
 from .views.render import to_text as to_text
-from .views.report import open_report as open_report
-from .views.report import report as report

@@ -14,8 +14,8 @@ class Displayable:
 
     __slots__ = ()
 
-    view: ClassVar[str]
-    """The module of `inspector.views` that registers `describe` for this class."""
+    view: ClassVar[str] = ""
+    """The module of `inspector.views` that registers `describe` for this class, if another does."""
 
     def __repr__(self) -> str:
         return str(call_view("render", "to_text", self))

@@ -23,3 +23,8 @@ def each_shared(*patterns):
 
 each_tflite = each_shared("models/*/*.tflite")
 each_model = each_shared("models/*/*.tflite", "models/*/*.circle")
+
+
+def fault_file(name):
+    """One of the project's own small files, each of which once got a wrong answer."""
+    return Path(__file__).with_name("faults") / name

@@ -50,15 +50,15 @@ def runtime_entries(words: list[str]) -> list[Entry]:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.plot:
-        check_output(arguments.plot, [])
         if arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
             raise InputError(f"A plot's name ends in one of {', '.join(PLOT_SUFFIXES)}.")
+        check_output(arguments.plot, [])
     options = input_options(arguments)
     options["tolerance"] = tolerance_of(arguments)
     comparison = compare(arguments.model, arguments.on and runtime_entries(arguments.on), **options)
     emit(comparison, arguments)
     if arguments.plot and comparison.reference_values:
         comparison.plot().savefig(arguments.plot)
-    if any(not row.ok and row.basis == "measured" for row in comparison.rows):
-        return FINDINGS
-    return NOTHING_FOUND if comparison.ok else COULD_NOT
+    if comparison.basis == "unknown":
+        return COULD_NOT
+    return NOTHING_FOUND if comparison.ok else FINDINGS

@@ -7,7 +7,7 @@ from importlib import import_module
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.display import Displayable
 from inspector.errors import InputError
-from inspector.views.report import open_report, report
+from inspector.reports import open_report, report
 
 REPORTED = ("show", "diff", "check", "diagnose", "run", "compare", "localize", "bisect", "reduce", "retarget")
 

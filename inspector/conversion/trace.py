@@ -15,11 +15,12 @@ from inspector.conversion.tracing.history import History
 from inspector.conversion.tracing.ir import IrOp
 from inspector.conversion.tracing.passes import is_unlegalized, pass_key
 from inspector.conversion.tracing.steps import Pass, Steps
-from inspector.display import Displayable, call_view
+from inspector.display import call_view
 from inspector.errors import ConversionError, InputError, UnavailableError, did_you_mean
 from inspector.model.graph import Op
 from inspector.model.loading import load
 from inspector.model.model import Model
+from inspector.results import Basis, Result
 from inspector.runtimes import pool
 from inspector.runtimes.client import WorkerFailure
 
@@ -38,7 +39,7 @@ class Failure:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Trace(Displayable):
+class Trace(Result):
     view = "trace"
 
     name: str
@@ -54,6 +55,10 @@ class Trace(Displayable):
     @property
     def ok(self) -> bool:
         return self.failure is None
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
 
     @property
     def changed(self) -> tuple[Pass, ...]:

@@ -11,8 +11,8 @@ from inspector.conversion.tracing.ir import Snapshot
 from inspector.conversion.tracing.passes import pass_key
 from inspector.conversion.tracing.steps import Pass
 from inspector.diffing.diff import Diff, diff
-from inspector.display import Displayable
 from inspector.errors import InputError
+from inspector.results import Basis, Result
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Divergence:
 
 
 @dataclass(frozen=True, repr=False)
-class TraceDiff(Displayable):
+class TraceDiff(Result):
     view = "trace_diff"
 
     a: Trace = field(metadata={"json": False})
@@ -52,8 +52,12 @@ class TraceDiff(Displayable):
 
     @property
     def ok(self) -> bool:
-        same_end = self.models.ok if self.models else self.a.ok == self.b.ok
+        same_end = self.a.ok == self.b.ok if self.models is None else self.models.ok
         return same_end and not (self.only_in_a or self.only_in_b or self.divergences)
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
 
 
 def diff_traces(a: Trace, b: Trace) -> TraceDiff:

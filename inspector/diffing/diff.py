@@ -12,15 +12,15 @@ from inspector.diffing.file_changes import blind_spots, file_changes
 from inspector.diffing.graph_changes import GraphComparison
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.subgraphs import ModelAlignment
-from inspector.display import Displayable
 from inspector.errors import InputError, did_you_mean
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Call, KeyFacts, Result, tally
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Diff(Displayable):
+class Diff(Result):
     view = "diff"
 
     a: Model
@@ -36,6 +36,13 @@ class Diff(Displayable):
     @property
     def ok(self) -> bool:
         return not self.changes
+
+    @property
+    def basis(self) -> Basis:
+        return "unknown" if self.of("unknown") else "measured"
+
+    def key_facts(self) -> KeyFacts:
+        return {"changes": tally(change.kind for change in self.changes)}
 
     @property
     def graph_changes(self) -> tuple[Change, ...]:
@@ -95,7 +102,8 @@ def diff(a: ModelLike, b: ModelLike) -> Diff:
     ):
         notes.append("Not compared: weights that are kept in other files.")
     changes.sort(key=lambda change: KINDS.index(change.kind))
-    return Diff(first, second, tuple(changes), tuple(notes), identical, alignment.matchings)
+    call = Call("diff", {"a": first, "b": second})
+    return Diff(first, second, tuple(changes), tuple(notes), identical, alignment.matchings, call=call)
 
 
 def _notes(matching: Matching) -> Iterator[str]:

@@ -9,7 +9,7 @@ from inspector.diffing.digests import ModelDigests
 from inspector.diffing.flow import Flow
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change
-from inspector.model.calls import Call
+from inspector.model.calls import SubgraphCall
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 
@@ -61,7 +61,7 @@ class ModelAlignment:
             while others and index not in self.matchings:
                 self._pair(index, others.pop())
 
-    def _paired_calls(self, index: int) -> Iterator[tuple[Call | None, Call | None]]:
+    def _paired_calls(self, index: int) -> Iterator[tuple[SubgraphCall | None, SubgraphCall | None]]:
         matching = self.matchings[index]
         ours, theirs = self._calls_a[index], self._calls_b[matching.b.subgraph.index]
         for (op, role), call in ours.items():
@@ -151,8 +151,8 @@ def _flows(model: Model) -> list[Flow]:
     return [Flow(subgraph, digests) for subgraph in model.subgraphs]
 
 
-def _calls_by_subgraph(model: Model) -> defaultdict[int, dict[tuple[int, str], Call]]:
-    calls: defaultdict[int, dict[tuple[int, str], Call]] = defaultdict(dict)
+def _calls_by_subgraph(model: Model) -> defaultdict[int, dict[tuple[int, str], SubgraphCall]]:
+    calls: defaultdict[int, dict[tuple[int, str], SubgraphCall]] = defaultdict(dict)
     for call in model.calls:
         calls[call.op.subgraph.index][call.op.index, call.role] = call
     return calls

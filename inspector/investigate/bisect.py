@@ -1,11 +1,10 @@
 """Finding the release at which a model's loading, running or result changes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal
 
-from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.investigate.compare import Comparison, Row, compare
 from inspector.investigate.localize import Localization, Progress, input_notes, localize_comparison
@@ -14,6 +13,7 @@ from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Call, Judged, KeyFacts, Result
 from inspector.runtimes.inputs import Arrays, as_cases
 from inspector.runtimes.resolve import choose, obtain
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
@@ -25,7 +25,7 @@ Kind = Literal["loading", "running", "result"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Probe:
+class Probe(Judged):
     """One release that was tried."""
 
     release: str
@@ -37,6 +37,14 @@ class Probe:
     max_error: float | None
     message: str
     run: Run = field(repr=False, metadata={"json": False})
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("same", "close", "rounding")
+
+    @property
+    def basis(self) -> Basis:
+        return self.run.basis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +64,7 @@ class Change:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Bisection(Displayable):
+class Bisection(Result):
     view = "bisection"
 
     model: Model
@@ -85,8 +93,15 @@ class Bisection(Displayable):
     @property
     def ok(self) -> bool:
         """Whether every release that could be tried ran the model, with the same results."""
-        good = ("same", "close", "rounding", "unavailable")
-        return not self.changes and all(probe.status in good for probe in self.probes)
+        return not self.changes and all(probe.ok or probe.status == "unavailable" for probe in self.probes)
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
+    def key_facts(self) -> KeyFacts:
+        changes = [f"{change.before} to {change.after}: {change.kind}" for change in self.changes]
+        return {"changes": ", ".join(changes) or "none"}
 
 
 def bisect(
@@ -136,6 +151,7 @@ def bisect(
         )
     main = _main_change(changes)
     return Bisection(
+        call=bench.call(changes, tried),
         model=model,
         before=main.before if main else None,
         after=main.after if main else None,
@@ -201,18 +217,35 @@ class _Bench:
         self._model, self._labels, self._options, self._progress = model, labels, options, progress
         self._pairs: dict[tuple[int, int], tuple[Comparison, Localization | None]] = {}
         self._is_strict = options["expected"] is not None or options["tolerance"] is not None
+        self._last_call: Call | None = None
         self.probes: dict[int, Probe] = {}
         self.notes: dict[str, None] = {}
 
+    def call(self, changes: Sequence[Change], tried: Sequence[Probe]) -> Call | None:
+        """It runs only the releases that bound a change, since each is a large download."""
+        main = _main_change(changes)
+        compared = main.comparison.call if main else self._last_call
+        if compared is None:
+            return None
+        bounds = {name for change in changes for name in (change.before, change.after)}
+        arguments = {name: value for name, value in compared.arguments.items() if name != "on"}
+        arguments |= {
+            "releases": [probe.release for probe in tried if probe.release in bounds or not changes],
+            "tolerance": self._options["tolerance"],
+            "every": True,
+        }
+        return replace(compared, function="bisect", arguments=arguments)
+
     def can_run(self, place: int) -> bool:
         comparison = self._compare(place)
+        self._last_call = comparison.call
         self.notes |= dict.fromkeys(input_notes(comparison))
         self._record(place, comparison, comparison.rows[0].status)
         return self.probes[place].status != "unavailable"
 
     def is_alike(self, older: int, newer: int) -> bool | None:
         known, anchor = self.probes.get(older), self.probes[newer]
-        if known and not (known.run.ok and anchor.run.ok):
+        if known is not None and not (known.run.ok and anchor.run.ok):
             return None if known.status == "unavailable" else known.run.status == anchor.run.status
         if not anchor.run.ok:
             # Running it again would say nothing new, and a hang would cost the timeout each time.
@@ -228,7 +261,7 @@ class _Bench:
     def change(self, before: int, after: int) -> Change:
         comparison, found = self._pair(before, after)
         statuses = {row.run.status for row in comparison.rows}
-        faults = found.faults if found else ()
+        faults = found.faults if found is not None else ()
         gravest = min(faults, key=lambda error: error.is_slight, default=None)
         return Change(
             before=self._labels[before],

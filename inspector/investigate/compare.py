@@ -3,24 +3,25 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from inspector.display import Displayable, call_view
+from inspector.display import call_view
 from inspector.errors import InputError, UnavailableError
-from inspector.investigate.expected import Series, evaluate
+from inspector.investigate.expected import Series, StoredAnswers, evaluate
 from inspector.investigate.tolerance import OutputError, Tolerance, measure, step_size
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
+from inspector.results import Basis, Call, Judged, KeyFacts, Result, weakest_basis
 from inspector.runtimes import pool
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case, quantization_of, real_values
 from inspector.runtimes.interpreter import worker_mode
 from inspector.runtimes.matching import carry_case, match_names
 from inspector.runtimes.resolve import Choice, choose, obtain
-from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, recorded_cases, run_cases
+from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, feeding_arguments, recorded_cases, run_cases
 from inspector.runtimes.seeded import case_count, default_count, seeded_cases
 
 Status = Literal["same", "close", "differs", "rejected", "failed", "crashed", "timeout", "unavailable"]
@@ -30,12 +31,11 @@ DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class Row(Judged):
     runtime: str
     status: Status
     message: str
     """The runtime's own words if it did not run; otherwise what differs."""
-    basis: Literal["measured", "unknown"]
     version: str
     latency: float | None
     is_reference: bool = False
@@ -47,6 +47,10 @@ class Row:
     @property
     def ok(self) -> bool:
         return self.status in ("same", "close")
+
+    @property
+    def basis(self) -> Basis:
+        return "unknown" if self.status == "unavailable" else "measured"
 
     @property
     def max_error(self) -> float | None:
@@ -68,7 +72,7 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(Displayable):
+class Comparison(Result):
     view = "comparison"
 
     model: Model
@@ -84,6 +88,30 @@ class Comparison(Displayable):
     def ok(self) -> bool:
         return all(row.ok for row in self.rows)
 
+    @property
+    def basis(self) -> Basis:
+        """A difference that was measured decides the verdict, even if another runtime did not run."""
+        if any(not row.ok and row.basis == "measured" for row in self.rows):
+            return "measured"
+        return weakest_basis(self.rows)
+
+    def key_facts(self) -> KeyFacts:
+        return {
+            f"{number}. {row.runtime}": "agrees" if row.ok else row.status
+            for number, row in enumerate(self.rows, 1)
+        }
+
+    def reported_parts(self) -> Sequence[object]:
+        return [self] if self.call else [self, self.model]
+
+    def narrowed(self, *rows: Row) -> "Comparison":
+        """The same comparison, of these rows only."""
+        call = self.call
+        if call:
+            on = [_entry(row.run, self.model) for row in rows]
+            call = replace(call, arguments={**call.arguments, "on": on})
+        return replace(self, rows=rows, call=call)
+
     def __getitem__(self, runtime: str) -> Row:
         return {row.runtime: row for row in reversed(self.rows)}[runtime]
 
@@ -93,7 +121,7 @@ class Comparison(Displayable):
 
 
 @dataclass(frozen=True, repr=False)
-class ComparisonGrid(Displayable):
+class ComparisonGrid(Result):
     view = "comparison"
 
     comparisons: dict[str, Comparison]
@@ -101,6 +129,13 @@ class ComparisonGrid(Displayable):
     @property
     def ok(self) -> bool:
         return all(comparison.ok for comparison in self.comparisons.values())
+
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.comparisons.values())
+
+    def reported_parts(self) -> Sequence[object]:
+        return [part for comparison in self.comparisons.values() for part in comparison.reported_parts()]
 
     def __getitem__(self, label: str) -> Comparison:
         return self.comparisons[label]
@@ -143,22 +178,43 @@ def compare(
     wanted = None if expected is None else evaluate(expected, contenders[0].signature, all_cases[0], notes)
     runs = _run_all(contenders, all_cases, timeout, notes, progress)
     first = None if expected else next((run for run in runs if run.ok), None)
-    if first:
+    if first is not None:
         wanted = _series(first)
         if first is not runs[0]:
             notes.append(f"{runs[0].runtime} did not run, so {first.runtime} is the reference.")
-    names = (first or runs[0]).signature
+    names = runs[0].signature if first is None else first.signature
     rows = tuple(_judge(run, wanted or {}, names, first, tolerance) for run in runs)
     blind_spots = _blind_spots(wanted or {}, runs, bool(expected)) + _coarse_outputs(wanted or {}, rows)
     return Comparison(
+        call=_call(rows, tolerance, timeout, wanted if expected else None),
         model=contenders[0].model,
-        reference="expected" if expected else first.runtime if first else None,
+        reference="expected" if expected else first.runtime if first is not None else None,
         case_count=len(all_cases[0]),
         tolerance=tolerance,
         rows=rows,
         notes=tuple(dict.fromkeys([*notes, *(n for run in runs for n in run.notes), *blind_spots])),
         reference_values=wanted or {},
     )
+
+
+def _call(rows: Sequence[Row], tolerance: Tolerance, timeout: float, answers: Series | None) -> Call | None:
+    if any(row.run.call is None for row in rows):
+        return None
+    first = rows[0].run
+    arguments = {
+        "model": first.model,
+        "on": [_entry(row.run, first.model) for row in rows],
+        "expected": None if answers is None else StoredAnswers(answers),
+        "tolerance": tolerance,
+        **feeding_arguments(first.signature, first.cases, timeout),
+    }
+    stopped = [len(row.run.results) for row in rows if not row.run.ok]
+    wrong = [case for row in rows for error in row.errors for case in error.wrong_cases]
+    return Call("compare", arguments, failing_cases=stopped + wrong)
+
+
+def _entry(run: Run, shared: Model) -> Entry:
+    return run.runtime if run.model is shared else (run.runtime, run.model)
 
 
 def compare_each(
@@ -256,7 +312,7 @@ def _series(run: Run) -> Series:
 
 
 def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, tolerance: Tolerance) -> Row:
-    facts: dict[str, Any] = {"runtime": run.runtime, "basis": run.basis, "version": run.version, "run": run}
+    facts: dict[str, Any] = {"runtime": run.runtime, "version": run.version, "run": run}
     if run.status != "ok":
         return Row(status=run.status, message=run.message, latency=None, **facts)
     if run is reference:
@@ -264,14 +320,16 @@ def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, to
     own, matched = _series(run), match_names(names.outputs, run.signature.outputs)
     if wanted and not matched:
         reason = f"It ran, but none of its outputs {list(own)} is named like one of {list(wanted)}."
-        facts["basis"] = "unknown"
         return Row(status="unavailable", message=reason, latency=run.latency, **facts)
     errors = []
     for name, values in wanted.items():
         if name not in matched:
             errors.append(OutputError(name=name, status="differs", problem="is missing"))
             continue
-        tensors = [run.signature.outputs[matched[name]], *([names.outputs[name]] if reference else [])]
+        tensors = [
+            run.signature.outputs[matched[name]],
+            *([names.outputs[name]] if reference is not None else []),
+        ]
         step = max(filter(None, map(step_size, tensors)), default=None)
         errors.append(measure(name, values, own[matched[name]], step, tolerance))
     extra = [name for name in own if name not in matched.values()]

@@ -1,7 +1,8 @@
 """Asking the user's own function what the outputs should be."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,3 +71,15 @@ def _by_name(answer: Any, signature: Signature, notes: list[str]) -> Mapping[str
     if not (numbered := in_returned_order(names)):
         notes += order_note("What `expected` returned was taken", signature, names)
     return dict(zip(numbered or names, listed, strict=True))
+
+
+@dataclass
+class StoredAnswers:
+    """What the user's `expected` function returned, case by case. A report holds no code of theirs."""
+
+    series: Mapping[str, Sequence[NDArray[Any]]]
+    _calls: int = 0
+
+    def __call__(self, *_: object) -> dict[str, NDArray[Any]]:
+        self._calls += 1
+        return {name: values[(self._calls - 1) % len(values)] for name, values in self.series.items()}

@@ -1,19 +1,20 @@
 """One runtime's three kernel sets side by side."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.investigate.compare import Comparison, compare
 from inspector.investigate.localize import Localization, localize_comparison
 from inspector.model.loading import ModelLike
+from inspector.results import Basis, Result, weakest_basis
 from inspector.runtimes.resolve import KERNELS, choose
 from inspector.runtimes.run import DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class KernelSets(Displayable):
+class KernelSets(Result):
     view = "localization"
 
     comparison: Comparison
@@ -26,6 +27,13 @@ class KernelSets(Displayable):
         """Whether at least two sets were compared, and all that this runtime has agree."""
         return bool(self.localizations) and all(found.ok for found in self.localizations.values())
 
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.localizations.values())
+
+    def reported_parts(self) -> Sequence[object]:
+        return list(self.localizations.values()) or self.comparison.reported_parts()
+
 
 def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **options: Any) -> KernelSets:
     """Run each kernel set of one runtime, and localize the differences. The options are `compare`'s."""
@@ -35,8 +43,8 @@ def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **
     reference = next((row for row in comparison.rows if row.is_reference), None)
     timeout = options.get("timeout", DEFAULT_TIMEOUT)
     localizations = {
-        row.runtime: localize_comparison(replace(comparison, rows=(reference, row)), timeout=timeout)
+        row.runtime: localize_comparison(comparison.narrowed(reference, row), timeout=timeout)
         for row in comparison.rows
-        if reference and row is not reference and row.status != "unavailable"
+        if reference is not None and row is not reference and row.status != "unavailable"
     }
     return KernelSets(comparison, localizations)

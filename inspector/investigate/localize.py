@@ -1,11 +1,11 @@
 """Finding the op at which two runtimes, kernel sets or files of one network disagree."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from inspector.display import Displayable, call_view
+from inspector.display import call_view
 from inspector.errors import InputError, RunError, UnavailableError
 from inspector.investigate.activations import (
     Trace,
@@ -24,6 +24,7 @@ from inspector.investigate.unpacking import blame_unpackers
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Call, KeyFacts, Result
 from inspector.runtimes.compiler import is_compiled
 from inspector.runtimes.inputs import Arrays
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
@@ -42,7 +43,7 @@ _DRIFT_MARGIN = 10
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Localization(Displayable):
+class Localization(Result):
     view = "localization"
 
     model: Model
@@ -73,6 +74,14 @@ class Localization(Displayable):
     @property
     def ok(self) -> bool:
         return self.outcome in ("same", "rounding")
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
+    def key_facts(self) -> KeyFacts:
+        first = f"{self.first.index} {self.first.name}" if self.first else "none"
+        return {"outcome": "agrees" if self.ok else self.outcome, "first op at fault": first}
 
     @cached_property
     def faults(self) -> tuple[OpError, ...]:
@@ -141,7 +150,7 @@ def localize_comparison(
     """`localize`, for two rows that have already been run."""
     good, bad = _roles(comparison)
     reference_runner, runner = (PieceRunner.like(row.run, timeout) for row in (good, bad))
-    mapping = runner.mapping or _mapping(good.run.model, bad.run.model)
+    mapping = _mapping(good.run.model, bad.run.model) if runner.mapping is None else runner.mapping
     examined = Slicer(bad.run.model, bad.run.signature.subgraph)
     is_twin = good.run.model is not bad.run.model and good.run.model.sha256 != bad.run.model.sha256
     reference = Slicer(good.run.model, good.run.signature.subgraph) if is_twin else examined
@@ -182,6 +191,7 @@ def localize_comparison(
     ops = blame_unpackers(ops, judge, tracer, reference_runner, runner)
     first = _first_fault(ops)
     return Localization(
+        call=_call(comparison, max_noise),
         model=examined.model,
         reference_model=reference.model,
         reference=good.runtime,
@@ -198,6 +208,14 @@ def localize_comparison(
         mapping=mapping,
         values=given if keep_values else {},
     )
+
+
+def _call(comparison: Comparison, max_noise: float) -> Call | None:
+    if comparison.call is None:
+        return None
+    arguments = {**comparison.call.arguments, "max_noise": max_noise}
+    del arguments["expected"]
+    return replace(comparison.call, function="localize", arguments=arguments)
 
 
 def _roles(comparison: Comparison) -> tuple[Row, Row]:

@@ -129,7 +129,7 @@ class Judge:
             return OpError(
                 op, "constant", message="It unpacks weights, and is run with the ops that use them."
             )
-        if failure := self.isolated.failures.get(index):
+        if (failure := self.isolated.failures.get(index)) is not None:
             return self.judge_failure(op, failure)
         own, accumulated = self._worst(index, self.isolated.values), self._worst(index, self.chained.values)
         if own is None:

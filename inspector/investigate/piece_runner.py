@@ -40,7 +40,7 @@ class PieceRunner:
 
     def run(self, piece: Piece, cases: Sequence[Arrays]) -> Run:
         choice = replace(self.choice, insist=False)
-        if self.mapping and {op.index for op in self.mapping.on_cpu}.issuperset(piece.ops):
+        if self.mapping is not None and {op.index for op in self.mapping.on_cpu}.issuperset(piece.ops):
             choice = replace(choice, delegate=None)
         run = self._run(piece, choice, cases)
         if run.delegated_parts and not self.had_delegate and choice.kernels == "default":

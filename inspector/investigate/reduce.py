@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.investigate.activations import Tracer, Values, input_values
 from inspector.investigate.compare import Comparison, compare
@@ -28,6 +27,7 @@ from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Call, Result
 from inspector.runtimes.inputs import Arrays
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import DEFAULT_TIMEOUT
@@ -41,7 +41,7 @@ class NoFailureError(InspectorError):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Reduction(Displayable):
+class Reduction(Result):
     view = "reduction"
 
     model: Model
@@ -72,6 +72,16 @@ class Reduction(Displayable):
     def ok(self) -> bool:
         """Never: a reduction is a failure, made small."""
         return False
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
+    def reported_parts(self) -> Sequence[object]:
+        """Never the original. A predicate is the user's code, so only its small model can go along."""
+        if self.comparison is not None:
+            return [self.comparison]
+        return [self] if self.call else [self.model]
 
 
 @dataclass(frozen=True)
@@ -234,6 +244,12 @@ def _fewest_cases(found: Witness, scene: _Scene) -> Witness:
     return found
 
 
+def _compiler_call(test: Test, model: Model) -> Call | None:
+    if not isinstance(test, CompilerTest):
+        return None
+    return Call("compile_edgetpu", {"model": model, **test.options})
+
+
 def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, timeout: float) -> Reduction:
     found = _fewest_cases(found, scene)
     small, notes = renamed(found.piece.model, "reduced"), list(scene.notes)
@@ -248,6 +264,7 @@ def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, ti
         )
     final = ResultsTest(scene.on, whole.tolerance, timeout)
     return Reduction(
+        call=_compiler_call(scene.test, small),
         model=small,
         original=whole.model,
         ops=tuple(map(found.slicer.op, found.piece.ops)),
@@ -269,6 +286,7 @@ def _unreduced(whole: Comparison, scene: _Scene, trials: int) -> Reduction:
         "lie in its metadata, signatures, unused tensors or layout, or the failure may come and go."
     )
     return Reduction(
+        call=_compiler_call(scene.test, whole.model),
         model=whole.model,
         original=whole.model,
         ops=tuple(whole.model.ops),

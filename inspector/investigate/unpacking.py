@@ -36,7 +36,7 @@ def blame_unpackers(
 
 def _fault(index: int, right: Values, found: Trace, judge: Judge) -> OpError | None:
     op = judge.examined.op(index)
-    if failure := found.failures.get(index):
+    if (failure := found.failures.get(index)) is not None:
         error = judge.judge_failure(op, failure)
         return error if error.is_at_fault else None
     tensor = judge.examined.tensor(judge.examined.writes[index][0])

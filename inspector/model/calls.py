@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 OPTION_UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options_2": "BuiltinOptions2"}
 
 
-class Call(NamedTuple):
+class SubgraphCall(NamedTuple):
     op: Op
     role: str
     """The option that names the subgraph, such as 'body_subgraph_index'."""
@@ -26,7 +26,7 @@ def subgraph_fields(names: Iterable[str]) -> list[str]:
     return [name for name in names if "subgraph" in name or name == "called_computations"]
 
 
-def find_calls(model: Model) -> tuple[Call, ...]:
+def find_calls(model: Model) -> tuple[SubgraphCall, ...]:
     calling = np.zeros(len(model.op_table), bool)
     for field, union in OPTION_UNIONS.items():
         codes = model.op_table.scalars(field + "_type")
@@ -35,4 +35,4 @@ def find_calls(model: Model) -> tuple[Call, ...]:
             if table and subgraph_fields(model.schema.tables[table]):
                 calling |= codes == code
     ops = model.ops.take(np.flatnonzero(calling).tolist())
-    return tuple(Call(op, role, callee) for op in ops for role, callee in op.called_subgraphs.items())
+    return tuple(SubgraphCall(op, role, callee) for op in ops for role, callee in op.called_subgraphs.items())

@@ -14,7 +14,7 @@ import numpy as np
 from inspector.display import Displayable
 from inspector.errors import InputError, ModelError, did_you_mean
 from inspector.files import atomic_write
-from inspector.model.calls import Call, find_calls
+from inspector.model.calls import SubgraphCall, find_calls
 from inspector.model.graph import Op, Subgraph, Tensor, version_rules
 from inspector.model.lists import OpList, TensorList
 from inspector.model.opcodes import Opcode, read_opcode
@@ -112,7 +112,7 @@ class Model(Displayable):
         return self.subgraphs[subgraph], int(row - bounds.item(subgraph))
 
     @cached_property
-    def calls(self) -> tuple[Call, ...]:
+    def calls(self) -> tuple[SubgraphCall, ...]:
         """Every place where an op runs a subgraph."""
         return find_calls(self)
 

@@ -48,6 +48,8 @@ def find_problems(model: Model) -> tuple[Problem, ...]:
         _bad_extras,
     )
     problems = [problem for check in checks for problem in check(model)]
+    if any(problem.kind == "bad_index" for problem in problems):  # it may be why a tensor is never written
+        problems = [problem for problem in problems if problem.kind != "missing_values"]
     return tuple(sorted(problems, key=lambda problem: problem.severity))
 
 
@@ -242,7 +244,7 @@ def _missing_values(model: Model) -> Iterator[Problem]:
     external = "its values are in another file, which an interpreter does not open."
     yield from _each(model.tensors, rows[is_external[rows]], "external_values", lambda t: external, "warning")
     missing = "an op reads it, but it has no values and no op writes it."
-    yield from _each(model.tensors, rows[~is_external[rows]], "missing_values", lambda t: missing)
+    yield from _each(model.tensors, rows[~is_external[rows]], "missing_values", lambda t: missing, "warning")
 
 
 def _with_opcode(model: Model, test: Callable[[str, str], bool]) -> NDArray[np.bool_]:

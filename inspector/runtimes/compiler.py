@@ -12,11 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inspector.display import Displayable
 from inspector.errors import InputError, RunError, UnavailableError
 from inspector.files import cache_folder
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Result
 from inspector.runtimes.compiler_log import FAILURES, CompilerLog, lacks_segments, parse_compiler_log
 from inspector.runtimes.process import describe_exit, run_captured
 from inspector.targets.edgetpu import COMPILED_OP
@@ -29,7 +29,7 @@ GRACE = 60
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Compilation(Displayable):
+class Compilation(Result):
     view = "compiler"
 
     sources: tuple[Model, ...]
@@ -42,6 +42,10 @@ class Compilation(Displayable):
     def ok(self) -> bool:
         """Whether it compiled. `log.ok` says whether every op was mapped too."""
         return bool(self.models)
+
+    @property
+    def basis(self) -> Basis:
+        return "unknown" if self.log.outcome == "unrecognized" else "measured"
 
     @property
     def message(self) -> str:

@@ -5,14 +5,14 @@ Nothing is anchored to the start of a line, so that quoting and log prefixes do 
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, cast
 
-from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.files import read_text
+from inspector.results import Basis, Result
 
 Outcome = Literal[
     "compiled",
@@ -38,7 +38,8 @@ _OUTCOMES: list[tuple[Outcome, str]] = [
     ("internal_error", r"Internal compiler error"),
     (
         "timeout",
-        r"(?i:Compilation (?:child process )?(?:timed out|did not (?:finish|complete))|Compilation timeout\b(?! timer))",
+        r"(?i:Compilation (?:child process )?(?:timed out|did not (?:finish|complete))"
+        r"|Compilation timeout\b(?! timer))",
     ),
     ("failed", r"Compilation failed"),
 ]
@@ -51,6 +52,10 @@ _HEADER = re.compile(r"Operator[ |]+Count[ |]+Status")
 _ROW = re.compile(r"\b([A-Z][A-Z0-9_]{1,63})[ |]+(\d{1,9})[ |]+([A-Za-z][\w-]*,? .*[^ |])")
 _ROW_UNDER_HEADER = re.compile(r"(?:^|[ |])([A-Za-z][\w.-]{0,63})[ |]+(\d{1,9})(?:[ |]+([^\d |].*?))?[ |]*$")
 """Between the header and the next line of another kind, a row may have any name and any status."""
+_VERSION = re.compile(r"Edge TPU Compiler version (\d[\d.]{0,30}\d)")
+_PARTLY_MAPPED = "not all operations"
+_AFTER_THE_COUNTS = re.compile(r"Operator Count|Compilation succeeded|See the operation log")
+
 _LOG_LEVELS = ("TPU", "INFO", "WARNING", "ERROR")
 _SEGMENT = re.compile(r"_segment_(\d{1,4})_of_(\d{1,4})_edgetpu")
 _SEARCH, _ATTEMPT, _TIMER = "Searching for valid delegate", "Try to compile segment with", "timeout timer of"
@@ -105,7 +110,7 @@ class Part:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CompilerLog(Displayable):
+class CompilerLog(Result):
     view = "compiler"
 
     outcome: Outcome
@@ -127,6 +132,11 @@ class CompilerLog(Displayable):
         """Whether it compiled and is known to have mapped every op. "Compiled successfully" is less."""
         return self.outcome == "compiled" and self.on_cpu == 0
 
+    @property
+    def basis(self) -> Basis:
+        is_counted = self.outcome == "compiled" and self.on_cpu is not None
+        return "measured" if is_counted or self.outcome in FAILURES else "unknown"
+
 
 def parse_compiler_log(log: str | bytes | os.PathLike[str]) -> CompilerLog:
     """Parse the compiler's output or its .log: as text, or the path of a file."""
@@ -136,11 +146,9 @@ def parse_compiler_log(log: str | bytes | os.PathLike[str]) -> CompilerLog:
     jobs = _jobs(lines)
     counted = [line for attempts in jobs for line in attempts[-1]]
     parts, joined = _parts(counted), "\n".join(counted)
-    is_whole = "not all operations" not in joined and bool(
-        re.search(r"Operator Count|succeeded|See the", joined)
-    )
+    is_whole = _PARTLY_MAPPED not in joined and bool(_AFTER_THE_COUNTS.search(joined))
     placements = [placement for part in parts if (placement := part.placement(is_whole))]
-    version = re.search(r"Edge TPU Compiler version (\d[\d.]{0,30}\d)", "\n".join(lines))
+    version = _VERSION.search("\n".join(lines))
     outcome = _worst([_outcome("\n".join(attempts[-1])) for attempts in jobs])
     if outcome is None and (placements or any(part.rows for part in parts)):
         outcome = "compiled"
@@ -221,16 +229,33 @@ def _outcome(text: str) -> Outcome | None:
     return cast(Outcome | None, outcome)
 
 
+def _with_rows(lines: list[str]) -> Iterator[tuple[str, OpRow | None]]:
+    """Each line, with the row of the operation table that it holds."""
+    is_under_header = False
+    for line in lines:
+        row = _row(line, is_under_header)
+        if _HEADER.search(line):
+            is_under_header = True
+        elif not row and re.search("[a-z]{2}", line):  # not an empty line, a rule or a log's prefix
+            is_under_header = False
+        yield line, row
+
+
+def compiler_lines(lines: list[str]) -> Iterator[int]:
+    """The indices of the lines that decide a log's outcome and its counts."""
+    patterns = (_FACT, _HEADER, _OUTCOME, _VERSION, _AFTER_THE_COUNTS)
+    for index, (line, row) in enumerate(_with_rows([line[:MAX_LINE] for line in lines])):
+        has_words = _SEARCH in line or _PARTLY_MAPPED in line
+        if row or has_words or any(pattern.search(line) for pattern in patterns):
+            yield index
+
+
 def _parts(lines: list[str]) -> list[Part]:
     """By output file, so that a .log pasted after the output that it belongs to is not counted twice."""
     parts: dict[str, Part] = {}
     current = Part()
     pending: dict[str, str] = {}
-    is_under_header = False
-    for line in lines:
-        row = _row(line, is_under_header)
-        if not row and re.search("[a-z]{2}", line):  # not an empty line, a rule or a log's prefix
-            is_under_header = False
+    for line, row in _with_rows(lines):
         if fact := _FACT.search(line):
             words, value = fact[1].removesuffix(" model"), fact[2]
             if words == "Output":
@@ -239,10 +264,11 @@ def _parts(lines: list[str]) -> list[Part]:
             (pending if words.startswith("Input") else current.facts)[words] = value
         elif _HEADER.search(line):
             current.rows.clear()
-            is_under_header = True
         elif row:
             current.rows.append(row)
-    return list(parts.values()) or [current] * bool(current.rows or current.facts)
+    if not parts and (current.rows or current.facts):
+        return [current]
+    return list(parts.values())
 
 
 def _row(line: str, is_under_header: bool) -> OpRow | None:

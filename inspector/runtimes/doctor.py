@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from inspector.display import Displayable
 from inspector.errors import InspectorError, UnavailableError
 from inspector.files import cache_folder
+from inspector.results import Basis, Judged, Result
 from inspector.runtimes import pool, store
 from inspector.runtimes.client import WorkerFailure
 from inspector.runtimes.compiler import compiler_version, find_compiler
@@ -19,16 +19,24 @@ from inspector.runtimes.resolve import choose, obtain
 
 
 @dataclass(frozen=True)
-class Item:
+class Item(Judged):
     name: str
-    ok: bool
+    _works: bool
     detail: str
     optional: bool = False
     """Most machines lack it, and only some features need it."""
 
+    @property
+    def ok(self) -> bool:
+        return self._works
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
 
 @dataclass(frozen=True, repr=False)
-class Health(Displayable):
+class Health(Result):
     view = "runtimes"
 
     items: tuple[Item, ...]
@@ -38,6 +46,10 @@ class Health(Displayable):
     @property
     def ok(self) -> bool:
         return all(item.ok or item.optional for item in self.items)
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
 
 
 def doctor() -> Health:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspector.display import Displayable
 from inspector.model.loading import load
+from inspector.results import Basis, Judged, Result, weakest_basis
 from inspector.runtimes.client import Worker
 
 TASK = Path(__file__).with_name("patch_checks_task.py")
@@ -12,7 +12,7 @@ TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
-class PatchCheck:
+class PatchCheck(Judged):
     claim: str
     expected: str
     observed: str
@@ -21,9 +21,13 @@ class PatchCheck:
     def ok(self) -> bool:
         return self.observed == self.expected
 
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
 
 @dataclass(frozen=True, repr=False)
-class PatchChecks(Displayable):
+class PatchChecks(Result):
     view = "runtimes"
 
     checks: tuple[PatchCheck, ...]
@@ -31,6 +35,10 @@ class PatchChecks(Displayable):
     @property
     def ok(self) -> bool:
         return all(check.ok for check in self.checks)
+
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.checks)
 
 
 def check_patch(worker: Worker) -> PatchChecks:

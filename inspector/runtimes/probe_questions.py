@@ -61,7 +61,7 @@ def measure(name: str, version: str, ask: Ask) -> Support:
         gaps=gaps,
         custom_ops=custom_ops,
         absent_custom_ops=frozenset(CUSTOM_OPS).difference(custom_ops),
-        xnnpack_ops=questions.xnnpack_ops().difference(custom_ops),
+        xnnpack_ops=questions.xnnpack_ops(),
         highest_code=highest_code,
         dtypes=questions.dtypes(),
         refused_faults=questions.refused_faults(),

@@ -1,16 +1,17 @@
 """Running a model on one runtime."""
 
+import hashlib
 import statistics
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from inspector.display import Displayable
 from inspector.errors import InputError, RunError, UnavailableError
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
+from inspector.results import Basis, Call, KeyFacts, Result
 from inspector.runtimes.client import WorkerFailure
 from inspector.runtimes.inputs import Arrays, as_cases, fit_case, real_values
 from inspector.runtimes.interpreter import open_interpreter
@@ -32,7 +33,7 @@ _ERROR_STATUS: dict[str, RunStatus] = {
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Run(Displayable):
+class Run(Result):
     view = "run"
 
     model: Model
@@ -62,7 +63,7 @@ class Run(Displayable):
         return self.status == "ok"
 
     @property
-    def basis(self) -> Literal["measured", "unknown"]:
+    def basis(self) -> Basis:
         return "unknown" if self.status == "unavailable" else "measured"
 
     @property
@@ -84,6 +85,16 @@ class Run(Displayable):
     def latency(self) -> float | None:
         """The median time of an invocation in seconds, on one thread, measured inside the worker."""
         return statistics.median(self.seconds) if self.seconds else None
+
+    def key_facts(self) -> KeyFacts:
+        digest = hashlib.sha256()
+        for case in self.results:
+            for array in case.values():
+                digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+        return {self.runtime: self.status, "outputs": f"SHA-256 {digest.hexdigest()[:16]}"}
+
+    def reported_parts(self) -> Sequence[object]:
+        return [self] if self.call else [self, self.model]
 
 
 def run(
@@ -150,6 +161,9 @@ def run_cases(
         facts |= {"status": "unavailable", "message": str(error)}
 
     return Run(
+        call=Call(
+            "run", {"model": model, "on": choice.label, **feeding_arguments(signature, cases, timeout)}
+        ),
         model=model,
         signature=signature,
         runtime=choice.label,
@@ -159,6 +173,12 @@ def run_cases(
         notes=tuple(notes),
         **facts,
     )
+
+
+def feeding_arguments(signature: Signature, cases: Sequence[Arrays], timeout: float) -> dict[str, Any]:
+    """The arguments of a `Call` that feeds the same cases again."""
+    key = signature.key if signature.subgraph else None
+    return {"cases": tuple(cases) or None, "signature": key, "timeout": timeout}
 
 
 def recorded_cases(model: Model, choices: Iterable[Choice]) -> list[Arrays] | None:

@@ -220,6 +220,8 @@ class Session:
         for index, value in inputs:
             if value.dtype == object and value.ndim == 0:
                 value = scalar_string(value.item())
+            if value.dtype == "float16" and not hasattr(self._wrapper, "CreateWrapperFromBuffer"):
+                raise Unsupported("releases before 2.3 cannot be given float16 inputs from Python")
             if value.size or value.dtype == object:  # older releases refuse to be given no numbers
                 interpreter.SetTensor(index, value, *self._where)
         self.stage = "invoke"

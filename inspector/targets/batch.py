@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inspector.display import Displayable
 from inspector.errors import InputError, InspectorError
 from inspector.files import MODEL_SUFFIXES
 from inspector.model.loading import load
+from inspector.results import Basis, Judged, Result, weakest_basis
 from inspector.targets.check import Target, check, resolve_target
 from inspector.targets.findings import Check
 from inspector.targets.release import ReleaseMatrix, check_releases
 
 
 @dataclass(frozen=True)
-class FileCheck:
+class FileCheck(Judged):
     path: Path
     results: tuple[Check | ReleaseMatrix, ...]
     """One for each target."""
@@ -27,9 +27,13 @@ class FileCheck:
     def ok(self) -> bool:
         return self.error is None and all(result.ok for result in self.results)
 
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.results)
+
 
 @dataclass(frozen=True, repr=False)
-class BatchCheck(Displayable):
+class BatchCheck(Result):
     view = "check"
 
     files: tuple[FileCheck, ...]
@@ -37,6 +41,10 @@ class BatchCheck(Displayable):
     @property
     def ok(self) -> bool:
         return all(file.ok for file in self.files)
+
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.files)
 
 
 def check_files(

@@ -10,6 +10,7 @@ import numpy as np
 from inspector.model.graph import Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Call
 from inspector.targets.dynamic import dynamic_origins
 from inspector.targets.edgetpu_rules import EDGETPU_RULES, MAPPED_OPS, SUBSTITUTES
 from inspector.targets.findings import Finding
@@ -112,7 +113,9 @@ def check_edgetpu(
         return (*partitions_of(main, on_device, "edgetpu"), *all_on_cpu(model.subgraphs[1:])) if main else ()
 
     if_accepted = partitions(mapped)
+    options = {"multiple_subgraphs": multiple_subgraphs, "device_runtime": device_runtime}
     return EdgeTpuCheck(
+        call=Call("check", {"model": model, "target": "edgetpu", **options}),
         model=model,
         target="edgetpu",
         findings=(*refusals, *findings),

@@ -13,25 +13,23 @@ from typing import cast
 
 import numpy as np
 
-from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Result
 from inspector.targets.edgetpu import COMPILED_OP, EdgeTpuCheck, check_edgetpu
-from inspector.targets.findings import Basis
 from inspector.targets.partition import Partition, ops_on_cpu
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Mapping(Displayable):
+class Mapping(Result):
     """Where the compiler put each op of the main subgraph. All ops are the source's, but for `added`."""
 
     view = "edgetpu"
 
     model: Model
     compiled: tuple[Model, ...]
-    basis: Basis = "measured"
     partitions: tuple[Partition, ...]
     absent: tuple[Op, ...]
     """In none of the compiled files: removed as unused, or in a segment that was not given."""
@@ -63,6 +61,10 @@ class Mapping(Displayable):
     def ok(self) -> bool:
         """Whether the compiler mapped every op that the files hold."""
         return not self.on_cpu and not self.added
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
 
 
 def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike]) -> Mapping:

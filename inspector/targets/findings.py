@@ -1,13 +1,10 @@
 """What every static check returns."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-from inspector.display import Displayable
 from inspector.model.model import Model
+from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.versioning.conflicts import Severity
-
-Basis = Literal["measured", "predicted", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +22,7 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Check(Displayable):
+class Check(Result):
     view = "check"
 
     model: Model
@@ -35,3 +32,10 @@ class Check(Displayable):
     @property
     def ok(self) -> bool:
         return all(finding.severity == "warning" for finding in self.findings)
+
+    @property
+    def basis(self) -> Basis:
+        return "predicted"
+
+    def key_facts(self) -> KeyFacts:
+        return {"findings": tally(f"{finding.name} {finding.kind}" for finding in self.findings)}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from inspector.errors import InputError
 from inspector.model.graph import Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.model.wire import Ints
+from inspector.results import Call
 from inspector.targets.dynamic import dynamic_origins
 from inspector.targets.findings import Finding
 from inspector.targets.gpu_delegate_rules import (
@@ -80,6 +81,7 @@ class GpuCheck(PlacementCheck):
 
     broadcast: Broadcast
     max_partitions: int
+    quantized: bool
     offline: bool
 
 
@@ -122,6 +124,12 @@ def check_gpu(
         dynamic = [] if offline else dynamic_origins(subgraph, folds_shapes=True)
         refusals += dynamic + [f for f in found if f.kind in BUILD_IDS and f.severity == "blocker"]
         findings += dynamic + found
+    options: dict[str, Any] = {
+        "broadcast": broadcast,
+        "max_partitions": max_partitions,
+        "quantized": quantized,
+        "offline": offline,
+    }
     return GpuCheck(
         model=model,
         target="gpu",
@@ -129,9 +137,8 @@ def check_gpu(
         refusals=tuple(refusals),
         partitions=all_on_cpu(model.subgraphs) if refusals else tuple(partitions),
         if_accepted=tuple(partitions),
-        broadcast=broadcast,
-        max_partitions=max_partitions,
-        offline=offline,
+        call=Call("check", {"model": model, "target": "gpu", **options}),
+        **options,
     )
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import get_args
 
-from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.targets.findings import Basis, Check
+from inspector.results import Basis, Call, KeyFacts, Result, weakest_basis
+from inspector.targets.findings import Check
 from inspector.targets.release_findings import ReleaseFinding as ReleaseFinding
 from inspector.targets.release_findings import basis_of, findings_for
 from inspector.versioning.conflicts import Severity
@@ -21,14 +21,17 @@ from inspector.versioning.support_table import Support
 class ReleaseCheck(Check):
     findings: tuple[ReleaseFinding, ...]
     """Blockers first."""
-    basis: Basis
     measured_version: str
     """The build whose answers were used; empty for an op list."""
     support: Support = field(metadata={"json": False})
 
+    @property
+    def basis(self) -> Basis:
+        return basis_of(self.support)
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ReleaseMatrix(Displayable):
+class ReleaseMatrix(Result):
     """One model against many releases."""
 
     view = "check"
@@ -42,6 +45,13 @@ class ReleaseMatrix(Displayable):
     def ok(self) -> bool:
         """Whether any target takes the model."""
         return bool(self.accepted)
+
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.checks)
+
+    def key_facts(self) -> KeyFacts:
+        return {"accepted by": ", ".join(self.accepted) or "none"}
 
     def __getitem__(self, target: str) -> ReleaseCheck:
         for check in self.checks:
@@ -60,7 +70,12 @@ def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = N
     needs = ModelNeeds(load(model))
     chosen = releases() if targets is None else [targets] if isinstance(targets, str) else targets
     checks = tuple(_check(needs, target) for target in chosen)
-    return ReleaseMatrix(model=needs.model, checks=checks, accepted=tuple(c.target for c in checks if c.ok))
+    return ReleaseMatrix(
+        model=needs.model,
+        checks=checks,
+        accepted=tuple(check.target for check in checks if check.ok),
+        call=Call("check_releases", {"model": needs.model, "targets": [check.support for check in checks]}),
+    )
 
 
 def _check(needs: ModelNeeds, target: str | Support) -> ReleaseCheck:
@@ -72,7 +87,7 @@ def _check(needs: ModelNeeds, target: str | Support) -> ReleaseCheck:
         model=needs.model,
         target=support.name,
         findings=tuple(findings),
-        basis=basis_of(support),
+        call=Call("check", {"model": needs.model, "target": support}),
         measured_version=support.version,
         support=support,
     )

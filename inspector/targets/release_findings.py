@@ -8,7 +8,8 @@ from typing import Any
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
-from inspector.targets.findings import Basis, Finding
+from inspector.results import Basis
+from inspector.targets.findings import Finding
 from inspector.versioning.conflicts import NO_ROWS, SCHEMA_VERSION, Conflict, ConflictKind, conflicts
 from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, Node, Rows, Use
 from inspector.versioning.quirks import Quirk

@@ -143,3 +143,10 @@ def _installed_litert() -> str | None:
         return metadata.version("ai-edge-litert")
     except metadata.PackageNotFoundError:
         return None
+
+
+def is_shipped(support: Support) -> bool:
+    """Whether its name stands for these very measurements in every installation."""
+    runtime = support.name.partition(":")[0]
+    is_known = _ALIASES.get(runtime, runtime) in shipped()
+    return is_known and not support.listed and support == support_for(support.name)

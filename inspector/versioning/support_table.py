@@ -81,6 +81,20 @@ def ranges_of(accepted: Mapping[str, Iterable[int]]) -> tuple[dict[str, tuple[in
     return ranges, frozenset(gaps)
 
 
+def support_as_data(support: Support) -> dict[str, Any]:
+    """Every field, in types that JSON has."""
+    return {name: sorted(value) if name in _SETS else value for name, value in vars(support).items()}
+
+
+def support_from_data(data: Mapping[str, Any]) -> Support:
+    fields = dict(data)
+    for name in fields.keys() & _SETS:
+        fields[name] = frozenset(data[name])
+    for name in fields.keys() & _RANGES:
+        fields[name] = {op: (low, high) for op, (low, high) in data[name].items()}
+    return Support(**fields)
+
+
 def read_table(path: Path, from_format_1: Callable[[Support], Support] = lambda same: same) -> list[Support]:
     try:
         table = json.loads(path.read_bytes())

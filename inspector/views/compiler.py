@@ -34,7 +34,7 @@ def _(log: CompilerLog) -> Document:
 @describe.register
 def _(compilation: Compilation) -> Document:
     blocks = _log_blocks(compilation.log)
-    if compilation.mapping:
+    if compilation.mapping is not None:
         nodes = document_of(compilation.mapping)
         blocks.append(Section(nodes.title, nodes.blocks))
     blocks.append(Section("What the compiler printed", [Code(compilation.log.text)], collapsed=True))

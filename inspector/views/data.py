@@ -11,6 +11,7 @@ import numpy as np
 
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
+from inspector.results import Judged
 from inspector.views.document import load_view
 
 
@@ -21,7 +22,7 @@ def as_data(value: object) -> Any:
 
 @singledispatch
 def plain(value: Any) -> Any:
-    """A dataclass gives its public fields, less those marked `metadata={"json": False}`, and its `ok`.
+    """A dataclass gives its public fields, less those marked `metadata={"json": False}`, and its verdict.
 
     A view module registers its own form where that will not do.
     """
@@ -29,7 +30,8 @@ def plain(value: Any) -> Any:
         names = [
             f.name for f in dataclasses.fields(value) if f.name[0] != "_" and f.metadata.get("json", True)
         ]
-        names += ["ok"] * hasattr(value, "ok")
+        if isinstance(value, Judged):
+            names += ["ok", "basis"]
         return {name: as_data(getattr(value, name)) for name in names}
     if isinstance(value, np.ndarray | np.generic):
         return as_data(value.tolist())

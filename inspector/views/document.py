@@ -80,7 +80,7 @@ def describe(result: object) -> Document:
 
 
 def load_view(result: object) -> None:
-    if isinstance(result, Displayable):
+    if isinstance(result, Displayable) and result.view:
         import_module(f"inspector.views.{result.view}")
 
 

@@ -143,7 +143,7 @@ def _caveats(found: Localization) -> list[Block]:
     caveats: list[Block] = []
     if unmeasured := sum(error.status == "unmeasured" for error in found.ops):
         caveats.append(Verdict(f"{plural(unmeasured, 'op')} could not be measured alone.", "unknown"))
-    if found.reference_model is not found.model and found.first and not found.mapping:
+    if found.reference_model is not found.model and found.first and found.mapping is None:
         caveats.append(
             "Inputs unlike the calibration data are clipped in any quantized model. Use real ones."
         )
@@ -152,7 +152,7 @@ def _caveats(found: Localization) -> list[Block]:
 
 def _mapping(found: Localization) -> list[Block]:
     """Where the compiler cut the graph, and how far apart the two sides are there."""
-    if not found.mapping:
+    if found.mapping is None:
         return []
     partitions = [partition for partition in found.mapping.partitions if partition.device == "edgetpu"]
     compiled = [error for error in found.ops if error.op.name == COMPILED_OP]
@@ -225,7 +225,7 @@ def _proof(row: Row, found: Localization | None) -> str:
     if not row.run.delegated_parts:
         return "The interpreter holds no delegate node."
     proof = f"The interpreter holds {plural(row.run.delegated_parts, 'XNNPACK node')}."
-    if found:
+    if found is not None:
         proof += (
             f" Alone, {sum(e.delegated for e in found.ops):,} of {plural(len(found.ops), 'op')} ran on it."
         )

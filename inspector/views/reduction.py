@@ -38,7 +38,7 @@ def _(reduction: Reduction) -> Document:
             f"{len(small.ops):,} ({byte_size(small.size)}), with the same failure: {_symptom(failure)}."
         )
     blocks: list[Block] = [Verdict(headline, "bad")]
-    if failure.kind == "differs" and reduction.comparison:
+    if failure.kind == "differs" and reduction.comparison is not None:
         blocks += document_of(reduction.comparison).blocks[:2]
     elif failure.message:
         blocks.append(Code(failure.message))
@@ -52,7 +52,7 @@ def _(reduction: Reduction) -> Document:
     if any(tensor.is_constant for tensor in small.tensors):
         method += " The small model holds the original's constants for these ops."
     blocks += [method, *reduction.notes]
-    if reduction.comparison and failure.kind != "differs":
+    if reduction.comparison is not None and failure.kind != "differs":
         blocks.append(Section("The small model", document_of(reduction.comparison).blocks, collapsed=True))
     return Document(small.name, blocks)
 

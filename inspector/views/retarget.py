@@ -1,5 +1,6 @@
 """A retargeted model: the verdict, each rewrite, and what was measured."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inspector.investigate.compare import Row
@@ -17,33 +18,27 @@ from inspector.views.document import (
 )
 from inspector.views.wording import byte_size, plural, steps_text
 
+NOTABLE_GROWTH = 0.1
+NODES_SHOWN = 6
+
 
 @plain.register
 def _(result: Retargeting) -> Any:
-    figures = {
-        name: as_data(getattr(result, name)) for name in ("basis", "max_error", "max_steps", "size_change")
-    }
+    figures = {name: as_data(getattr(result, name)) for name in ("max_error", "max_steps", "size_change")}
     return plain.dispatch(object)(result) | figures
 
 
 @describe.register
 def _(result: Retargeting) -> Document:
-    blocks: list[Block] = [_verdict(result)]
+    blocks: list[Block] = [_verdict(result), *_costs(result)]
+    blocks += [f"Mended {repair.count:,} times: {repair.how}." for repair in result.repairs]
     if result.unfixed:
-        rows = ([_place(o.subgraph, o.op_index), o.name, o.reason, o.remedy] for o in result.unfixed)
-        blocks.append(
-            capped_table(["node", "op", "why", "what to do"], rows, len(result.unfixed), "Not fixed")
-        )
+        rows = _merged([[_place(o.subgraph, o.op_index), o.name, o.reason, o.remedy] for o in result.unfixed])
+        blocks.append(capped_table(["node", "op", "why", "what to do"], rows, len(rows), "Not fixed"))
     if result.rewrites:
-        headers = ["node", "op", "why", "rewritten as", "error alone"]
-        blocks.append(capped_table(headers, map(_row, result.rewrites), len(result.rewrites), "Rewrites"))
-    if result.model is not result.original:
-        before, after = result.original, result.model
-        blocks.append(
-            f"Size: {byte_size(before.size)} to {byte_size(after.size)} ({result.size_change:+,} bytes). "
-            f"Ops: {len(before.ops):,} to {len(after.ops):,}."
-        )
-    if placement := result.placement:
+        headers, rows = ["node", "op", "why", "rewritten as", "error alone"], _rewrite_rows(result.rewrites)
+        blocks.append(capped_table(headers, rows, len(rows), "Rewrites"))
+    if (placement := result.placement) is not None:
         total = len(result.model.ops)
         blocks.append(
             f"Predicted to map to the Edge TPU: {total - len(placement.on_cpu):,} of {plural(total, 'op')}."
@@ -60,6 +55,58 @@ def _(result: Retargeting) -> Document:
         title += f", for signature {key!r}" * (len(result.original.signatures) > 1)
         blocks.append(Section(title, document_of(comparison).blocks, collapsed=comparison.ok))
     return Document(f"{result.original.name}, retargeted to {result.target}", blocks)
+
+
+def _costs(result: Retargeting) -> Iterator[Block]:
+    before, after = result.original, result.model
+    if after is not before:
+        text = (
+            f"Size: {byte_size(before.size)} to {byte_size(after.size)} ({result.size_change:+,} bytes). "
+            f"Ops: {len(before.ops):,} to {len(after.ops):,}."
+        )
+        yield Verdict(text, "warning") if result.size_change > NOTABLE_GROWTH * before.size else text
+    if used := result.widened_tolerance:
+        allowed = [steps_text(used.steps)] if used.steps > 1 else []
+        if used.atol is not None:
+            allowed.append(f"{used.atol:g}")
+        text = (
+            f"The tolerance was widened to {' or '.join(allowed)}, since rounding in the model moves its "
+            f"outputs."
+        )
+        yield Verdict(text, "warning")
+    if result.dropped_metadata:
+        names = ", ".join(result.dropped_metadata)
+        yield Verdict(f"This metadata was dropped, since a rewrite makes it wrong: {names}.", "warning")
+
+
+def _rewrite_rows(rewrites: Sequence[Rewrite]) -> list[list[Cell]]:
+    """Rewrites that say the same are one row, with the worst error that was measured among them."""
+    groups: dict[tuple[object, ...], list[Rewrite]] = {}
+    for rewrite in rewrites:
+        key = (rewrite.name, rewrite.version, rewrite.why, rewrite.how, rewrite.replacement)
+        groups.setdefault(key, []).append(rewrite)
+    return [
+        [_places([_place(each.subgraph, each.op_index) for each in group]), *_row(max(group, key=_gravity))]
+        for group in groups.values()
+    ]
+
+
+def _gravity(rewrite: Rewrite) -> tuple[bool, float]:
+    error = -1 if rewrite.alone is None else rewrite.alone.max_error
+    return rewrite.is_off_alone, error or 0
+
+
+def _merged(rows: Sequence[Sequence[str]]) -> list[list[Cell]]:
+    """Rows that differ only in their first cell, a node, are one row."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for place, *rest in rows:
+        groups.setdefault(tuple(rest), []).append(place)
+    return [[_places(places), *rest] for rest, places in groups.items()]
+
+
+def _places(places: Sequence[str]) -> str:
+    listed = ", ".join(filter(None, places[:NODES_SHOWN]))
+    return f"{listed} and {len(places) - NODES_SHOWN:,} more" if len(places) > NODES_SHOWN else listed
 
 
 def _verdict(result: Retargeting) -> Verdict:
@@ -106,8 +153,7 @@ def _row(rewrite: Rewrite) -> list[Cell]:
         name + f" x{names.count(name)}" * (names.count(name) > 1) for name in dict.fromkeys(names)
     )
     how = rewrite.how + f" ({listed})" * (bool(listed) and rewrite.kinds != ("restamp",))
-    place = _place(rewrite.subgraph, rewrite.op_index)
-    return [place, f"{rewrite.name} v{rewrite.version}", rewrite.why, how, _alone(rewrite, rewrite.alone)]
+    return [f"{rewrite.name} v{rewrite.version}", rewrite.why, how, _alone(rewrite, rewrite.alone)]
 
 
 def _alone(rewrite: Rewrite, row: Row | None) -> Cell:

@@ -37,7 +37,7 @@ def _(result: TraceDiff) -> Document:
             blocks.append(
                 Section(f"Ran in only one, and {title}: {len(chosen)}", [table], collapsed=not changed)
             )
-    if result.models:
+    if result.models is not None:
         blocks.append(Section("The final models", document_of(result.models).blocks))
     return Document(f"A: {_name(result.a)}, against B: {_name(result.b)}", blocks)
 
@@ -66,5 +66,5 @@ def _verdicts(result: TraceDiff) -> Iterator[Block]:
             yield "They agree again by the end."
         elif result.lasting is not result.first:
             yield f"They agree again later, and part for good at {_place(result.lasting)}."
-    if result.models and result.models.of("version"):
+    if result.models is not None and result.models.of("version"):
         yield VERSIONS_ARE_STAMPED

@@ -5,6 +5,7 @@ import pytest
 
 import inspector
 from inspector.errors import InputError, ModelError
+from tests.direct import skip_unless_litert_runs
 from tests.investigate.networks import buried_product, chain, half_precision_layer, inside_a_branch
 from tests.shared import each_tflite, shared_file
 
@@ -93,9 +94,11 @@ def test_a_corrupted_file_gives_a_model_or_one_of_our_errors():
 @each_tflite
 def test_all_ops_of_a_real_model_extracted_compute_what_it_does(path):
     model = inspector.load(path)
+    skip_unless_litert_runs(path, with_xnnpack=False)
+    if not model.ops:
+        pytest.skip("it has no ops")
     whole = inspector.run(model, "litert:optimized", timeout=10)
-    if not whole.ok or not model.ops:
-        pytest.skip("it does not run")
+    assert whole.ok, whole.message
     piece = inspector.extract(model, model.subgraphs[0].ops)
     used = [t for t in model.inputs if t.consumers]
     given = {t.index: whole.cases[0][name] for name, t in whole.signature.inputs.items()}

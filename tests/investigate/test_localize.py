@@ -8,6 +8,7 @@ from inspector.errors import InputError, RunError
 from inspector.investigate import activations
 from inspector.investigate.slicing import Slicer
 from inspector.runtimes.manage import register_delegate, register_edgetpu
+from tests.direct import skip_unless_litert_runs
 from tests.investigate.networks import (
     buried_product,
     chain,
@@ -237,10 +238,27 @@ def test_each_op_is_written_out_twice_however_long_the_model(monkeypatch):
 @pytest.mark.sweep
 @each_tflite
 def test_a_runtime_never_disagrees_with_itself_on_a_real_model(path):
-    if not inspector.run(path, "litert:optimized", timeout=10).ok:
-        pytest.skip("it does not run")
+    skip_unless_litert_runs(path, with_xnnpack=False)
     found = inspector.localize(path, ["litert:optimized"] * 2, cases=3)
     assert found.outcome == "same"
     assert {error.message for error in found.ops if error.status == "unmeasured"} <= {
         "It has no output that can be read."
     }
+
+
+def test_a_wrong_dequantize_of_weights_is_blamed_and_not_the_layer():
+    builder = inspector.ModelBuilder()
+    x, y, weights = builder.tensor("x", [1, 4]), builder.tensor("y", [1, 3]), builder.tensor("w", [3, 4])
+    codes = builder.constant("codes", np.arange(12, dtype=np.int8).reshape(3, 4), scale=[0.1, 1, 2])
+    builder.op("DEQUANTIZE", [codes], [weights], version=2)
+    builder.op("FULLY_CONNECTED", [x, weights, -1], [y], options=("FullyConnectedOptions", {}))
+    found = inspector.localize(builder.build([x], [y]), ["litert", "tf-2.5"])
+    assert [error.op.name for error in found.faults] == ["DEQUANTIZE"]
+
+
+def test_the_quantizers_mnist_is_wrong_on_an_old_release_because_of_its_dequantize():
+    found = inspector.localize(
+        shared_file("corpus/ai-edge-quantizer/mnist_quantized.tflite"), ["litert", "tf-2.5"]
+    )
+    assert found.first.name == "DEQUANTIZE"
+    assert "CONV_2D" not in [error.op.name for error in found.faults]

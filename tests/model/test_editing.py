@@ -10,6 +10,7 @@ import inspector
 from inspector.errors import InputError, ModelError
 from inspector.model import patching
 from inspector.model.schema import Field, schema_for
+from tests.direct import skip_unless_litert_runs
 from tests.model.samples import WEIGHTS, dense, edited, outputs, with_files
 from tests.model.test_agreement import assert_agrees
 from tests.shared import each_model, each_tflite, shared_file
@@ -45,9 +46,8 @@ def test_changing_one_ops_version_changes_nothing_else(path):
 @each_tflite
 def test_edited_and_rewritten_models_compute_the_same(path):
     model = inspector.load(path)
+    skip_unless_litert_runs(path)
     before = inspector.run(model)
-    if not before.ok:
-        pytest.skip("it does not run on litert")
     copies = [model.with_tree(model.to_tree(), outside=model.has_outside_buffers)]
     copies += [model.with_version(op, 77).with_version(op, op.version) for op in model.ops[-1:]]
     for copy in copies:

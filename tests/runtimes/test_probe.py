@@ -77,7 +77,7 @@ def test_a_registered_runtime_is_measured_once_and_checked_without_being_started
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda table: table | {"format": 2}, "format 2"),
+        (lambda table: table | {"format": 3}, "format 3"),
         (lambda table: table | {"runtimes": []}, "no runtime"),
         (lambda table: table | {"runtimes": [table["runtimes"][0] | {"highest_code": "9"}]}, "highest_code"),
         (lambda table: [], "Register"),

@@ -44,7 +44,7 @@ def on_litert_directly(model, array):
 def cases():
     for dtype in [*NUMBERS.split(), "string"]:
         for runtime in (OLDEST, "tf-2.22", "litert"):
-            if runtime != OLDEST or dtype in support_for(OLDEST).dtypes:
+            if runtime != OLDEST or dtype in support_for(OLDEST).dtypes - {"float16"}:
                 yield runtime, dtype
 
 
@@ -73,3 +73,8 @@ def test_scalar_strings_are_compared_by_their_text(runtime, x, y):
     builder.op("EQUAL", inputs, [equal], version=3)
     result = inspector.run(builder.build(inputs, [equal]), runtime, {"x": x, "y": y})
     assert result.outputs["equal"] == (x == y)
+
+
+def test_a_type_that_an_old_wrapper_cannot_pass_is_not_blamed_on_the_model():
+    result = inspector.run(passthrough([2], "float16"), OLDEST)
+    assert result.status == "unavailable" and "float16" in result.message

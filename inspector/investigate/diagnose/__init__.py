@@ -10,10 +10,12 @@ from typing import NamedTuple
 from inspector.errors import InputError
 from inspector.files import read_text
 from inspector.investigate.diagnose import accelerators, apps, compiler, everyday, kernels, micro, opcodes
+from inspector.investigate.diagnose.excerpt import Span, excerpt, whole_lines
 from inspector.investigate.diagnose.message import Message, Scene
 from inspector.investigate.diagnose.pasted import MAX_BYTES, Found, clean
 from inspector.investigate.diagnose.result import Cause, Diagnosis
 from inspector.model.loading import ModelLike, load
+from inspector.results import Call
 
 __all__ = ["Cause", "Diagnosis", "diagnose"]
 
@@ -38,6 +40,8 @@ class _Hit(NamedTuple):
     role: str
     found: Found
     cause: Cause
+    used: list[Span]
+    """The other parts of the text that the explanation read."""
 
 
 def diagnose(
@@ -48,10 +52,11 @@ def diagnose(
     `text` is the message as it was pasted, an exception, or a `Path` to a log. With the model, the answer
     names the nodes. Text with no known message gives a result whose `recognized` is false.
     """
-    scene = Scene(clean(_as_text(text)), None if model is None else load(model))
+    cleaned = clean(_as_text(text))
+    scene = Scene(cleaned, None if model is None else load(model))
     hits = [hit for message in MESSAGES for hit in _hits(message, scene)]
     causes = [hit.found for hit in hits if hit.role == "cause"]
-    hits = [hit for hit in hits if hit.role != "sequel" or not _follows(hit.found, causes)]
+    hits = [hit for hit in hits if hit.role != "sequel" or not _follows(hit.found, causes, scene)]
     hits.sort(key=lambda hit: (hit.role != "headline", hit.found.start))
     kept = [hit for hit in hits if hit.role != "vague"]
     if not any(hit.cause.is_problem for hit in kept):
@@ -60,11 +65,14 @@ def diagnose(
         kept = [hit for hit in hits if hit.role == "vague" and hit.found.start > last][:1] + kept
     distinct = {(hit.cause.kind, hit.cause.summary): hit.cause for hit in reversed(kept)}
     ordered = dict.fromkeys((hit.cause.kind, hit.cause.summary) for hit in kept)
+    matched = [whole_lines(cleaned, (hit.found.start, hit.found.end)) for hit in kept]
+    lines = excerpt(cleaned, matched + [span for hit in kept for span in hit.used])
     return Diagnosis(
         recognized=bool(kept),
         causes=tuple(map(distinct.__getitem__, ordered)),
         model=scene.model,
-        text=scene.text,
+        lines=lines,
+        call=Call("diagnose", {"text": "\n".join(lines), "model": scene.model}),
     )
 
 
@@ -73,18 +81,20 @@ def _hits(message: Message, scene: Scene) -> Iterator[_Hit]:
     places: set[int] = set()
     variants: dict[tuple[str, ...], Found] = {}
     for template in message.templates:
-        for found in islice(scene.all(template), MAX_OCCURRENCES):
+        for found in islice(scene.occurrences(template), MAX_OCCURRENCES):
             if found.start not in places and len(variants) < MAX_VARIANTS:
                 key = tuple(value for field, value in found.fields.items() if field != "count")
                 variants.setdefault(key, found)
             places.add(found.start)
     for found in variants.values():
+        scene.used = []
         if cause := message.explain(scene, found):
-            yield _Hit(message.role, found, replace(cause, quote=found.quote))
+            yield _Hit(message.role, found, replace(cause, quote=found.quote), scene.used)
 
 
-def _follows(sequel: Found, causes: list[Found]) -> bool:
-    return any(0 <= sequel.start - cause.end <= SEQUEL_DISTANCE for cause in causes)
+def _follows(sequel: Found, causes: list[Found], scene: Scene) -> bool:
+    near = (cause for cause in causes if 0 <= sequel.start - cause.end <= SEQUEL_DISTANCE)
+    return any(not scene.has_gap(cause.end, sequel.start) for cause in near)
 
 
 def _as_text(source: object) -> str:

@@ -23,6 +23,8 @@ from inspector.targets.findings import Check
 CORAL = ("edgetpu", "Edge TPU", "coral")
 SEGFAULTS = ("Segmentation fault", "segfault", "SIGSEGV", "exit code 139", "0xC0000005")
 
+MAX_GPU_ROWS = 200
+
 _GPU_ROW = re.compile(
     r"^(?:ERROR: )?((?:CUSTOM )?[A-Z]\w{1,60}): (Operation is not supported|Max version|OP is supported"
     r"|Expected|Not supported|Unsupported|Only|Doesn't support)([^\n]{0,200})",
@@ -39,11 +41,11 @@ def _mismatch(scene: Scene, found: Found) -> Cause | None:
     is_explicit = "custom op handler" in found.quote.lower()
     if not is_explicit and (scene.is_compiler or not (is_compiled or scene.first(*CORAL))):
         return None
-    library, tflite = (pattern.search(scene.text) for pattern in (_LIBRARY_VERSION, _TFLITE_VERSION))
-    pair = f"libedgetpu{f' {library[1]}' if library else ''} and TFLite{f' {tflite[1]}' if tflite else ''}"
+    library = " ".join(["libedgetpu", *(match[1] for match in scene.matches(_LIBRARY_VERSION))])
+    tflite = " ".join(["TFLite", *(match[1] for match in scene.matches(_TFLITE_VERSION))])
     return Cause(
         kind="edgetpu_mismatch",
-        summary=f"{pair} {'do' if is_explicit else 'probably do'} not match.",
+        summary=f"{library} and {tflite} {'do' if is_explicit else 'probably do'} not match.",
         explanation="The library is built against one TFLite, and misreads the structures of another. "
         "Google's "
         "libedgetpu 16.0 pairs with TFLite 2.5.0, and is reported to crash from about 2.11.",
@@ -78,9 +80,9 @@ def _dynamic_nodes(model: Model, scene: Scene, _: Found) -> Additions:
 
 def _gpu_split(scene: Scene, found: Found) -> Cause:
     counts = scene.first("{gpu:int} operations will run on the GPU, and the remaining {cpu:int}")
-    refused = dict.fromkeys(f"{name}: {start}{rest}" for name, start, rest in _GPU_ROW.findall(scene.text))
+    refused = [f"{row[1]}: {row[2]}{row[3]}" for row in scene.matches(_GPU_ROW, MAX_GPU_ROWS)]
     additions: Additions = {}
-    if check := scene.gpu:
+    if (check := scene.gpu) is not None:
         additions = predicted(check, lambda finding: finding.severity == "blocker") | {"check": check}
         runs = [f"{len(part.op_indices):,} on the {part.device.upper()}" for part in check.if_accepted]
         additions["details"] = (f"Predicted runs of ops, in order: {some(runs)}.", *additions["details"])
@@ -106,7 +108,7 @@ def _gpu_version(model: Model, scene: Scene, found: Found) -> Additions:
 
 
 def _gpu_refusals(model: Model, scene: Scene, _: Found) -> Additions:
-    return predicted(scene.gpu, set(scene.gpu.refusals).__contains__) if scene.gpu else {}
+    return predicted(scene.gpu, set(scene.gpu.refusals).__contains__) if scene.gpu is not None else {}
 
 
 MESSAGES = [

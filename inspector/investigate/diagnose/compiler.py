@@ -142,7 +142,7 @@ def _outcome(scene: Scene, found: Found) -> Cause | None:
 
 
 def _first_float(model: Model, scene: Scene, *_: object) -> Additions:
-    tensor = scene.edgetpu.first_float if scene.edgetpu else None
+    tensor = scene.edgetpu.first_float if scene.edgetpu is not None else None
     if tensor is None:
         return {"details": (f"{model.name} has no computed float tensor.",)}
     nodes = (tensor.producer,) if tensor.producer else tensor.consumers
@@ -160,8 +160,8 @@ def _status(status: str, scene: Scene, found: Found) -> Cause:
             {op for each, names in rows.items() if each not in (MAPPED, STRANDED) for op in names}
         ):
             explanation += f" Suspects: {some(suspects)}."
-        additions = _culprits(scene) if scene.edgetpu else {}
-    elif scene.model and scene.edgetpu:
+        additions = _culprits(scene) if scene.edgetpu is not None else {}
+    elif scene.model and scene.edgetpu is not None:
         names = {
             op.name
             for op in scene.model.opcodes
@@ -197,7 +197,7 @@ def _culprits(scene: Scene) -> Additions:
 
 def _large_activations(scene: Scene, found: Found) -> Cause:
     recovered = scene.compiler_log.outcome == "compiled"
-    activations = scene.edgetpu.largest_activations if scene.edgetpu else ()
+    activations = scene.edgetpu.largest_activations if scene.edgetpu is not None else ()
     arguments = (activation.cut_argument for activation in activations)
     argument = next(filter(None, arguments), None)
     return Cause(
@@ -234,7 +234,10 @@ def _status_messages() -> Iterator[Message]:
 MESSAGES = [
     Message([*COMPILED, COUNTED, HEADER, MAPPED], _outcome, "headline"),
     *_status_messages(),
-    Message(["failed due to large activation tensors"], _large_activations),
+    Message(
+        ["failed due to large activation tensors", "timeout. This is usually caused by large activations"],
+        _large_activations,
+    ),
     fixed(
         "edgetpu_not_quantized",
         "Model not quantized",

@@ -10,7 +10,7 @@ from inspector.investigate.diagnose.message import (
     oldest_release,
     some,
 )
-from inspector.investigate.diagnose.pasted import Found, find
+from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
 from inspector.versioning.required import requirement
@@ -49,21 +49,20 @@ COMPLAINTS = {
 """For a kernel's own words: what they mean, and the remedy."""
 
 
-def _meaning(said: str) -> tuple[str, str] | None:
+def _meaning(scene: Scene, start: int, end: int) -> tuple[str, str] | None:
     for template, (explanation, remedy) in COMPLAINTS.items():
-        if found := next(find(template, said), None):
+        if found := scene.near(template, start, end):
             return explanation.format_map(found), remedy
     return None
 
 
 def _node_failed(scene: Scene, found: Found) -> Cause:
     name, index, stage = found["op"], int(found["index"]), found["stage"].lower()
-    before = scene.text[max(0, found.start - LOOKBACK) : found.start].strip()
-    said = before.rpartition("\n")[2]
+    said = scene.words_before(found)
     plainly = (
         "The kernel refused its types, shapes or options." if stage == "prepare" else "The kernel gave up."
     )
-    explanation, remedy = _meaning(before) or (plainly, COMPARE)
+    explanation, remedy = _meaning(scene, found.start - LOOKBACK, found.start) or (plainly, COMPARE)
     is_delegate = "delegate" in name.lower()
     if name == "REDUCE_PROD" and scene.first(UNEQUAL_SCALES):
         explanation = (
@@ -119,7 +118,7 @@ def _unequal_scales(scene: Scene, found: Found) -> Cause | None:
 
 def _assertion(scene: Scene, found: Found) -> Cause:
     """A kernel's complaint that was pasted without the line that names the node."""
-    meaning = _meaning(scene.text[found.start : found.end + LOOKBACK])
+    meaning = _meaning(scene, found.start, found.end + LOOKBACK)
     explanation, remedy = meaning or ("One of its checks on types, shapes or options failed.", COMPARE)
     return Cause(
         kind="kernel_failed",

@@ -1,16 +1,20 @@
 """A known message, and what its explanation may look at."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 
+from inspector.conversion.tracing.ir import MAX_LINE
+from inspector.investigate.diagnose.excerpt import GAP, MAX_CONTEXT, Span
 from inspector.investigate.diagnose.pasted import Found, find
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
-from inspector.runtimes.compiler_log import CompilerLog, parse_compiler_log
+from inspector.runtimes.compiler_log import CompilerLog, compiler_lines, parse_compiler_log
 from inspector.targets.edgetpu import EdgeTpuCheck, check_edgetpu
 from inspector.targets.gpu import GpuCheck, check_gpu
 from inspector.targets.nodes import dense_bytes
@@ -21,23 +25,63 @@ LISTED = 6
 
 
 class Scene:
-    """The cleaned text, and the model if there is one."""
+    """The cleaned text, and the model if there is one. It remembers which parts of the text were used."""
 
     def __init__(self, text: str, model: Model | None) -> None:
-        self.text = text
+        self._text = text
         self.model = model
+        self.used: list[Span] = []
         self._first: dict[str, Found | None] = {}
 
-    def all(self, template: str) -> Iterator[Found]:
-        return find(template, self.text)
+    def occurrences(self, template: str) -> Iterator[Found]:
+        """Unlike the other searches, this one does not count as a use."""
+        return find(template, self._text)
+
+    def all(self, template: str) -> list[Found]:
+        everywhere = list(self.occurrences(template))
+        self.used += {found.quote: (found.start, found.end) for found in everywhere}.values()
+        return everywhere
 
     def first(self, *templates: str) -> Found | None:
         for template in templates:
             if template not in self._first:
-                self._first[template] = next(self.all(template), None)
+                self._first[template] = next(self.occurrences(template), None)
             if found := self._first[template]:
+                self.used.append((found.start, found.end))
                 return found
         return None
+
+    def matches(self, pattern: re.Pattern[str], limit: int = 1) -> list[re.Match[str]]:
+        """The first few that differ."""
+        distinct: dict[str, re.Match[str]] = {}
+        for match in pattern.finditer(self._text):
+            distinct.setdefault(match[0], match)
+            if len(distinct) == limit:
+                break
+        self.used += [match.span() for match in distinct.values()]
+        return list(distinct.values())
+
+    def near(self, template: str, start: int, end: int) -> Found | None:
+        """The first occurrence between two positions."""
+        start = max(start, 0)
+        found = next(find(template, self._text[start:end]), None)
+        if found:
+            self.used.append((start + found.start, start + found.end))
+        return found
+
+    def words_before(self, found: Found) -> str:
+        """What its line has before it, or else the line before."""
+        start = max(0, found.start - 2 * MAX_CONTEXT)
+        before = self._text[start : found.start].rstrip()
+        words = before.rpartition("\n")[2]
+        if not words or words == GAP:
+            return ""
+        self.used.append((start + len(before) - len(words), start + len(before)))
+        return words.strip()
+
+    def has_gap(self, start: int, end: int) -> bool:
+        """Whether the text is an excerpt that leaves something out between two positions."""
+        return GAP in self._text[start:end]
 
     @property
     def is_compiler(self) -> bool:
@@ -53,9 +97,20 @@ class Scene:
         )
         return bool(self.first(*marks, "MicroMutableOpResolver", "AllocateTensors() failed"))
 
-    @cached_property
+    @property
     def compiler_log(self) -> CompilerLog:
-        return parse_compiler_log(self.text + "\n")  # a single line could be taken for a path
+        self.used += self._compiler_spans
+        return self._compiler_log
+
+    @cached_property
+    def _compiler_log(self) -> CompilerLog:
+        return parse_compiler_log(self._text + "\n")  # a single line could be taken for a path
+
+    @cached_property
+    def _compiler_spans(self) -> list[Span]:
+        lines = self._text.split("\n")
+        starts = [0, *accumulate(len(line) + 1 for line in lines)]
+        return [(starts[i], starts[i] + min(len(lines[i]), MAX_LINE)) for i in compiler_lines(lines)]
 
     @cached_property
     def edgetpu(self) -> EdgeTpuCheck | None:

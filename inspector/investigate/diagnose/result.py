@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from inspector.display import Displayable
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.targets.findings import Basis, Check
+from inspector.results import Basis, KeyFacts, Result, tally
+from inspector.targets.findings import Check
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,20 +32,27 @@ class Cause:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Diagnosis(Displayable):
+class Diagnosis(Result):
     view = "diagnosis"
 
     recognized: bool
     causes: tuple[Cause, ...]
     """Causes before their consequences, and otherwise in the order of the text."""
     model: Model | None = None
-    text: str = field(default="", metadata={"json": False})
-    """The message, less its quoting and log prefixes."""
+    lines: tuple[str, ...] = ()
+    """The lines that matched, less their quoting and log prefixes. The rest of the text is not kept."""
 
     @property
     def ok(self) -> bool:
         """Whether the text was recognized as one that reports no problem."""
         return self.recognized and not any(cause.is_problem for cause in self.causes)
+
+    @property
+    def basis(self) -> Basis:
+        return self.causes[0].basis if self.causes else "unknown"
+
+    def key_facts(self) -> KeyFacts:
+        return {"causes": tally(cause.kind for cause in self.causes)}
 
     @property
     def kind(self) -> str:

@@ -13,7 +13,7 @@ from inspector.investigate.compare import Comparison
 from inspector.investigate.retarget.draft import Draft, Key, compact
 from inspector.investigate.retarget.result import Rewrite
 from inspector.investigate.retarget.site import Entry, Value
-from inspector.investigate.retarget.verify import Bench, agreement
+from inspector.investigate.retarget.verify import Bench, agreement, trusted_form
 from inspector.investigate.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.model import Model
@@ -24,6 +24,8 @@ from inspector.runtimes.run import run_cases
 MAX_MEASURED = 24
 """Rewrites of different kinds come first."""
 MAX_CASES = 8
+
+SPECIAL_VALUES = np.array([np.inf, np.nan, -np.inf, 0], np.float32)
 
 _FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
     "EXP": np.exp,
@@ -69,10 +71,13 @@ def measure_alone(
     # The last cases are those of another size, if the model has dynamic ones.
     some = [*cases[: MAX_CASES - 2], *cases[MAX_CASES - 2 :][-2:]]
     activations = _activations(bench, original, slicers[0].tree, wanted, some) if wanted else []
+    formulas = {(each.subgraph, each.op_index) for each in rewrites if "formula" in each.kinds}
     measured: dict[Key, Comparison] = {}
     for op, inputs in fed.items():
         key, slicer = (op.subgraph.index, op.index), slicers[op.subgraph.index]
-        before = _piece(original, slicer.tree, key[0], inputs, op.output_indices)
+        before = trusted_form(
+            _piece(original, slicer.tree, key[0], inputs, op.output_indices), bench.reference
+        )
         after = _piece(original, draft.tree, key[0], inputs, op.output_indices)
         given: Any = [[case[index] for index in inputs] for case in activations] * (not key[0]) or MAX_CASES
         try:
@@ -80,11 +85,25 @@ def measure_alone(
                 measured[key] = bench.compare([(bench.target, after)], given, expected=exact)
             else:
                 measured[key] = agreement(bench, [before], after, given, None)
+            may_be_special = not all(Value.of(slicer.tensor(index)).is_always_finite for index in inputs)
+            if measured[key].ok and key in formulas and may_be_special:
+                at_extremes = agreement(bench, [before], after, [_special_values(measured[key])], None)
+                if at_extremes.rows[-1].status == "differs":
+                    measured[key] = at_extremes
         except InputError:
             continue  # the model declares a shape for the tensor that it does not have at run time
     return [
         _with_measurement(rewrite, measured.get((rewrite.subgraph, rewrite.op_index))) for rewrite in rewrites
     ]
+
+
+def _special_values(usual: Comparison) -> Arrays:
+    """A case with infinities and NaN, where a formula most easily differs from the op that it replaces."""
+    case = usual.rows[0].run.cases[0]
+    return {
+        name: np.resize(SPECIAL_VALUES, array.shape) if array.dtype == np.float32 else array
+        for name, array in case.items()
+    }
 
 
 def _with_measurement(rewrite: Rewrite, comparison: Comparison | None) -> Rewrite:

@@ -12,7 +12,7 @@ Key: TypeAlias = tuple[int, ...]
 """An op's subgraph and index in the original, then its place in each replacement that led to it."""
 
 _WIRING = ("inputs", "outputs", "intermediates")
-_BOUND_TO_INDICES = ("OfflineMemoryAllocation", "model_control_dependencies", "COMPRESSION_METADATA")
+_BOUND_TO_INDICES = ("OfflineMemoryAllocation", "model_control_dependencies")
 """Metadata that names tensors or ops by index, and so would be wrong after a rewrite."""
 
 

@@ -42,6 +42,22 @@ def _sign(site: Site, x: Value) -> Value:
 @recipe("formula", "GELU", "its formula, in elementary ops")
 def gelu(site: Site) -> Value:
     x = _float_input(site)
+    formula = _finite_gelu(site, x)
+    if x.is_always_finite:
+        return formula
+    # GELU gives infinity for infinity, and NaN for its negative and for NaN. So does a square root.
+    is_finite = site.emit("LESS", [site.apply("ABS", x), site.constant(np.inf, x.dtype)], x.typed("bool"))
+    return site.emit("SELECT", [is_finite, formula, site.apply("SQRT", x)], x)
+
+
+def _keeping_nan(site: Site, x: Value, result: Value) -> Value:
+    """Comparisons and clamps turn NaN into a number."""
+    if x.is_always_finite:
+        return result
+    return site.emit("SELECT", [site.emit("EQUAL", [x, x], x.typed("bool")), result, x], x)
+
+
+def _finite_gelu(site: Site, x: Value) -> Value:
     if site.options.get("approximate"):
         # (1 + tanh(u)) / 2 is the logistic function of 2u.
         slope = 2 * math.sqrt(2 / math.pi)
@@ -61,12 +77,13 @@ def erf(site: Site) -> Value:
 @recipe("formula", "SIGN", "two comparisons with zero")
 def sign(site: Site) -> Value:
     require(site.input().dtype in ("float32", "int32"))
-    return _sign(site, site.input())
+    return _keeping_nan(site, site.input(), _sign(site, site.input()))
 
 
 @recipe("formula", "RELU_0_TO_1", "a MAXIMUM and a MINIMUM")
 def unit_relu(site: Site) -> Value:
-    return site.clamp(_float_input(site), 0, 1)
+    x = _float_input(site)
+    return _keeping_nan(site, x, site.clamp(x, 0, 1))
 
 
 @recipe("formula", "ABS", "the larger of the value and its negative")
@@ -94,12 +111,20 @@ def numeric_where(site: Site) -> Value:
     return site.again([site.emit("NOT_EQUAL", [x, site.constant(0, x.dtype)], x.typed("bool"))], site.output)
 
 
-@recipe("formula", "BROADCAST_TO", "a multiplication by ones")
+@recipe("formula", "BROADCAST_TO", "copies of it, side by side")
 def broadcast_to(site: Site) -> Value:
-    x = site.input()
-    require(x.dtype in ("float32", "int32"))
-    ones = site.emit("FILL", [site.input(1), site.constant(1, x.dtype)], site.output)
-    return site.apply("MUL", ones, x)
+    """Not a product with ones: old kernels turn an infinite product into the largest finite number."""
+    x, shape, rank = site.input(), site.input(1), len(site.output.shape)
+    require(x.dtype in ("float32", "int32") and len(x.shape) <= rank)
+    if shape.is_constant and -1 not in (*x.shape, *site.output.shape):
+        padded = (1,) * (rank - len(x.shape)) + x.shape
+        copies = site.integers(np.floor_divide(site.output.shape, np.maximum(padded, 1)))
+        return site.emit("TILE", [site.reshape(x, padded), copies], site.output) if rank else x
+    while len(x.shape) < rank:
+        x = site.emit("EXPAND_DIMS", [x, site.integers(0)], x.shaped((1, *x.shape)))
+    sizes = site.emit("SHAPE", [x], Value(-1, "int32", (rank,)), out_type="INT32")
+    copies = site.apply("DIV", site.cast(shape, "int32"), site.apply("MAXIMUM", sizes, 1))
+    return site.emit("TILE", [x, copies], site.output)
 
 
 @recipe("formula", "BROADCAST_ARGS", "a choice between the two shapes, size by size")

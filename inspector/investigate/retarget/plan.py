@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from inspector.errors import ModelError
 from inspector.investigate.retarget import formulas, layers, layouts, mappable, retyping
 from inspector.investigate.retarget.draft import Draft, Key
 from inspector.investigate.retarget.result import Obstacle, Rewrite
@@ -75,10 +76,12 @@ def make_plan(original: Model, goal: Goal, faults: Mapping[Key, str] | None = No
         hopeless |= dead_ends
 
 
-def with_ops_in_float(original: Model, places: Sequence[Key], support: Support) -> Model:
-    """The model with these ops computed in float32, and all else untouched."""
-    planner = _Planner(original, Goal(support), {}, {})
-    recipes = (retyping.long_product, retyping.through_float)
+def with_ops_computed_exactly(original: Model, places: Sequence[Key]) -> Model:
+    """The model with these ops computed in float32 or int32, and all else untouched."""
+    if not places:
+        return original
+    planner = _Planner(original, Goal(support_for("litert")), {}, {})
+    recipes = (retyping.long_product, retyping.through_float, retyping.wider_integers)
     planner.apply(dict.fromkeys(places, ("", recipes)))
     planner.stamp(only_new=True)
     return planner.draft.finish(f"{original.name}, exact")
@@ -208,8 +211,15 @@ class _Planner:
                 try:
                     results = recipe.write(site)
                     ops = self.draft.take(site, [results] if isinstance(results, Value) else results)
-                except (Declined, ArithmeticError, LookupError, TypeError, ValueError):
-                    continue  # the others come of an op whose shapes or options contradict each other
+                except Declined:
+                    continue
+                except (ArithmeticError, LookupError, ValueError) as error:
+                    raise ModelError(
+                        f"Op {key[1]} ({op.name}) of subgraph {key[0]} could not be rewritten by "
+                        f"{recipe.kind}: "
+                        f"{error}. Either its shapes and options contradict each other, or this is a bug in "
+                        "tflite-inspector."
+                    ) from error
                 history = self._histories.setdefault(key[:2], _History(why or UNMAPPED))
                 if key in self._faults and why not in history.why:
                     history.why += f" Once rewritten, {why}"
@@ -278,10 +288,11 @@ class _Planner:
             nodes = getattr(finding, "nodes", None) or [(finding.subgraph, finding.op_index)]
             for subgraph, index in nodes:
                 key = () if subgraph is None or index is None else self.draft.keys[subgraph][index][:2]
-                if key and (key in left or finding.severity == "blocker"):
+                is_obstacle = finding.severity == "blocker" or finding.kind == "missing_weights"
+                if key and (key in left or is_obstacle):
                     left.setdefault(key, finding.reason)
                     remedies.setdefault(key, finding.remedy)
-                elif finding.severity == "blocker":
+                elif is_obstacle:
                     yield Obstacle(
                         subgraph=None,
                         op_index=None,

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inspector.display import Displayable
 from inspector.investigate.compare import Comparison, Row
+from inspector.investigate.tolerance import Tolerance
 from inspector.model.model import Model
+from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.targets.partition import PlacementCheck
 from inspector.versioning.support_table import Support
 
@@ -33,6 +34,19 @@ class Rewrite:
     against: str = ""
     """What `alone` was judged against: a runtime, or 'exact' for the exact value."""
 
+    @property
+    def is_off_alone(self) -> bool:
+        return self.alone is not None and not self.alone.ok
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A field that the converter wrote wrongly, and that was mended in `count` tensors or opcodes."""
+
+    kind: str
+    how: str
+    count: int
+
 
 @dataclass(frozen=True, kw_only=True)
 class Obstacle:
@@ -46,7 +60,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Retargeting(Displayable):
+class Retargeting(Result):
     view = "retarget"
 
     original: Model
@@ -62,8 +76,11 @@ class Retargeting(Displayable):
     placement: PlacementCheck | None = None
     """For the Edge TPU, the predicted mapping of the result."""
     support: Support = field(metadata={"json": False})
-    options: dict[str, object] = field(default_factory=dict, metadata={"json": False})
-    """The keyword arguments that would make this result again, inputs aside."""
+    repairs: tuple[Repair, ...] = ()
+    dropped_metadata: tuple[str, ...] = ()
+    """The names of the entries that the result lacks. They name tensors or ops by index."""
+    widened_tolerance: Tolerance | None = None
+    """The widest tolerance that an allowance set, if the result needed more than the default one."""
 
     @property
     def ok(self) -> bool:
@@ -71,8 +88,12 @@ class Retargeting(Displayable):
         return self.status == "verified"
 
     @property
-    def basis(self) -> Literal["measured", "predicted"]:
+    def basis(self) -> Basis:
         return "predicted" if self.status == "unverified" or not self.comparisons else "measured"
+
+    def key_facts(self) -> KeyFacts:
+        rewrites = tally(f"{rewrite.name} {'+'.join(rewrite.kinds)}" for rewrite in self.rewrites)
+        return {"status": self.status, "rewrites": rewrites}
 
     @property
     def size_change(self) -> int:

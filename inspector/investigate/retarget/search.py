@@ -10,7 +10,8 @@ from inspector.investigate.compare import Comparison
 from inspector.investigate.localize import localize
 from inspector.investigate.retarget.alone import exact_function, measure_alone
 from inspector.investigate.retarget.draft import Key
-from inspector.investigate.retarget.plan import Goal, Plan, make_plan, with_ops_in_float
+from inspector.investigate.retarget.plan import Goal, Plan, make_plan
+from inspector.investigate.retarget.repairs import repaired
 from inspector.investigate.retarget.result import Retargeting, Rewrite, Status
 from inspector.investigate.retarget.verify import (
     Bench,
@@ -18,12 +19,17 @@ from inspector.investigate.retarget.verify import (
     choose_cases,
     is_blind,
     is_loose,
+    known_faults,
     signatures_of,
+    trusted_form,
     within_spread,
 )
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.model.signatures import Signature
+from inspector.model.tree import OUTSIDE_MARK
+from inspector.results import Call
 from inspector.runtimes.inputs import Arrays
 from inspector.runtimes.resolve import built_in_names, choose
 from inspector.runtimes.run import DEFAULT_TIMEOUT
@@ -61,8 +67,9 @@ def retarget(
     `shapes` are for the one that `signature` names. `allow_lossy=False` keeps an op on the CPU where the
     form that maps to the Edge TPU would cost accuracy. `verify=False` installs and runs nothing.
     """
-    original, goal = load(model), _goal(target, allow_lossy)
-    _require_rewritable(original, goal)
+    given, goal = load(model), _goal(target, allow_lossy)
+    _require_rewritable(given, goal)
+    original, repairs = repaired(given, goal.support)
     chosen = original.signature(signature)
     bench = Bench(reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout)
     if choose(bench.reference).recording:  # a misspelt name is refused here too, before any work
@@ -73,7 +80,7 @@ def retarget(
     if not verify or not bench.target:
         notes.append("Nothing was run." if bench.target else "An op list cannot be run, so nothing was.")
     elif not plan.unfixed:
-        bench = bench.with_working_reference(original)
+        bench = bench.with_working_reference(trusted_form(original, bench.reference))
         all_cases = {
             each.key: choose_cases(
                 bench, original, each, *((inputs, cases, shapes) if each == chosen else (None, None, None))
@@ -84,7 +91,7 @@ def retarget(
         rewrites = plan.rewrites
         if not plan.unfixed and all(row.run.ok for row in comparisons[0].rows):
             rewrites = measure_alone(bench, plan.draft, rewrites, next(iter(all_cases.values())))
-            if all(rewrite.alone.ok for rewrite in rewrites if rewrite.alone):
+            if not any(rewrite.is_off_alone for rewrite in rewrites):
                 widened = [_allow_for_spread(bench, plan, each) for each in comparisons]
                 is_too_loose = any(
                     new is not old and is_loose(new) for new, old in zip(widened, comparisons, strict=True)
@@ -99,9 +106,26 @@ def retarget(
             "That distance is so large that a wrong model could pass too. No rewrite that was measured is "
             "off by itself. Pass real inputs as `cases`, or accept the error with `tolerance`."
         )
+    if comparisons and known_faults(comparisons[0].model, bench.reference):
+        status = "unverified" if status in ("verified", "differs") else status
+        notes.append(
+            f"{bench.reference} is known to get some of these ops wrong. Choose another `reference`."
+        )
     notes += _remarks(bench, goal, original, rewrites, comparisons)
+    options: dict[str, Any] = {
+        "reference": bench.reference,
+        "tolerance": tolerance,
+        "verify": verify,
+        "timeout": timeout,
+    }
+    options |= {"allow_lossy": allow_lossy, "signature": signature, "seed": seed, "shapes": shapes}
+    arguments = {"model": given, "target": EDGETPU if goal.for_edgetpu else goal.support, **options}
     return Retargeting(
-        original=original,
+        call=_call(arguments, plan.model, chosen, comparisons),
+        repairs=repairs,
+        dropped_metadata=tuple(name for name in given.metadata if _is_dropped(name, plan.model)),
+        widened_tolerance=_widened(tolerance, comparisons),
+        original=given,
         model=plan.model,
         target=EDGETPU if goal.for_edgetpu else goal.support.name,
         status=status,
@@ -111,9 +135,30 @@ def retarget(
         notes=tuple(dict.fromkeys(notes)),
         placement=check_edgetpu(plan.model) if goal.for_edgetpu else None,
         support=goal.support,
-        options={"reference": bench.reference, "tolerance": tolerance, "verify": verify}
-        | {"allow_lossy": allow_lossy, "signature": signature, "seed": seed, "shapes": shapes},
     )
+
+
+def _call(
+    arguments: dict[str, Any], result: Model, chosen: Signature, comparisons: Sequence[Comparison]
+) -> Call:
+    for comparison in comparisons:
+        if comparison.call and comparison.rows[0].run.signature.subgraph == chosen.subgraph:
+            as_run = {"cases": comparison.call.arguments["cases"], "shapes": None}
+            return Call("retarget", arguments | as_run, comparison.call.failing_cases, [result])
+    return Call("retarget", arguments, products=[result])
+
+
+def _is_dropped(name: str, result: Model) -> bool:
+    """The mark of weights outside the flatbuffer is no loss once they are inside."""
+    return name not in result.metadata and name != OUTSIDE_MARK
+
+
+def _widened(given: Tolerance | None, comparisons: Sequence[Comparison]) -> Tolerance | None:
+    used = [each.tolerance for each in comparisons if each.tolerance != (given or Tolerance())]
+    if not used:
+        return None
+    atol = max((each.atol for each in used if each.atol is not None), default=None)
+    return Tolerance(max(each.steps for each in used), atol=atol)
 
 
 def _goal(target: Target, allow_lossy: bool) -> Goal:
@@ -142,6 +187,8 @@ def _require_rewritable(model: Model, goal: Goal) -> None:
         raise InputError(f"{model.name} is a Circle model, which no TFLite reads. Use its .tflite source.")
     if goal.for_edgetpu and any(opcode.name == COMPILED_OP for opcode in model.opcodes):
         raise InputError(f"{model.name} is already compiled. Retarget the model that it was compiled from.")
+    if "COMPRESSION_METADATA" in model.metadata:
+        raise InputError(f"{model.name} has weights compressed for TFLite Micro. Retarget it uncompressed.")
     if not model.subgraphs:
         raise ModelError(f"{model.name} has no subgraph, so there is nothing to rewrite.")
     if damage := next((problem for problem in model.problems if problem.kind in _DAMAGE), None):
@@ -157,12 +204,13 @@ def _reference_for(model: Model) -> str:
     )
 
 
-def _baselines(plan: Plan) -> list[Model]:
+def _baselines(bench: Bench, plan: Plan) -> list[Model]:
     """The original; then, if it has ops whose integer kernels are inexact, the same with those exact."""
     original = plan.draft.original
     places = [(each.subgraph, each.op_index) for each in plan.rewrites if each.kinds != ("restamp",)]
     inexact = [place for place in places if exact_function(original.subgraphs[place[0]].ops[place[1]])]
-    return [original, with_ops_in_float(original, inexact, support_for("litert"))] if inexact else [original]
+    trusted = trusted_form(original, bench.reference)
+    return [trusted, trusted_form(original, bench.reference, inexact)] if inexact else [trusted]
 
 
 def _search(
@@ -170,7 +218,7 @@ def _search(
 ) -> tuple[Plan, list[Comparison]]:
     faults: dict[Key, str] = {}
     for attempt in itertools.count(1):
-        baselines = _baselines(plan)
+        baselines = _baselines(bench, plan)
         comparisons = [
             agreement(bench, baselines, plan.model, cases or 1, key) for key, cases in all_cases.items()
         ]
@@ -209,8 +257,9 @@ def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
         )
     except (RunError, UnavailableError):
         return faults
+    misjudged = known_faults(model, reference.runtime)
     for error in located.faults:
-        if not error.op.called_subgraphs:
+        if not error.op.called_subgraphs and (error.op.subgraph.index, error.op.index) not in misjudged:
             what = "computes it wrongly." if error.status == "fault" else f"fails on it: {error.message}"
             faults.setdefault(keys[error.op.subgraph.index][error.op.index], f"{bench.target} {what}")
     return faults
@@ -219,12 +268,14 @@ def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
 def _allow_for_spread(bench: Bench, plan: Plan, comparison: Comparison) -> Comparison:
     if comparison.rows[-1].status != "differs" or any(rewrite.lossy for rewrite in plan.rewrites):
         return comparison
-    if passing := within_spread(bench, _baselines(plan)[-1], comparison):
-        bench.notes.append(
-            f"Roundings add up in this model: the kernel sets of {bench.reference} themselves disagree on "
-            "the original. The tolerance is the distance between them."
-        )
-    return passing or comparison
+    passing = within_spread(bench, _baselines(bench, plan)[-1], comparison)
+    if passing is None:
+        return comparison
+    bench.notes.append(
+        f"Roundings add up in this model: the kernel sets of {bench.reference} themselves disagree on "
+        "the original. The tolerance is the distance between them."
+    )
+    return passing
 
 
 def _on_device(bench: Bench, on_cpu: Comparison) -> list[Comparison]:
@@ -248,7 +299,7 @@ def _status(plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Compa
     statuses = {each.rows[1].status for each in judged}
     if statuses & {"rejected", "failed", "crashed", "timeout"}:
         return "failed"
-    off = [rewrite for rewrite in rewrites if rewrite.alone and not rewrite.alone.ok]
+    off = [rewrite for rewrite in rewrites if rewrite.is_off_alone]
     if "differs" in statuses or off:
         is_priced = any(rewrite.lossy for rewrite in rewrites) and all(rewrite.lossy for rewrite in off)
         return "approximate" if is_priced else "differs"
@@ -273,13 +324,10 @@ def _remarks(
         yield from (note for note in comparison.notes if note.startswith("Output "))
         if reference.run.model is not original:
             yield (
-                f"The integer kernels of {bench.reference} are themselves off the exact value for some of "
+                f"The kernels of {bench.reference} are themselves off the exact value for some of "
                 "these ops. The outputs are judged against the original with those ops computed in float32."
             )
-        if (used := comparison.tolerance) != (bench.tolerance or Tolerance()):
-            allowed = f"{used.steps:g} steps" if used.atol is None else f"{used.atol:g}"
-            yield f"The outputs are judged to within {allowed}, since rounding in the model moves them."
-        if row.status == "differs" and all(each.alone.ok for each in rewrites if each.alone):
+        if row.status == "differs" and not any(rewrite.is_off_alone for rewrite in rewrites):
             yield (
                 "No rewrite that was measured is off by itself. `localize` shows how roundings add up, and "
                 "`tolerance` accepts them."

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from inspector.model.dtypes import is_float
 from inspector.model.graph import Op, Tensor
 from inspector.model.quantization import Quantization
 from inspector.runtimes.inputs import quantization_of
@@ -50,6 +51,13 @@ class Value:
     @property
     def is_constant(self) -> bool:
         return self.tensor is not None and self.tensor.is_constant
+
+    @property
+    def is_always_finite(self) -> bool:
+        """Whether it holds integers, or was dequantized from them."""
+        producer = self.tensor.producer if self.tensor else None
+        source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" else None
+        return not is_float(source.dtype if source else self.dtype)
 
     @property
     def data(self) -> NDArray[Any]:

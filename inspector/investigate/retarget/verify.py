@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from inspector.errors import UnavailableError
+from inspector.errors import UnavailableError, UnknownRuntimeError
 from inspector.investigate.compare import Comparison, compare
+from inspector.investigate.retarget.draft import Key
+from inspector.investigate.retarget.plan import with_ops_computed_exactly
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Tensor
 from inspector.model.model import Model
@@ -16,6 +18,7 @@ from inspector.runtimes.inputs import Arrays, as_cases, fit_case
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import run, run_cases
 from inspector.runtimes.seeded import case_count, default_count, seeded_cases
+from inspector.targets.release import check_release
 
 OTHER_KERNELS = ("optimized", "reference")
 DYNAMIC_RANGE_SHARE = 0.02
@@ -28,6 +31,8 @@ LOOSE_SHARE, LOOSE_STEPS = 0.25, 32
 """An error beyond this share of an output's range, and these steps, could as well be a wrong model's."""
 OTHER_BATCH, OTHER_SIZE = 3, 16
 _HYBRID_OPS = ("CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "LSTM", "RNN", "SVDF")
+
+_WRONG_KERNELS = ("kernel_fault", "understated_version")
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,20 @@ class Bench:
     def references(self) -> list[str]:
         others = OTHER_KERNELS if choose(self.reference).kernels == "default" else ()
         return [self.reference, *(f"{self.reference}:{kernels}" for kernels in others)]
+
+
+def known_faults(model: Model, runtime: str) -> list[Key]:
+    """The ops that a runtime is known to get wrong. It must never be the judge of those."""
+    try:
+        findings = check_release(model, runtime).findings
+    except UnknownRuntimeError:  # a delegate, of which nothing is known
+        return []
+    return sorted({node for finding in findings if finding.kind in _WRONG_KERNELS for node in finding.nodes})
+
+
+def trusted_form(model: Model, runtime: str, also_exact: Sequence[Key] = ()) -> Model:
+    """The model, with the ops that the runtime is known to get wrong computed in another way."""
+    return with_ops_computed_exactly(model, sorted({*known_faults(model, runtime), *also_exact}))
 
 
 def signatures_of(model: Model) -> list[Signature]:
@@ -116,7 +135,7 @@ def agreement(
     first = next(attempts)
     if not first.rows[0].ok or first.rows[1].status != "differs":
         return first
-    if agreeing := next((attempt for attempt in attempts if attempt.ok), None):
+    if (agreeing := next((attempt for attempt in attempts if attempt.ok), None)) is not None:
         return agreeing
     if bench.tolerance is None and (tolerance := _wide_tolerance(first) or _float_tolerance(first)):
         entries = [(bench.reference, baselines[0]), (bench.target, result)]

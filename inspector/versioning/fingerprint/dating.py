@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.display import Displayable
 from inspector.errors import InputError
+from inspector.results import Basis, Result
 from inspector.versioning.fingerprint.containers import native_binaries
 from inspector.versioning.fingerprint.markers import Marker, Searcher, marker_table
 
@@ -58,7 +58,7 @@ class Part:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Fingerprint(Displayable):
+class Fingerprint(Result):
     view = "fingerprint"
 
     path: Path
@@ -77,7 +77,6 @@ class Fingerprint(Displayable):
     skipped: tuple[str, ...] = ()
     """The members that could not be read, each with the reason."""
     mentions_tensorflow: bool = False
-    basis: str = "predicted"
 
     @property
     def contradictions(self) -> tuple[Evidence, ...]:
@@ -100,6 +99,10 @@ class Fingerprint(Displayable):
     def ok(self) -> bool:
         """Whether one TensorFlow was found, and the evidence broadly agrees."""
         return self.earliest is not None and not self.is_mixed and not self.is_contradictory
+
+    @property
+    def basis(self) -> Basis:
+        return "predicted"
 
 
 def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:

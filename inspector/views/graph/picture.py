@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.files import atomic_write
 from inspector.model.editing import select_rows
 from inspector.model.graph import Op, Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.results import Basis, Judged, Result
 from inspector.views.data import as_data, plain
 from inspector.views.document import (
     Block,
@@ -93,7 +93,7 @@ def overview(model: Model, overlay: object = "version") -> Document:
 
 
 @dataclass(frozen=True, repr=False)
-class Graph(Displayable):
+class Graph(Result):
     view = "graph"
 
     subgraph: Subgraph
@@ -108,7 +108,13 @@ class Graph(Displayable):
     @property
     def ok(self) -> bool:
         """The verdict of the result behind the overlay. Without one, whether no op is marked."""
-        return bool(getattr(self.overlay.source, "ok", not self.overlay.findings))
+        source = self.overlay.source
+        return source.ok if isinstance(source, Judged) else not self.overlay.findings
+
+    @property
+    def basis(self) -> Basis:
+        source = self.overlay.source
+        return source.basis if isinstance(source, Judged) else "predicted"
 
     @cached_property
     def _drawing(self) -> Drawing:
@@ -214,6 +220,7 @@ def _(result: Graph) -> Any:
         "subgraph": result.subgraph.index,
         "overlay": overlay.title,
         "ok": result.ok,
+        "basis": result.basis,
         "drawn": as_data(result.ops),
         "findings": [
             {"subgraph": s, "op_index": i, "note": cell_text(overlay.of(s)[i].note)}

@@ -242,6 +242,8 @@ def test_a_real_model_is_planned_or_refused_with_a_reason(path):
     try:
         result = inspector.retarget(path, "tf-2.1", verify=False)
     except inspector.InspectorError:
-        assert path.stem in ("0_subgraphs",) or any(word in path.stem for word in ("precompiled", "npu"))
+        model = inspector.load(path)
+        holds_compiled_code = any(opcode.name == "DISPATCH_OP" for opcode in model.opcodes)
+        assert not model.subgraphs or holds_compiled_code
     else:
         assert inspector.check(result.model, "tf-2.1").ok == (result.status == "unverified")

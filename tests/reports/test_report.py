@@ -15,9 +15,9 @@ from nbclient import NotebookClient
 
 import inspector
 from inspector.cli.main import main
+from inspector.reports.archive import BEGIN, END, unzipped, zipped
+from inspector.reports.privacy import Scrubber
 from inspector.views.document import Document, Table
-from inspector.views.report.bundle import BEGIN, END, unzipped, zipped
-from inspector.views.report.privacy import Scrubber
 from tests.investigate.retarget.built import one_op, product, spanning, spec
 
 ON = ["litert", "tf-2.5"]
@@ -228,8 +228,8 @@ def test_damaged_data_gives_an_inspector_error(results, tmp_path):
     for text in (b"hello", f"{BEGIN}\nAAAA\n{END}".encode(), content[:200]):
         with pytest.raises(inspector.InspectorError):
             inspector.open_report(text)
-    newer = files | {"manifest.json": files["manifest.json"].replace(b'"format": 1', b'"format": 2')}
-    with pytest.raises(inspector.InspectorError, match="format 2"):
+    newer = files | {"manifest.json": files["manifest.json"].replace(b'"format": 2', b'"format": 3')}
+    with pytest.raises(inspector.InspectorError, match="format 3"):
         inspector.open_report(zipped(newer))
 
 

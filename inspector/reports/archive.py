@@ -15,32 +15,36 @@ from typing import Any
 
 import numpy as np
 
-from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.files import read_text
+from inspector.investigate.expected import StoredAnswers
 from inspector.investigate.tolerance import Tolerance
 from inspector.model.loading import load
 from inspector.model.model import Model
-from inspector.versioning.support_table import Support
+from inspector.reports.replay import FUNCTIONS, key_facts_of, models_in, replay
+from inspector.results import Basis, Call, KeyFacts, Result
+from inspector.versioning.support_table import Support, support_as_data, support_from_data
 from inspector.views.document import Block, Document, Table, Verdict, describe
-from inspector.views.report.calls import FUNCTIONS, Answers, Call, Outcome, distinct, outcome_of
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 differs only in that it has fewer arguments, and no `xnnpack_ops` in a runtime's support."""
 MAX_UNPACKED = 2**29
 BEGIN, END = "BEGIN TFLITE INSPECTOR REPORT", "END TFLITE INSPECTOR REPORT"
 _MANIFEST = "manifest.json"
 
 
 @dataclass(frozen=True, repr=False)
-class Reproduction(Displayable):
-    view = "report"
-
-    reported: Outcome
-    found: Outcome
+class Reproduction(Result):
+    reported: KeyFacts
+    found: KeyFacts
 
     @property
     def ok(self) -> bool:
         return self.reported == self.found
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
 
 
 @describe.register
@@ -57,16 +61,16 @@ class Step:
     """One result of a report. `step["model"]` is an argument of the call that makes it."""
 
     call: Call
-    outcome: Outcome
+    outcome: KeyFacts
 
     def __getitem__(self, argument: str) -> Any:
         return self.call.arguments[argument]
 
     def rerun(self) -> Any:
-        return self.call.make()
+        return replay(self.call)
 
     def check(self, result: object) -> Reproduction:
-        return Reproduction(self.outcome, outcome_of(result))
+        return Reproduction(self.outcome, key_facts_of(result))
 
     def __repr__(self) -> str:
         return f"<Step {self.call.function}: {self.outcome}>"
@@ -80,7 +84,7 @@ class Bundle:
 
 def pack(steps: Sequence[Step]) -> bytes:
     """A zip. The same steps give the same bytes."""
-    models = list(distinct(model for step in steps for model in step.call.models()).values())
+    models = models_in(step.call for step in steps)
     files = {_model_file(place, model.format): bytes(model) for place, model in enumerate(models)}
     arrays: dict[bytes, str] = {}
 
@@ -96,12 +100,8 @@ def pack(steps: Sequence[Step]) -> bytes:
             case Tolerance():
                 return {"tolerance": asdict(value)}
             case Support():
-                return {
-                    "support": encode(
-                        {k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(value).items()}
-                    )
-                }
-            case Answers():
+                return {"support": encode(support_as_data(value))}
+            case StoredAnswers():
                 return {"answers": encode(value.series)}
             case Mapping():
                 return {"items": [[key, encode(item)] for key, item in value.items()]}
@@ -192,9 +192,9 @@ def _from_text(text: str) -> bytes:
 def _unpack(content: bytes) -> Bundle:
     files = unzipped(content)
     manifest = json.loads(files[_MANIFEST])
-    if manifest["format"] != FORMAT:
+    if manifest["format"] not in (1, FORMAT):
         raise InputError(
-            f"The report is in format {manifest['format']!r}, and this version reads format {FORMAT}. "
+            f"The report is in format {manifest['format']!r}, and this version reads up to format {FORMAT}. "
             "Upgrade tflite-inspector."
         )
     models = tuple(load(files[entry["file"]], name=str(entry["name"])) for entry in manifest["models"])
@@ -212,10 +212,9 @@ def _unpack(content: bytes) -> Bundle:
             case {"tolerance": fields}:
                 return Tolerance(**fields)
             case {"support": fields}:
-                plain = decode(fields)
-                return Support(**plain | {k: frozenset(v) for k, v in plain.items() if isinstance(v, list)})
+                return support_from_data(decode(fields))
             case {"answers": series}:
-                return Answers(decode(series))
+                return StoredAnswers(decode(series))
             case {"items": items}:
                 return {key: decode(item) for key, item in items}
             case list():

@@ -10,11 +10,11 @@ from typing import Any
 
 import inspector
 from inspector.investigate.tolerance import Tolerance
+from inspector.reports.archive import Step, as_text
 from inspector.runtimes.resolve import KERNELS, built_in_names
 from inspector.views.document import Block, Code, Document, Section, Table
 from inspector.views.html import STATIC, escape, render_html
 from inspector.views.markdown import render_markdown
-from inspector.views.report.bundle import Step, as_text
 from inspector.views.text import render_text
 
 MAX_SUMMARY = 65_000
@@ -60,7 +60,7 @@ def page(contents: Contents) -> str:
 
 
 def summary(contents: Contents) -> str:
-    """With the data too, if that fits."""
+    """With the data too, if that fits and the text is whole: the text has to list all that it holds."""
     missing = "\nThe models and inputs are too large for an issue. They are in report.zip.\n"
     for rows, characters in _SHORTER:
         text = "\n".join(
@@ -81,7 +81,8 @@ def summary(contents: Contents) -> str:
         "Save this text to a file, and run `tflite-inspector report --rerun FILE`.\n\n"
         f"```text\n{as_text(contents.archive)}\n```\n\n</details>\n"
     )
-    return text + (data if len(text + data) <= MAX_SUMMARY else missing)
+    is_whole = text == "\n".join(map(render_markdown, contents.documents))
+    return text + (data if is_whole and len(text + data) <= MAX_SUMMARY else missing)
 
 
 def _shortened(blocks: Sequence[Block], rows: int, characters: int) -> Iterator[Block]:
@@ -145,8 +146,9 @@ def _source(step: Step) -> str:
     lines = []
     for name, value in step.call.arguments.items():
         literal = _literal(value)
-        # `retarget` tells a tolerance that was given from its own default.
-        is_default = value == defaults.get(name, ...) or (value == Tolerance() and function != "retarget")
+        # Some functions tell a tolerance that was given from their own default.
+        is_usual_tolerance = value == Tolerance() and function not in ("bisect", "retarget")
+        is_default = value == defaults.get(name, ...) or is_usual_tolerance
         if not (literal and is_default):
             lines.append(f"    {name}={literal or f'step[{name!r}]'},\n")
     return f"inspector.{function}(\n{''.join(lines)})"

@@ -1,0 +1,61 @@
+"""Listing what a report holds. It must hold nothing that its pages do not show or list."""
+
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import metadata
+
+from inspector.investigate.expected import StoredAnswers
+from inspector.model.model import Model
+from inspector.reports.replay import models_in, values_in
+from inspector.results import Call
+from inspector.runtimes.resolve import built_in_names
+from inspector.versioning.support_table import Support
+from inspector.views.document import Block, Cell, Document, Table
+from inspector.views.wording import byte_size, plural
+
+TITLE = "What this report holds"
+
+
+def inventory(calls: Sequence[Call], versions: Mapping[str, str], *, has_seeded_inputs: bool) -> Document:
+    blocks = [*_models(models_in(calls)), *_data(calls, has_seeded_inputs), *_software(versions)]
+    return Document(TITLE, blocks)
+
+
+def _models(models: Sequence[Model]) -> Iterator[Block]:
+    if not models:
+        return
+    rows: list[list[Cell]] = [[m.name, len(m.ops), byte_size(m.size), m.sha256] for m in models]
+    yield Table(["model", "ops", "size", "SHA-256"], rows)
+    yield "Each model is included whole, with the names of its tensors and its description."
+    for model in models:
+        if model.metadata:
+            yield f"Metadata in {model.name}: {', '.join(model.metadata)}."
+        if model.associated_files:
+            yield f"Files appended to {model.name}: {', '.join(model.associated_files)}."
+
+
+def _data(calls: Sequence[Call], has_seeded_inputs: bool) -> Iterator[Block]:
+    if count := sum(len(call.arguments.get("cases") or ()) for call in calls):
+        origin = "seeded for this report" if has_seeded_inputs else "as they were run"
+        yield f"Inputs: {plural(count, 'case')}, {origin}."
+    values = [value for call in calls for value in values_in(call)]
+    if any(isinstance(value, StoredAnswers) for value in values):
+        yield "The values that your `expected` function returned for those inputs."
+    for support in {value.name: value for value in values if isinstance(value, Support)}.values():
+        custom = ", ".join(support.custom_ops) or "none"
+        yield (
+            f"The list of what {support.name} accepts: {plural(len(support.versions), 'builtin op')}, "
+            f"and these custom ops: {custom}."
+        )
+    if any(call.arguments.get("text") for call in calls):
+        yield "Of the text that was diagnosed, only the lines that matched, which are shown."
+
+
+def _software(versions: Mapping[str, str]) -> Iterator[Block]:
+    if versions:
+        yield Table(["runtime", "version"], list(versions.items()))
+    packages = ", ".join(f"{name} {metadata.version(name)}" for name in ("tflite-inspector", "numpy"))
+    system = f"{platform.system()} {platform.machine()}"
+    yield f"Made with {packages} and Python {platform.python_version()}, on {system}."
+    if own := [name for name in versions if name.partition(":")[0] not in built_in_names()]:
+        yield f"To run it, register these runtimes under the same names: {', '.join(own)}."

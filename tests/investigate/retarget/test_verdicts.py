@@ -1,0 +1,109 @@
+"""What "verified" rests on, and what it cost."""
+
+import numpy as np
+import pytest
+
+import inspector
+from inspector.investigate.retarget import formulas, site
+from tests.investigate.retarget.built import ints, one_op, spec
+from tests.shared import fault_file, shared_file
+
+SPECIAL = [np.inf, -np.inf, np.nan, 0, -3, 3]
+
+
+def test_a_kernel_that_is_known_to_be_wrong_is_not_the_judge():
+    model = inspector.load(fault_file("hybrid_depthwise.tflite"))
+    result = inspector.retarget(model, "litert")
+    assert result.status == "verified"
+    x = np.random.default_rng(0).random((1, 6, 6, 8), np.float32)
+    _, weights, bias = model.ops[0].inputs
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
+    exact = np.einsum("bhwcij,ijc->bhwc", windows, weights.dequantized[0]) + bias.data
+    np.testing.assert_allclose(inspector.run(result.model, "litert", x).outputs["y"], exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("target", ["tf-2.2", "tf-2.5"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        fault_file("gelu.tflite"),
+        fault_file("sign.tflite"),
+        one_op("GELU", [spec(8)], spec(8), ("GeluOptions", {"approximate": True})),
+        one_op("RELU_0_TO_1", [spec(8)], spec(8)),
+        one_op("BROADCAST_TO", [spec(8), ints(2, 8)], spec(2, 8)),
+    ],
+)
+def test_a_rewrite_keeps_infinities_and_nan(model, target):
+    model = inspector.load(model)
+    result = inspector.retarget(model, target)
+    x = np.resize(np.float32(SPECIAL), model.inputs[0].shape)
+    (before,), (after,) = (
+        inspector.run(*each, x).outputs.values() for each in [(model, "litert"), (result.model, target)]
+    )
+    assert result.ok
+    np.testing.assert_allclose(after, before, atol=1e-6)
+
+
+def test_a_formula_that_is_wrong_only_at_nan_is_not_verified(monkeypatch):
+    monkeypatch.setattr(formulas, "_keeping_nan", lambda site, x, result: result)
+    assert inspector.retarget(fault_file("sign.tflite"), "tf-2.5").status == "differs"
+
+
+def test_a_bug_in_a_rewrite_is_not_reported_as_an_obstacle(monkeypatch):
+    monkeypatch.setattr(site.Site, "apply", lambda *_: None + 1)
+    with pytest.raises(TypeError):
+        inspector.retarget(fault_file("gelu.tflite"), "tf-2.5", verify=False)
+
+
+def test_the_cost_comes_before_the_rows_and_equal_rows_are_one():
+    builder = inspector.ModelBuilder()
+    first = last = builder.tensor("x", [8])
+    for place in range(30):
+        source, last = last, builder.tensor(f"y{place}", [8])
+        builder.op("SIGN", [source], [last])
+    tree = builder.build([first], [last]).to_tree()
+    tree["buffers"].append({"data": b"plan"})
+    tree["metadata"] = [{"name": "OfflineMemoryAllocation", "buffer": len(tree["buffers"]) - 1}]
+    result = inspector.retarget(builder.build([first], [last]).with_tree(tree), "tf-2.5")
+    head, _, rows = inspector.to_text(result).partition("Rewrites")
+    assert "Size:" in head and "OfflineMemoryAllocation" in head
+    assert rows.count("SIGN v1") == 1 and "and 24 more" in rows
+
+
+def test_a_tolerance_that_widened_itself_is_in_the_first_lines():
+    from tests.investigate.retarget.built import spanning
+
+    wide = spanning((1, 64), -8, 8, "int16")
+    result = inspector.retarget(
+        one_op(
+            "SOFTMAX", [wide], spec(1, 64, dtype="int16", scale=2**-15), ("SoftmaxOptions", {"beta": 1.0})
+        ),
+        "tf-2.2",
+    )
+    assert result.ok and result.widened_tolerance.steps > 1
+    assert "tolerance was widened" in inspector.to_text(result).partition("Rewrites")[0]
+
+
+def test_a_quantized_dimension_beyond_a_biass_rank_is_mended():
+    (path,) = shared_file("models").glob("*/person_detect.tflite")
+    result = inspector.retarget(path, "litert")
+    assert result.ok and [(repair.kind, repair.count) for repair in result.repairs] == [
+        ("quantized-dimension", 14)
+    ]
+    assert inspector.run(result.model).ok and not inspector.run(path).ok
+
+
+def test_a_negative_size_is_mended():
+    model = one_op("NEG", [spec(1, 4)], spec(1, 4))
+    tree = model.to_tree()
+    for tensor in tree["subgraphs"][0]["tensors"]:
+        tensor["shape"] = [-1, 4]
+    result = inspector.retarget(model.with_tree(tree), "litert")
+    assert result.ok and result.model.inputs[0].shape_signature == (-1, 4)
+
+
+def test_an_opcode_that_an_old_release_would_misread_is_mended():
+    model = one_op("NEG", [spec(4)], spec(4))
+    tree = model.to_tree()
+    tree["operator_codes"][0]["deprecated_builtin_code"] = 0
+    assert inspector.retarget(model.with_tree(tree), "tf-2.2").ok
