@@ -93,7 +93,10 @@ def read_text(source: Path | bytes) -> str:
     from charset_normalizer import from_bytes
 
     data = source if isinstance(source, bytes) else source.read_bytes()
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Valid UTF-8 is rarely chance, though a few Chinese words can score better as cp1252.
+    as_utf8 = (each for each in readings if each.encoding == "utf_8" and b"\0" not in data)
+    decoded = next(as_utf8, readings.best())
     if decoded is None:
         raise InputError(f"{'The input' if isinstance(source, bytes) else source} is not text.")
     return str(decoded).replace("\r\n", "\n").replace("\r", "\n")

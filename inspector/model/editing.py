@@ -81,6 +81,14 @@ def set_custom_options(model: Model, selection: Selection, options: Any, replace
         if model.op_table.scalars("large_custom_options_offset")[row]:
             changes[row] |= {"large_custom_options_offset": 0, "large_custom_options_size": 0}
     patch = Patch(model)
+    # The old options may be what the user meant to remove. Other ops can share them.
+    kept = set(np.delete(model.option_starts, list(changes)).tolist())
+    for row in changes:
+        if (
+            model.option_starts[row] not in kept
+            and not model.op_table.scalars("large_custom_options_offset")[row]
+        ):
+            patch.erase(model.option_starts.item(row), model.option_sizes.item(row))
     patch.set_rows(model.root.children("subgraphs"), "operators", changes)
     return patch.apply()
 

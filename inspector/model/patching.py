@@ -49,6 +49,10 @@ class Patch:
                 self._set(places[field].item(row), fields[field], value)
         require_known(self._model, tables.take(np.array(rewritten, int)))
 
+    def erase(self, start: int, size: int) -> None:
+        """Overwrite bytes that nothing will point at any more."""
+        self._writes.append((start, bytes(size)))
+
     def replace_list(self, name: str, entries: list[dict[str, Any]]) -> None:
         """Replace one of the model's own lists of tables, which must be present."""
         root = self._model.root

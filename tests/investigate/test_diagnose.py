@@ -17,7 +17,7 @@ from inspector.investigate.diagnose import MESSAGES
 from inspector.investigate.diagnose.micro import resolver_method
 from inspector.investigate.diagnose.pasted import MAX_CHARACTERS
 from tests.investigate.retarget.built import ints, one_op, spec
-from tests.shared import each_shared, shared_file
+from tests.shared import each_shared, fault_file, shared_file
 
 BANNER = "Edge TPU Compiler version 16.0.384591198\n"
 TOO_OLD = (
@@ -471,3 +471,8 @@ def test_the_command_takes_text_a_file_or_standard_input(tmp_path, capsys):
     command = [sys.executable, "-m", "inspector", "diagnose"]
     piped = subprocess.run(command, input=b"\xff\x81" + TOO_OLD.encode(), capture_output=True)
     assert (piped.returncode, b"fused activation" in piped.stdout) == (1, True)
+
+
+def test_a_few_chinese_words_in_a_log_are_read_as_utf8():
+    log = fault_file("logcat.txt").read_text().rstrip() + " 煌葱袋沧\n"
+    assert diagnose(log.encode()).lines[0].endswith("煌葱袋沧")

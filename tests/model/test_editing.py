@@ -226,3 +226,11 @@ def test_no_large_constant_of_a_real_model_survives_stripping(path):
         ):
             assert tensor.dtype in ("int32", "int64", "string", "bool")
             assert not tensor.quantization
+
+
+def test_replaced_options_do_not_stay_in_the_file():
+    builder = inspector.ModelBuilder()
+    x, y = builder.tensor("x", [1]), builder.tensor("y", [1])
+    builder.op("Mine", [x], [y], custom_options=inspector.encode_options({"key": "top secret"}))
+    edited = builder.build([x], [y]).with_custom_options(0, {"key": "public"})
+    assert edited.ops[0].custom_options["key"] == "public" and b"secret" not in bytes(edited)

@@ -90,6 +90,7 @@ def test_a_hang_is_a_result_and_leaves_no_process(fresh_worker):
     ids=["run", "record", "compare", "compare_each", "localize", "bisect", "reduce", "retarget"],
 )
 def test_a_keyboard_interrupt_ends_the_worker_and_is_raised(call, fresh_worker, tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     threading.Timer(0.7, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         call(endless_loop(), tmp_path)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import inspector
+from inspector.cli.main import main
 from inspector.investigate.retarget import formulas, site
-from tests.investigate.retarget.built import ints, one_op, spec
+from tests.investigate.retarget.built import ints, one_op, spanning, spec
 from tests.shared import fault_file, shared_file
 
 SPECIAL = [np.inf, -np.inf, np.nan, 0, -3, 3]
@@ -70,16 +71,13 @@ def test_the_cost_comes_before_the_rows_and_equal_rows_are_one():
     assert rows.count("SIGN v1") == 1 and "and 24 more" in rows
 
 
-def test_a_tolerance_that_widened_itself_is_in_the_first_lines():
-    from tests.investigate.retarget.built import spanning
+def wide_softmax():
+    output = spec(1, 64, dtype="int16", scale=2**-15)
+    return one_op("SOFTMAX", [spanning((1, 64), -8, 8, "int16")], output, ("SoftmaxOptions", {"beta": 1.0}))
 
-    wide = spanning((1, 64), -8, 8, "int16")
-    result = inspector.retarget(
-        one_op(
-            "SOFTMAX", [wide], spec(1, 64, dtype="int16", scale=2**-15), ("SoftmaxOptions", {"beta": 1.0})
-        ),
-        "tf-2.2",
-    )
+
+def test_a_tolerance_that_widened_itself_is_in_the_first_lines():
+    result = inspector.retarget(wide_softmax(), "tf-2.2")
     assert result.ok and result.widened_tolerance.steps > 1
     assert "tolerance was widened" in inspector.to_text(result).partition("Rewrites")[0]
 
@@ -107,3 +105,9 @@ def test_an_opcode_that_an_old_release_would_misread_is_mended():
     tree = model.to_tree()
     tree["operator_codes"][0]["deprecated_builtin_code"] = 0
     assert inspector.retarget(model.with_tree(tree), "tf-2.2").ok
+
+
+def test_one_step_given_in_the_shell_is_not_widened(tmp_path):
+    path = str(wide_softmax().save(tmp_path / "softmax.tflite"))
+    assert main(["retarget", path, "tf-2.2"]) == 0
+    assert main(["retarget", path, "tf-2.2", "--steps", "1"]) == 1
