@@ -4,7 +4,7 @@ from pathlib import Path
 
 import inspector
 from benchmarks import features, inputs, peers
-from inspector.views.document import Document, Table, Verdict
+from inspector.views.render.document import Document, Table, Verdict
 
 
 def show(title, headers, rows):

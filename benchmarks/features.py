@@ -6,7 +6,7 @@ from pathlib import Path
 import inspector
 from benchmarks import inputs
 from benchmarks.timing import command, peak_allocation, side_by_side
-from inspector.views.wording import duration
+from inspector.views.render.wording import duration
 
 SIZES = (200, 5_000, 50_000)
 GROWTH_HEADERS = [

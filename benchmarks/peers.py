@@ -14,7 +14,7 @@ import inspector
 from benchmarks import inputs
 from benchmarks.timing import command, peak_resident, side_by_side
 from inspector.runtimes.resolve import obtain
-from inspector.views.wording import byte_size, duration
+from inspector.views.render.wording import byte_size, duration
 
 HEADERS = ["work", "ours", "peer", "peer's time", "result", "target", "met"]
 RUNTIMES = ("stock", "patched", "tf-2.5")

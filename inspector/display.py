@@ -15,10 +15,10 @@ class Displayable:
     __slots__ = ()
 
     view: ClassVar[str] = ""
-    """The module of `inspector.views` that registers `describe` for this class, if another does."""
+    """The module of `views.results` that registers `describe` for this class, if not its own."""
 
     def __repr__(self) -> str:
-        return str(call_view("render", "to_text", self))
+        return str(call_view("render.formats", "to_text", self))
 
     def _repr_html_(self) -> str:
-        return str(call_view("render", "to_html", self))
+        return str(call_view("render.formats", "to_html", self))

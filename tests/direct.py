@@ -8,7 +8,7 @@ import pytest
 
 import inspector
 from inspector.errors import UnavailableError
-from inspector.runtimes.seeded import seeded_cases
+from inspector.runtimes.inputs.seeded import seeded_cases
 
 _SCRIPT = """
 import pickle

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from inspector.model.builder import ModelBuilder
+from inspector.model.edit.builder import ModelBuilder
 from inspector.model.loading import load
 from inspector.model.schema import schema_for
-from inspector.model.writer import write_model
+from inspector.model.wire.writer import write_model
 
 
 def unary(op, shape=(1, 4), dtype="float32", version=1, **quantization):

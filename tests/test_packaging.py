@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from inspector.runtimes.conda_python import python_in
+from inspector.runtimes.install.conda_python import python_in
 
 ROOT = Path(__file__).parent.parent
 USE = """
 import pathlib, shutil, sys, inspector
-from inspector.cli.lab import TOUR, notebook_folder
-from inspector.runtimes.wheel_edits import read_edits
+from inspector.cli.commands.lab import TOUR, notebook_folder
+from inspector.runtimes.install.wheel_edits import read_edits
 assert pathlib.Path(inspector.__file__).is_relative_to(sys.prefix)
 model = inspector.example("product")
 model.save("model é.tflite")
@@ -52,7 +52,7 @@ def test_pip_installs_the_last_commit_with_the_newest_dependencies(version, tmp_
     call(
         sys.executable,
         "-m",
-        "inspector.runtimes.conda_python",
+        "inspector.runtimes.install.conda_python",
         version,
         tmp_path / "python",
         tmp_path / "downloads",

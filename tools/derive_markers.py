@@ -17,7 +17,7 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from inspector.model.schema import schema_for
-from inspector.runtimes.catalogue import releases
+from inspector.runtimes.install.catalogue import releases
 from inspector.runtimes.resolve import obtain
 from inspector.versioning.fingerprint.containers import native_binaries
 from inspector.versioning.fingerprint.markers import MARKERS_FILE, Searcher

@@ -1,4 +1,4 @@
-"""Write inspector/runtimes/catalogue.json: each release's official wheels, and its pinned dependencies."""
+"""Write the catalogue of runtimes: each release's official wheels, and its pinned dependencies."""
 
 import json
 import subprocess
@@ -10,9 +10,9 @@ from packaging.utils import parse_wheel_filename
 from pypi_simple import ACCEPT_JSON_ONLY, PyPISimple
 from uv import find_uv_bin
 
-from inspector.runtimes.conda_python import install_python
+from inspector.runtimes.install.conda_python import install_python
 
-OUTPUT = Path(__file__).parent.parent / "inspector" / "runtimes" / "catalogue.json"
+OUTPUT = Path(__file__).parent.parent / "inspector" / "runtimes" / "install" / "catalogue.json"
 
 # The first release of a minor version is what a device or an app most often froze on, so the early
 # ones stay at .0. 2.5.0 is inside the Edge TPU compiler, and 2.10.1 is the one that gets patched.

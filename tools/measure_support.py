@@ -6,8 +6,8 @@ python tools/measure_support.py tf-2.7 litert    only these; the other entries a
 
 import sys
 
-from inspector.runtimes.catalogue import releases
-from inspector.runtimes.probe import probe
+from inspector.runtimes.install.catalogue import releases
+from inspector.runtimes.probe.asking import probe
 from inspector.versioning.support import SHIPPED_TABLE, shipped
 from inspector.versioning.support_table import write_table
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from inspector.targets import edgetpu_rules
-from inspector.targets import gpu_delegate_rules as delegate
-from inspector.targets import gpu_offline_rules as offline
+from inspector.targets.edgetpu import rules as edgetpu_rules
+from inspector.targets.gpu import delegate_rules as delegate
+from inspector.targets.gpu import offline_rules as offline
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = "Written from the tables in the code by `python tools/write_rule_tables.py`."

@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
-            command = import_module(f"inspector.cli.{name.replace('-', '_')}")
+            command = import_module(f"inspector.cli.commands.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(main=command.main)
     arguments = parser.parse_args(words)

@@ -6,8 +6,8 @@ import io
 import json
 import sys
 
-from inspector.views.document import printable
-from inspector.views.render import to_json, to_text
+from inspector.views.render.document import printable
+from inspector.views.render.formats import to_json, to_text
 
 NOTHING_FOUND, FINDINGS, COULD_NOT = 0, 1, 2
 _IN_ASCII = {"✓": "+", "✗": "x", "→": "->", "…": "...", "µ": "u"}

@@ -8,9 +8,9 @@ from inspector.conversion.request import Source, build_request
 from inspector.errors import ConversionError, UnavailableError
 from inspector.model.loading import load
 from inspector.model.model import Model
-from inspector.runtimes import pool
-from inspector.runtimes.client import Worker, WorkerFailure
 from inspector.runtimes.resolve import Runtime, choose, obtain
+from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.client import Worker, WorkerFailure
 
 TASK = Path(__file__).with_name("convert_task.py")
 MAX_MESSAGE = 3000

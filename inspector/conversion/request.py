@@ -11,7 +11,7 @@ import numpy as np
 
 from inspector.conversion.functions import pack_function
 from inspector.errors import InputError
-from inspector.runtimes.inputs import snapshots
+from inspector.runtimes.inputs.fitting import snapshots
 
 Source: TypeAlias = str | os.PathLike[str] | Any
 Quantize = Literal["float", "float16", "dynamic", "int8", "16x8"]

@@ -21,8 +21,8 @@ from inspector.model.graph import Op
 from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.results import Basis, Result
-from inspector.runtimes import pool
-from inspector.runtimes.client import WorkerFailure
+from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.client import WorkerFailure
 
 TASKS = [TASK, *(Path(__file__).parent / "tracing" / name for name in ("mlir_task.py", "record_task.py"))]
 _BLAMED_OP = re.compile(r"'(\w+\.[\w.]+)' op |legalize operation '([\w.]+)'|supported for op: '?(\w+)")
@@ -121,7 +121,7 @@ class Trace(Result):
 
     def widget(self) -> Any:
         """Step through the passes that changed something."""
-        return call_view("trace_widget", "trace_widget", self)
+        return call_view("widgets.trace", "trace_widget", self)
 
     def _history(
         self,

@@ -10,11 +10,11 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from inspector.diffing.digests import lookup, mix
 from inspector.diffing.flow import LEVELS, Flow, Level
 from inspector.diffing.matching import FREE, Labels, Matching
 from inspector.diffing.repair import repair
-from inspector.model.wire import Ints
+from inspector.model.digests import lookup, mix
+from inspector.model.wire.reader import Ints
 
 CONVINCING_RUN = 4
 """So many equal labels in a row are paired even where nothing around them is."""

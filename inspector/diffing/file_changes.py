@@ -6,8 +6,8 @@ from typing import Any
 
 from inspector.diffing.changes import Change, differing_keys
 from inspector.errors import ModelError
+from inspector.model.edit.tree import OUTSIDE_MARK
 from inspector.model.model import Model
-from inspector.model.tree import OUTSIDE_MARK
 
 MIN_RUNTIME, CONVERSION = "min_runtime_version", "CONVERSION_METADATA"
 

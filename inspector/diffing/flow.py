@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from inspector.diffing.digests import Digests, ModelDigests, lookup, mix, sum_by
+from inspector.model.digests import Digests, ModelDigests, lookup, mix, sum_by
 
 if TYPE_CHECKING:
     from inspector.model.graph import Op, Subgraph, Tensor
-    from inspector.model.wire import Ints
+    from inspector.model.wire.reader import Ints
 
 Level = Literal["exact", "unweighted", "shaped", "named"]
 LEVELS: tuple[Level, ...] = ("exact", "unweighted", "shaped", "named")

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.diffing.changes import Change, Kind, moved, place
-from inspector.diffing.digests import lookup
 from inspector.diffing.flow import Flow, Ports
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change, op_changes
 from inspector.diffing.state import order_changes
 from inspector.diffing.tensor_changes import tensor_changes
+from inspector.model.digests import lookup
 
 if TYPE_CHECKING:
     from inspector.model.graph import Tensor
-    from inspector.model.wire import Ints
+    from inspector.model.wire.reader import Ints
 
 MAX_ORIGINS = 16
 

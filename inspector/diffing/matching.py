@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.diffing.digests import Digests, mix
 from inspector.diffing.flow import Flow
+from inspector.model.digests import Digests, mix
 
 if TYPE_CHECKING:
-    from inspector.model.wire import Ints
+    from inspector.model.wire.reader import Ints
 
 FREE = -1
 LOOK_THROUGH = 64

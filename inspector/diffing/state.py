@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from inspector.diffing.changes import Change
-from inspector.diffing.digests import lookup
 from inspector.diffing.flow import Flow
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change
+from inspector.model.digests import lookup
 
 READERS = frozenset({"READ_VARIABLE", "HASHTABLE_FIND", "HASHTABLE_SIZE"})
 """Any other op that is given a variable is taken to write it."""

@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Iterator
 
 from inspector.diffing.alignment import align
 from inspector.diffing.changes import Change
-from inspector.diffing.digests import ModelDigests
 from inspector.diffing.flow import Flow
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change
 from inspector.model.calls import SubgraphCall
+from inspector.model.digests import ModelDigests
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inspector.diffing.changes import Change, Kind, Magnitude, differing_keys, place, same
-from inspector.diffing.digests import TENSOR_REFERENCES
 from inspector.errors import ModelError
+from inspector.model.digests import TENSOR_REFERENCES
 from inspector.model.graph import plain_fields
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from inspector.errors import InputError
-from inspector.investigate.slicing import Slicer
+from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inspector.errors import InputError
-from inspector.investigate.slicing import Piece
-from inspector.runtimes.compiler import compile_edgetpu, is_compiled
-from inspector.runtimes.inputs import Arrays
+from inspector.model.edit.slicing import Piece
+from inspector.runtimes.edgetpu.compiler import compile_edgetpu, is_compiled
+from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.resolve import Choice, choose
 from inspector.runtimes.run import Run, run_cases
-from inspector.targets.edgetpu_mapping import Mapping
+from inspector.targets.edgetpu.mapping import Mapping
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from inspector.model.calls import subgraph_fields
 from inspector.model.lists import Handles, OpList, TensorList
 from inspector.model.opcodes import Opcode
 from inspector.model.quantization import Blockwise, Quantization
-from inspector.model.wire import Ints, Tables, Vectors
+from inspector.model.wire.reader import Ints, Tables, Vectors
 
 if TYPE_CHECKING:
     from inspector.model.model import Model

@@ -9,8 +9,8 @@ from inspector.files import MODEL_IDENTIFIERS
 from inspector.model.foreign import explain_foreign
 from inspector.model.model import Model
 from inspector.model.schema import Format, schema_for
-from inspector.model.source import Source, open_source
-from inspector.model.wire import Wire
+from inspector.model.wire.reader import Wire
+from inspector.model.wire.source import Source, open_source
 
 ModelLike: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
 

@@ -7,8 +7,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from inspector.model.schema import Field, Schema, nested_schema
-from inspector.model.source import Source
-from inspector.model.wire import Wire
+from inspector.model.wire.reader import Wire
+from inspector.model.wire.source import Source
 
 if TYPE_CHECKING:
     from inspector.model.model import Model

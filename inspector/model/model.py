@@ -19,12 +19,12 @@ from inspector.model.graph import Op, Subgraph, Tensor, version_rules
 from inspector.model.lists import OpList, TensorList
 from inspector.model.opcodes import Opcode, read_opcode
 from inspector.model.signatures import Signature, read_signature
-from inspector.model.source import CHUNK, Source
-from inspector.model.wire import Ints, Tables, Wire, decode_text
+from inspector.model.wire.reader import Ints, Tables, Wire, decode_text
+from inspector.model.wire.source import CHUNK, Source
 
 if TYPE_CHECKING:
     from inspector.model.archive import Archive
-    from inspector.model.editing import Selection
+    from inspector.model.edit.fields import Selection
     from inspector.model.metadata import ConversionMetadata
     from inspector.model.problems import Problem
 
@@ -280,31 +280,31 @@ class Model(Displayable):
 
     def with_version(self, ops: Selection, version: int) -> Model:
         """A copy in which an op, several ops, or all ops of a name declare another version."""
-        from inspector.model.editing import set_version
+        from inspector.model.edit.fields import set_version
 
         return set_version(self, ops, version)
 
     def with_custom_options(self, ops: Selection, options: Any, *, replace: bool = False) -> Model:
         """A copy with other custom options. A mapping changes only its own keys, unless `replace` is set."""
-        from inspector.model.editing import set_custom_options
+        from inspector.model.edit.fields import set_custom_options
 
         return set_custom_options(self, ops, options, replace)
 
     def with_min_runtime(self, release: str) -> Model:
         """A copy that stores another `min_runtime_version`."""
-        from inspector.model.editing import set_min_runtime
+        from inspector.model.edit.fields import set_min_runtime
 
         return set_min_runtime(self, release)
 
     def strip_weights(self, *, remove: bool = False) -> Model:
         """A copy whose weights are zero, which still runs. With `remove` they are gone, and it does not."""
-        from inspector.model.anonymizing import replace_weights
+        from inspector.model.edit.anonymizing import replace_weights
 
         return replace_weights(self, "nothing" if remove else "zeros")
 
     def randomize_weights(self, seed: int = 0) -> Model:
         """A copy whose weights are random numbers that owe nothing to the real ones."""
-        from inspector.model.anonymizing import replace_weights
+        from inspector.model.edit.anonymizing import replace_weights
 
         return replace_weights(self, "random", seed)
 
@@ -313,7 +313,7 @@ class Model(Displayable):
 
         Replace its arrays rather than writing to them. `strict` refuses a model that the tree cannot hold.
         """
-        from inspector.model.tree import read_tree
+        from inspector.model.edit.tree import read_tree
 
         return read_tree(self, strict)
 
@@ -326,7 +326,7 @@ class Model(Displayable):
         outside: bool = False,
     ) -> Model:
         """A model of this format from an edited tree. `outside` stores weights after the flatbuffer."""
-        from inspector.model.tree import write_tree
+        from inspector.model.edit.tree import write_tree
 
         content = write_tree(tree, self.schema, outside)
         if keep_files:

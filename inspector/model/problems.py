@@ -13,7 +13,7 @@ from inspector.errors import ModelError
 from inspector.model.dtypes import BITS, is_float
 from inspector.model.graph import Op, Tensor, version_rules
 from inspector.model.options.kernels import is_control_flow
-from inspector.model.wire import Ints, Tables, Vectors
+from inspector.model.wire.reader import Ints, Tables, Vectors
 
 if TYPE_CHECKING:
     from inspector.model.model import Model

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from inspector.errors import ModelError
 from inspector.model.dtypes import BITS, numpy_dtype
-from inspector.model.wire import SMALL
+from inspector.model.wire.reader import SMALL
 
 if TYPE_CHECKING:
     from inspector.model.graph import Tensor

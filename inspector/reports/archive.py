@@ -15,16 +15,16 @@ from typing import Any
 
 import numpy as np
 
+from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError
 from inspector.files import read_text
-from inspector.investigate.expected import StoredAnswers
-from inspector.investigate.tolerance import Tolerance
+from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.reports.replay import FUNCTIONS, key_facts_of, models_in, replay
 from inspector.results import Basis, Call, KeyFacts, Result
 from inspector.versioning.support_table import Support, support_as_data, support_from_data
-from inspector.views.document import Block, Document, Table, Verdict, describe
+from inspector.views.render.document import Block, Document, Table, Verdict, describe
 
 FORMAT = 2
 """Format 1 differs only in that it has fewer arguments, and no `xnnpack_ops` in a runtime's support."""

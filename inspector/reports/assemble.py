@@ -12,7 +12,7 @@ import numpy as np
 from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.files import atomic_write
-from inspector.investigate.expected import StoredAnswers
+from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
 from inspector.reports import formats, inventory
 from inspector.reports.archive import MAX_UNPACKED, pack, unzipped, zipped
@@ -21,9 +21,9 @@ from inspector.reports.replay import call_of, distinct, held_by, models_in, part
 from inspector.reports.sharing import Sharing, Weights
 from inspector.reports.weights import WeightSearch, has_weights
 from inspector.results import Call
-from inspector.views.document import Block, Document, Section, Verdict, describe
-from inspector.views.render import to_text
-from inspector.views.wording import byte_size
+from inspector.views.render.document import Block, Document, Section, Verdict, describe
+from inspector.views.render.formats import to_text
+from inspector.views.render.wording import byte_size
 
 MAX_MODEL_BYTES = MAX_UNPACKED // 2
 MAX_ARCHIVE = 50_000_000

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import inspector
-from inspector.investigate.tolerance import Tolerance
+from inspector.accuracy.tolerance import Tolerance
 from inspector.reports.archive import Step, as_text
 from inspector.runtimes.resolve import KERNELS, built_in_names
-from inspector.views.document import Block, Code, Document, Section, Table
-from inspector.views.html import STATIC, escape, render_html
-from inspector.views.markdown import render_markdown
-from inspector.views.text import render_text
+from inspector.views.render.document import Block, Code, Document, Section, Table
+from inspector.views.render.html import STATIC, escape, render_html
+from inspector.views.render.markdown import render_markdown
+from inspector.views.render.text import render_text
 
 MAX_SUMMARY = 65_000
 """GitHub takes 65,536 characters in an issue."""

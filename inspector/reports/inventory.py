@@ -4,14 +4,14 @@ import platform
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 
-from inspector.investigate.expected import StoredAnswers
+from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
 from inspector.reports.replay import models_in, values_in
 from inspector.results import Call
 from inspector.runtimes.resolve import built_in_names
 from inspector.versioning.support_table import Support
-from inspector.views.document import Block, Cell, Document, Table
-from inspector.views.wording import byte_size, plural
+from inspector.views.render.document import Block, Cell, Document, Table
+from inspector.views.render.wording import byte_size, plural
 
 TITLE = "What this report holds"
 

@@ -14,7 +14,7 @@ from inspector.errors import ModelError
 from inspector.files import cache_folder, config_folder
 from inspector.model.model import Model
 from inspector.reports.paths import PathFinder
-from inspector.views.document import Block, Cell, Code, Document, Picture, Section, Table, Verdict
+from inspector.views.render.document import Block, Cell, Code, Document, Picture, Section, Table, Verdict
 
 _COMMON_USERS = frozenset({"root", "user", "admin", "runner", "ubuntu", "pi", "jovyan", "mendel"})
 """They identify no one, and some are everyday words."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from inspector.errors import InputError
-from inspector.investigate.expected import StoredAnswers
+from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
 from inspector.reports.archive import Step
 from inspector.reports.formats import Part
@@ -23,10 +23,10 @@ from inspector.reports.replay import (
 )
 from inspector.reports.weights import WeightSearch, has_weights
 from inspector.results import Call, KeyFacts, Result
+from inspector.runtimes.inputs.seeded import seeded_cases
 from inspector.runtimes.run import Run
-from inspector.runtimes.seeded import seeded_cases
 from inspector.versioning.support_table import Support
-from inspector.views.document import Document, Section, document_of
+from inspector.views.render.document import Document, Section, document_of
 
 Weights = Literal["keep", "random", "zeros"]
 

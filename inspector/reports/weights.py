@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from inspector.errors import ModelError
-from inspector.model.anonymizing import COMPILED_OPS, weights_of
 from inspector.model.dtypes import is_float
+from inspector.model.edit.anonymizing import COMPILED_OPS, weights_of
 from inspector.model.model import Model
 
 SAMPLES = 8

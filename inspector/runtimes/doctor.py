@@ -9,13 +9,14 @@ from functools import partial
 from inspector.errors import InspectorError, UnavailableError
 from inspector.files import cache_folder
 from inspector.results import Basis, Judged, Result
-from inspector.runtimes import pool, store
-from inspector.runtimes.client import WorkerFailure
-from inspector.runtimes.compiler import compiler_version, find_compiler
 from inspector.runtimes.delegates import Delegate
-from inspector.runtimes.edgetpu import require_device
+from inspector.runtimes.edgetpu.compiler import compiler_version, find_compiler
+from inspector.runtimes.edgetpu.runner import require_device
+from inspector.runtimes.install import store
 from inspector.runtimes.manage import list_runtimes
 from inspector.runtimes.resolve import choose, obtain
+from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.client import WorkerFailure
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,7 @@ from typing import Any, Literal
 
 from inspector.display import Displayable
 from inspector.errors import InputError, UnavailableError
-from inspector.runtimes import pool, registry, store
-from inspector.runtimes.catalogue import releases, this_platform
-from inspector.runtimes.client import WorkerFailure
-from inspector.runtimes.compiler import compile_edgetpu
+from inspector.runtimes import registrations as registry
 from inspector.runtimes.delegates import (
     EDGETPU_INTERPRETER,
     LINUX_EDGETPU_LIBRARY,
@@ -21,9 +18,14 @@ from inspector.runtimes.delegates import (
     delegate_record,
     edgetpu_library,
 )
-from inspector.runtimes.probe import forget_probe, probe_registered
+from inspector.runtimes.edgetpu.compiler import compile_edgetpu
+from inspector.runtimes.install import store
+from inspector.runtimes.install.catalogue import releases, this_platform
+from inspector.runtimes.probe.asking import forget_probe, probe_registered
 from inspector.runtimes.resolve import RECORDING_SUFFIX, built_in_names, choose, obtain, own_runtime
-from inspector.runtimes.worker import PACKAGES
+from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.client import WorkerFailure
+from inspector.runtimes.workers.worker import PACKAGES
 
 State = Literal["included", "installed", "not installed", "no wheel", "registered", "damaged"]
 

@@ -21,10 +21,10 @@ from inspector.files import atomic_write
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs import Arrays, as_cases
+from inspector.runtimes.inputs.fitting import Arrays, as_cases
+from inspector.runtimes.inputs.seeded import case_count, default_count, seeded_cases
 from inspector.runtimes.resolve import RECORDING_SUFFIX
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, RunStatus, run
-from inspector.runtimes.seeded import case_count, default_count, seeded_cases
 
 FORMAT = 1
 MAX_BYTES = 2**31

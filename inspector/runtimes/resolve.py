@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from inspector.errors import UnavailableError, UnknownRuntimeError, did_you_mean
-from inspector.runtimes import registry, store
-from inspector.runtimes.catalogue import releases
+from inspector.runtimes import registrations as registry
 from inspector.runtimes.delegates import EDGETPU_INTERPRETER, Delegate, delegate_from_record, edgetpu_library
-from inspector.runtimes.ssh import ssh_command
+from inspector.runtimes.install import store
+from inspector.runtimes.install.catalogue import releases
+from inspector.runtimes.workers.ssh import ssh_command
 
-WORKER_SCRIPT = Path(__file__).with_name("worker.py")
+WORKER_SCRIPT = Path(__file__).parent / "workers" / "worker.py"
 KERNELS = ("reference", "optimized", "xnnpack")
 RECORDING_SUFFIX = ".recording"
 
@@ -110,9 +111,9 @@ def obtain(name: str, *, install: bool = True) -> Runtime:
         raise UnavailableError(f"{name} is not installed.")
     # The installers are imported only now: they take longer to import than a warm run takes.
     if name == "patched":
-        from inspector.runtimes.patched import build_patched
+        from inspector.runtimes.install.patched import build_patched
 
         return build_patched(rebuild=False).runtime
-    from inspector.runtimes.install import install_release
+    from inspector.runtimes.install.installation import install_release
 
     return install_release(releases()[name])

@@ -12,11 +12,11 @@ from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.results import Basis, Call, KeyFacts, Result
-from inspector.runtimes.client import WorkerFailure
-from inspector.runtimes.inputs import Arrays, as_cases, fit_case, real_values
-from inspector.runtimes.interpreter import open_interpreter
+from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case, real_values
+from inspector.runtimes.inputs.seeded import case_count, seeded_cases
 from inspector.runtimes.resolve import Choice, choose
-from inspector.runtimes.seeded import case_count, seeded_cases
+from inspector.runtimes.workers.client import WorkerFailure
+from inspector.runtimes.workers.interpreter import open_interpreter
 
 RunStatus = Literal["ok", "rejected", "failed", "crashed", "timeout", "unavailable"]
 

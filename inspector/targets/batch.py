@@ -12,7 +12,7 @@ from inspector.model.loading import load
 from inspector.results import Basis, Judged, Result, weakest_basis
 from inspector.targets.check import Target, check, resolve_target
 from inspector.targets.findings import Check
-from inspector.targets.release import ReleaseMatrix, check_releases
+from inspector.targets.release.check import ReleaseMatrix, check_releases
 
 
 @dataclass(frozen=True)

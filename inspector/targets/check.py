@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 from inspector.errors import InputError, UnknownRuntimeError, did_you_mean
 from inspector.model.loading import ModelLike, load
 from inspector.targets.findings import Check
-from inspector.targets.op_list import OpListSource, op_list
-from inspector.targets.release import check_release
-from inspector.targets.release import check_releases as check_releases
+from inspector.targets.release.check import check_release
+from inspector.targets.release.check import check_releases as check_releases
+from inspector.targets.release.op_list import OpListSource, op_list
 from inspector.versioning.support import support_for
 from inspector.versioning.support_table import Support
 

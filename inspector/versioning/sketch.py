@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from inspector.model.builder import ModelBuilder
+from inspector.model.edit.builder import ModelBuilder
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.versioning import traits

@@ -1,4 +1,4 @@
-"""What each runtime accepts, as measured by `inspector.runtimes.probe`.
+"""What each runtime accepts, as measured by `inspector.runtimes.probe.asking`.
 
 The releases' table ships with the package. A registered runtime's is kept beside its registration.
 """

@@ -61,7 +61,7 @@ def test_an_unreadable_file_does_not_stop_the_others_and_does_not_pass(tmp_path,
 def test_a_check_does_not_even_import_what_starts_runtimes():
     code = "import sys, inspector; inspector.check('models/old.tflite', 'tf-2.5'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "inspector.targets.release" in modules
+    assert "inspector.targets.release.check" in modules
     assert "inspector.runtimes" not in modules
 
 

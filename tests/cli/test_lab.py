@@ -1,4 +1,4 @@
-from inspector.cli import lab
+from inspector.cli.commands import lab
 from inspector.cli.main import main
 from inspector.files import bundled_folder
 

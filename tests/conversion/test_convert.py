@@ -9,9 +9,9 @@ import pytest
 import inspector
 from inspector.cli.main import main
 from inspector.errors import ConversionError, InputError, UnavailableError
-from inspector.runtimes import pool
-from inspector.runtimes.catalogue import releases
+from inspector.runtimes.install.catalogue import releases
 from inspector.runtimes.resolve import obtain
+from inspector.runtimes.workers import pool
 
 WEIGHTS = np.random.default_rng(0).uniform(-1, 1, (64, 32)).astype("f4")
 SAMPLES = np.random.default_rng(1).uniform(-1, 1, (20, 1, 64)).astype("f4")

@@ -4,7 +4,7 @@ from inspector.conversion.tracing.dumps import read_dumps
 from inspector.conversion.tracing.ir import IrOp, IrReader, Node, Snapshot
 from inspector.conversion.tracing.replay import replay
 from inspector.conversion.tracing.steps import Steps
-from inspector.views.render import to_text
+from inspector.views.render.formats import to_text
 
 CALLER = 'fused["StatefulPartitionedCall:", "call"]'
 

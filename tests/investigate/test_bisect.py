@@ -6,7 +6,7 @@ import pytest
 
 import inspector
 from inspector.errors import InputError, UnavailableError
-from inspector.investigate.release_search import ReleaseSearch
+from inspector.investigate.bisect.release_search import ReleaseSearch
 from tests.investigate.networks import buried_product, chain, division_by_zero
 from tests.shared import shared_file
 
@@ -35,7 +35,7 @@ def test_a_buried_product_changes_between_2_6_and_2_7_and_no_other_old_release_i
 
 
 def test_the_change_is_found_without_any_prediction(monkeypatch):
-    monkeypatch.setattr("inspector.investigate.bisect._predicted_changes", lambda *_: [])
+    monkeypatch.setattr("inspector.investigate.bisect.bisect._predicted_changes", lambda *_: [])
     found = inspector.bisect(buried_product(), releases=FEW)
     assert (found.before, found.after) == ("tf-2.6", "tf-2.7")
 

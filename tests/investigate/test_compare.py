@@ -9,7 +9,7 @@ import pytest
 import inspector
 from inspector.cli.main import main
 from inspector.errors import InputError
-from inspector.investigate.reduce_prod import investigate
+from inspector.investigate.patch_demo import investigate
 from tests.shared import each_tflite
 from tests.small_models import subtraction, two_outputs, unary
 

@@ -5,8 +5,8 @@ import pytest
 
 import inspector
 from inspector.errors import InputError, RunError
-from inspector.investigate import activations
-from inspector.investigate.slicing import Slicer
+from inspector.investigate.localize import activations
+from inspector.model.edit.slicing import Slicer
 from inspector.runtimes.manage import register_delegate, register_edgetpu
 from tests.direct import skip_unless_litert_runs
 from tests.investigate.networks import (

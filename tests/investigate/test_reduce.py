@@ -6,9 +6,9 @@ import pytest
 
 import inspector
 from inspector.errors import InputError, UnavailableError
-from inspector.investigate.failures import gist
-from inspector.investigate.reduce import NoFailureError
-from inspector.investigate.shrinking import shrink
+from inspector.investigate.reduce.failures import gist
+from inspector.investigate.reduce.reduce import NoFailureError
+from inspector.investigate.reduce.shrinking import shrink
 from inspector.model.opcodes import opcode_entry
 from tests.investigate.networks import (
     buried_product,

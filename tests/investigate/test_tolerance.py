@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.investigate.tolerance import Tolerance, measure
+from inspector.accuracy.tolerance import Tolerance, measure
 
 NAN, INF = np.nan, np.inf
 

@@ -8,7 +8,7 @@ from flatbuffers import flexbuffers
 
 import inspector
 from inspector.errors import InputError, ModelError
-from inspector.model import patching
+from inspector.model.edit import patching
 from inspector.model.schema import Field, schema_for
 from tests.direct import skip_unless_litert_runs
 from tests.model.samples import WEIGHTS, dense, edited, outputs, with_files

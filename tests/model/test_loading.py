@@ -12,7 +12,7 @@ import pytest
 
 import inspector
 from inspector.errors import ModelError
-from inspector.model import source
+from inspector.model.wire import source
 from tests.model.samples import WEIGHTS, dense, edited, with_files
 
 

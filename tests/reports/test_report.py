@@ -17,7 +17,7 @@ import inspector
 from inspector.cli.main import main
 from inspector.reports.archive import BEGIN, END, unzipped, zipped
 from inspector.reports.privacy import Scrubber
-from inspector.views.document import Document, Table
+from inspector.views.render.document import Document, Table
 from tests.investigate.retarget.built import one_op, product, spanning, spec
 
 ON = ["litert", "tf-2.5"]

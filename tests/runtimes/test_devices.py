@@ -7,7 +7,7 @@ import pytest
 import inspector
 from inspector.cli.main import main
 from inspector.errors import InputError, RunError
-from inspector.runtimes import compiler
+from inspector.runtimes.edgetpu import compiler
 from tests.runtimes.stand_ins import build_delegate, install_compiler
 from tests.small_models import two_outputs, unary
 

@@ -11,7 +11,7 @@ import inspector
 from inspector.cli.main import main
 from inspector.errors import InputError, UnavailableError, UnknownRuntimeError
 from inspector.files import config_folder
-from inspector.runtimes import catalogue, store
+from inspector.runtimes.install import catalogue, store
 from tests.runtimes.test_workers import wait_until
 from tests.small_models import unary
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import inspector
-from inspector.runtimes.catalogue import releases as catalogue
-from inspector.runtimes.probe import probe
-from inspector.runtimes.probe_questions import measure
+from inspector.runtimes.install.catalogue import releases as catalogue
+from inspector.runtimes.probe.asking import probe
+from inspector.runtimes.probe.questions import measure
 from inspector.versioning.support import (
     SHIPPED_TABLE,
     first_release,

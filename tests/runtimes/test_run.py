@@ -3,8 +3,8 @@ import pytest
 
 import inspector
 from inspector.errors import InputError, RunError, UnknownRuntimeError
-from inspector.runtimes.catalogue import releases
-from inspector.runtimes.seeded import seeded_cases
+from inspector.runtimes.inputs.seeded import seeded_cases
+from inspector.runtimes.install.catalogue import releases
 from tests.shared import shared_file
 from tests.small_models import accumulator, lookup, subtraction, unary
 

@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 import inspector
-from inspector.runtimes import pool, worker
 from inspector.runtimes.resolve import obtain
+from inspector.runtimes.workers import pool, worker
 from tests.small_models import crasher, endless_loop, subtraction, unary
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from inspector.runtimes import pool
 from inspector.runtimes.resolve import obtain
+from inspector.runtimes.workers import pool
 
 TASK = Path(__file__).with_name("delegates_task.py")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import inspector
-from inspector.targets.dynamic import ALWAYS_DYNAMIC, FOLDED_EARLY, SIZED_BY_DATA, dynamic_origins
+from inspector.targets.placement.dynamic import ALWAYS_DYNAMIC, FOLDED_EARLY, SIZED_BY_DATA, dynamic_origins
 from tests.shared import shared_file
 from tests.targets.oracles import ask
 from tests.targets.sketches import Sketch as S

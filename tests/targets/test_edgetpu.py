@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import inspector
-from inspector.targets.edgetpu_rules import EDGETPU_RULES
+from inspector.targets.edgetpu.rules import EDGETPU_RULES
 from tests.shared import shared_file
 from tests.targets.sketches import Sketch as S
 from tests.targets.sketches import graph, indices, kinds

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import inspector
-from inspector.targets.gpu import gpu_rules
+from inspector.targets.gpu.check import gpu_rules
 from tests.shared import shared_file
 from tests.targets.gpu_cases import DELEGATE_CASES, NEIGHBOUR_RULES, OFFLINE_CASES
 from tests.targets.oracles import ask

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from inspector import InspectorError, check, op_list
-from inspector.runtimes import probe_models
+from inspector.runtimes.probe import models as probe_models
 from tests.targets.test_release import one_op
 
 TEXT = """# our firmware

@@ -9,8 +9,8 @@ from ai_edge_litert.interpreter import Interpreter
 
 import inspector
 from inspector.errors import InspectorError
-from inspector.targets.nodes import Nodes, ops_named
-from inspector.targets.partition import partitions_of
+from inspector.targets.placement.nodes import Nodes, ops_named
+from inspector.targets.placement.partition import partitions_of
 from tests.shared import each_model
 from tests.targets.gpu_cases import DELEGATE_CASES, OFFLINE_CASES
 from tests.targets.sketches import graph, indices

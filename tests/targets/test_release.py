@@ -6,8 +6,8 @@ import pytest
 
 import inspector
 from inspector import InspectorError, ModelBuilder, check, check_releases
-from inspector.model.writer import write_model
-from inspector.runtimes import probe_models
+from inspector.model.wire.writer import write_model
+from inspector.runtimes.probe import models as probe_models
 from inspector.versioning.support import releases
 from tests.shared import shared_file
 

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from inspector import check, load
-from inspector.runtimes import pool
-from inspector.runtimes.client import WorkerFailure
 from inspector.runtimes.resolve import choose, obtain
-from inspector.targets.release_findings import OPCODE_KINDS
+from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.client import WorkerFailure
+from inspector.targets.release.findings import OPCODE_KINDS
 from inspector.versioning.support import releases, support_for
 from tests.shared import ABSENT, SHARED
 

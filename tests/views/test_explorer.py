@@ -12,10 +12,10 @@ import pytest
 
 import inspector
 from inspector.examples import example_names
-from inspector.views.explorer.app import MODEL_VARIABLE
-from inspector.views.explorer.histogram import value_blocks
-from inspector.views.explorer.opener import Upload
-from inspector.views.explorer.search import Search
+from inspector.views.widgets.explorer.app import MODEL_VARIABLE
+from inspector.views.widgets.explorer.histogram import value_blocks
+from inspector.views.widgets.explorer.opener import Upload
+from inspector.views.widgets.explorer.search import Search
 from tests.shared import each_model
 from tests.views.graph_models import awkward, chain, endless, per_channel_dense
 

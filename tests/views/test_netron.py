@@ -1,7 +1,7 @@
 import numpy as np
 
 import inspector
-from inspector.views.netron.payload import LARGE, WEIGHT_BUDGET, light_copy, sidebar_notes
+from inspector.views.widgets.netron.payload import LARGE, WEIGHT_BUDGET, light_copy, sidebar_notes
 from tests.shared import each_model
 from tests.views.graph_models import dense
 

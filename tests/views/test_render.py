@@ -4,8 +4,8 @@ from html.parser import HTMLParser
 import numpy as np
 
 import inspector
-from inspector.views.data import as_data
-from inspector.views.document import MAX_ROWS, Code, Document, Section, Table, Verdict, capped_table
+from inspector.views.render.data import as_data
+from inspector.views.render.document import MAX_ROWS, Code, Document, Section, Table, Verdict, capped_table
 
 HOSTILE = "<script>x</script> $a$ | [l](u) ``` \x1b[31m @user"
 DOCUMENT = Document(

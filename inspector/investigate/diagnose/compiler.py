@@ -21,7 +21,7 @@ from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.runtimes.compiler_log import MAPPED
+from inspector.runtimes.edgetpu.compiler_log import MAPPED
 from inspector.targets.findings import Check, Finding
 
 COUNTED = "operations that will run on Edge TPU"

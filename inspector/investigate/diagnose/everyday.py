@@ -3,7 +3,7 @@
 from inspector.investigate.diagnose.accelerators import SEGFAULTS
 from inspector.investigate.diagnose.message import Additions, fixed, interface, oldest_release
 from inspector.model.model import Model
-from inspector.targets.release import check_release
+from inspector.targets.release.check import check_release
 
 
 def _readable(model: Model, *_: object) -> Additions:

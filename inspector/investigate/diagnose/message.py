@@ -14,10 +14,10 @@ from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
-from inspector.runtimes.compiler_log import CompilerLog, compiler_lines, parse_compiler_log
-from inspector.targets.edgetpu import EdgeTpuCheck, check_edgetpu
-from inspector.targets.gpu import GpuCheck, check_gpu
-from inspector.targets.nodes import dense_bytes
+from inspector.runtimes.edgetpu.compiler_log import CompilerLog, compiler_lines, parse_compiler_log
+from inspector.targets.edgetpu.check import EdgeTpuCheck, check_edgetpu
+from inspector.targets.gpu.check import GpuCheck, check_gpu
+from inspector.targets.placement.nodes import dense_bytes
 from inspector.versioning.nodes import rows_where
 from inspector.versioning.required import ops_at
 

@@ -22,10 +22,10 @@ from inspector.model.model import Model
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.schema import schema_for
-from inspector.targets.edgetpu import COMPILED_OP, COMPILER_RELEASE
-from inspector.targets.edgetpu_rules import MAPPED_OPS
-from inspector.targets.release import check_release
-from inspector.targets.release_findings import range_text
+from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
+from inspector.targets.edgetpu.rules import MAPPED_OPS
+from inspector.targets.release.check import check_release
+from inspector.targets.release.findings import range_text
 from inspector.versioning.nodes import rows_where
 from inspector.versioning.required import ops_at, required_versions, requirement
 from inspector.versioning.rules import RULES

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.errors import InputError
-from inspector.investigate.compare import Comparison
+from inspector.investigate.compare.compare import Comparison
 from inspector.investigate.retarget.draft import Draft, Key, compact
 from inspector.investigate.retarget.result import Rewrite
 from inspector.investigate.retarget.site import Entry, Value
 from inspector.investigate.retarget.verify import Bench, agreement, trusted_form
-from inspector.investigate.slicing import Slicer
+from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.runtimes.inputs import Arrays, can_feed, quantization_of
+from inspector.runtimes.inputs.fitting import Arrays, can_feed, quantization_of
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import run_cases
 

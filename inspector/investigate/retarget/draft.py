@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from inspector.investigate.retarget.site import Entry, Site, Value, require
-from inspector.investigate.slicing import UNPACKERS, renumber_scales
+from inspector.model.edit.slicing import UNPACKERS, renumber_scales
 from inspector.model.model import Model
 from inspector.model.opcodes import opcode_entry
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from inspector.investigate.retarget.site import Site, Value, recipe, require
 from inspector.model.quantization import Quantization
-from inspector.targets.edgetpu_rules import EIGHT_BIT
+from inspector.targets.edgetpu.rules import EIGHT_BIT
 
 
 def _eight_bit_input(site: Site) -> Value:

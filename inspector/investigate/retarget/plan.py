@@ -12,8 +12,8 @@ from inspector.investigate.retarget.result import Obstacle, Rewrite
 from inspector.investigate.retarget.site import Declined, Entry, Recipe, Site, Value
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.targets.edgetpu import check_edgetpu
-from inspector.targets.release import check_release
+from inspector.targets.edgetpu.check import check_edgetpu
+from inspector.targets.release.check import check_release
 from inspector.versioning.quirks import quirky_rows
 from inspector.versioning.required import highest_known, ops_at, required_versions, requirement, safe_versions
 from inspector.versioning.support import support_for

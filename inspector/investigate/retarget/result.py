@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inspector.investigate.compare import Comparison, Row
-from inspector.investigate.tolerance import Tolerance
+from inspector.accuracy.tolerance import Tolerance
+from inspector.investigate.compare.compare import Comparison, Row
 from inspector.model.model import Model
 from inspector.results import Basis, KeyFacts, Result, tally
-from inspector.targets.partition import PlacementCheck
+from inspector.targets.placement.partition import PlacementCheck
 from inspector.versioning.support_table import Support
 
 Status = Literal["verified", "unverified", "approximate", "differs", "failed", "blocked"]

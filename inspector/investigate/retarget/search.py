@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, ModelError, RunError, UnavailableError
-from inspector.investigate.compare import Comparison
-from inspector.investigate.localize import localize
+from inspector.investigate.compare.compare import Comparison
+from inspector.investigate.localize.localize import localize
 from inspector.investigate.retarget.alone import exact_function, measure_alone
 from inspector.investigate.retarget.draft import Key
 from inspector.investigate.retarget.plan import Goal, Plan, make_plan
@@ -24,18 +25,17 @@ from inspector.investigate.retarget.verify import (
     trusted_form,
     within_spread,
 )
-from inspector.investigate.tolerance import Tolerance
+from inspector.model.edit.tree import OUTSIDE_MARK
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.model.tree import OUTSIDE_MARK
 from inspector.results import Call
-from inspector.runtimes.inputs import Arrays
+from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.resolve import built_in_names, choose
 from inspector.runtimes.run import DEFAULT_TIMEOUT
 from inspector.targets.check import Target, resolve_target
-from inspector.targets.edgetpu import COMPILED_OP, COMPILER_RELEASE, check_edgetpu
-from inspector.targets.release import check_release
+from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE, check_edgetpu
+from inspector.targets.release.check import check_release
 from inspector.versioning.support import releases, support_for
 
 EDGETPU = "edgetpu"

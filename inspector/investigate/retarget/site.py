@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from inspector.model.dtypes import is_float
 from inspector.model.graph import Op, Tensor
 from inspector.model.quantization import Quantization
-from inspector.runtimes.inputs import quantization_of
+from inspector.runtimes.inputs.fitting import quantization_of
 from inspector.versioning.support_table import Support
 
 Entry: TypeAlias = dict[str, Any]

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import UnavailableError, UnknownRuntimeError
-from inspector.investigate.compare import Comparison, compare
+from inspector.investigate.compare.compare import Comparison, compare
 from inspector.investigate.retarget.draft import Key
 from inspector.investigate.retarget.plan import with_ops_computed_exactly
-from inspector.investigate.tolerance import Tolerance
 from inspector.model.graph import Tensor
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs import Arrays, as_cases, fit_case
+from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case
+from inspector.runtimes.inputs.seeded import case_count, default_count, seeded_cases
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import run, run_cases
-from inspector.runtimes.seeded import case_count, default_count, seeded_cases
-from inspector.targets.release import check_release
+from inspector.targets.release.check import check_release
 
 OTHER_KERNELS = ("optimized", "reference")
 DYNAMIC_RANGE_SHARE = 0.02

@@ -8,8 +8,8 @@ from inspector.errors import ModelError
 from inspector.model.options.decoded import LayoutError
 from inspector.model.options.flexbuffer import as_bytes
 from inspector.model.schema import Field, Schema, nested_schema
-from inspector.model.source import Source
-from inspector.model.wire import Tables, Wire, decode_text
+from inspector.model.wire.reader import Tables, Wire, decode_text
+from inspector.model.wire.source import Source
 
 MAX_PARTS = 64
 """Packages in an op, and executables in a package."""

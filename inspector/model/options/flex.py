@@ -15,7 +15,7 @@ from inspector.model.options.decoded import LayoutError
 from inspector.model.options.flex_values import DType, Function, Placeholder, Shape, TensorValue
 from inspector.model.options.tf_protos import DTYPE_CODES, DTYPE_NAMES, node_def_class
 from inspector.model.options.type_attributes import TYPE_ATTRIBUTES
-from inspector.model.wire import decode_text
+from inspector.model.wire.reader import decode_text
 
 MAX_FILL = 4096
 """A TensorProto may list fewer values than its shape holds. The last is repeated up to this many times."""

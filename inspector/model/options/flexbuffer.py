@@ -12,7 +12,7 @@ import numpy as np
 
 from inspector.errors import InputError
 from inspector.model.options.decoded import LayoutError, Span
-from inspector.model.wire import EscapedText, decode_text
+from inspector.model.wire.reader import EscapedText, decode_text
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000

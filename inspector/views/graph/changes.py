@@ -6,9 +6,9 @@ from inspector.diffing.changes import Change
 from inspector.diffing.diff import Diff
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.views.diff import change_text, kind_title
 from inspector.views.graph.marks import Mark, Overlay
 from inspector.views.graph.overlays import Marks, headline, is_same, overlay_of, require_same
+from inspector.views.results.diff import change_text, kind_title
 
 _NOTED = 4
 

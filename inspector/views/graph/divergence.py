@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from inspector.investigate.localize import Localization
+from inspector.investigate.localize.localize import Localization
 from inspector.model.model import Model
-from inspector.views.document import Tone
 from inspector.views.graph.marks import Mark, Overlay, hue, toned
 from inspector.views.graph.overlays import Marks, headline, overlay_of, require_same
+from inspector.views.render.document import Tone
 
 _STATUSES: dict[str, tuple[Tone, str, str]] = {
     "same": ("good", "same", "same"),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from inspector.views.document import MARKS, Tone, Verdict
+from inspector.views.render.document import MARKS, Tone, Verdict
 
 HUES = 6
 """How many `hue<n>` classes graph.css defines."""

@@ -13,12 +13,12 @@ from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
 from inspector.targets.check import check
 from inspector.targets.findings import Check, Finding
-from inspector.targets.partition import PlacementCheck
+from inspector.targets.placement.partition import PlacementCheck
 from inspector.versioning.required import requirement, understated
 from inspector.versioning.support_table import Support
-from inspector.views.document import Verdict, document_of
 from inspector.views.graph.kinds import kind_of
 from inspector.views.graph.marks import HUES, Mark, Overlay, hue, toned
+from inspector.views.render.document import Verdict, document_of
 
 Marks: TypeAlias = dict[int, dict[int, Mark]]
 

@@ -11,13 +11,17 @@ import numpy as np
 
 from inspector.errors import InputError
 from inspector.files import atomic_write
-from inspector.model.editing import select_rows
+from inspector.model.edit.fields import select_rows
 from inspector.model.graph import Op, Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.results import Basis, Judged, Result
-from inspector.views.data import as_data, plain
-from inspector.views.document import (
+from inspector.views.graph.folding import Wiring
+from inspector.views.graph.marks import Overlay
+from inspector.views.graph.overlays import overlay_for
+from inspector.views.graph.svg import SMALL_LETTER, Drawing, draw, xml_text
+from inspector.views.render.data import as_data, plain
+from inspector.views.render.document import (
     Block,
     Document,
     Picture,
@@ -27,12 +31,8 @@ from inspector.views.document import (
     describe,
     document_of,
 )
-from inspector.views.graph.folding import Wiring
-from inspector.views.graph.marks import Overlay
-from inspector.views.graph.overlays import overlay_for
-from inspector.views.graph.svg import SMALL_LETTER, Drawing, draw, xml_text
-from inspector.views.html import STATIC
-from inspector.views.wording import plural
+from inspector.views.render.html import STATIC
+from inspector.views.render.wording import plural
 
 DEFAULT_OPS = 30
 MAX_OPS = 2_000
@@ -94,8 +94,6 @@ def overview(model: Model, overlay: object = "version") -> Document:
 
 @dataclass(frozen=True, repr=False)
 class Graph(Result):
-    view = "graph"
-
     subgraph: Subgraph
     overlay: Overlay
     focus: tuple[int, ...]

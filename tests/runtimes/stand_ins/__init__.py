@@ -26,5 +26,5 @@ def install_compiler(folder, monkeypatch):
     program.chmod(0o755)
     monkeypatch.setenv("TFLITE_INSPECTOR_EDGETPU_COMPILER", str(program))
     monkeypatch.setenv("STAND_IN_CALLS", str(folder / "calls"))
-    monkeypatch.setattr("inspector.runtimes.compiler.cache_folder", lambda: folder / "cache")
+    monkeypatch.setattr("inspector.runtimes.edgetpu.compiler.cache_folder", lambda: folder / "cache")
     return folder / "calls"

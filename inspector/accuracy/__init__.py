@@ -1,0 +1,1 @@
+"""How far two sets of values are apart, and the words for that."""

@@ -1,0 +1,144 @@
+"""Measuring how far two outputs are apart, and judging that distance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.errors import InputError
+from inspector.model.graph import Tensor
+from inspector.runtimes.inputs.fitting import quantization_of
+
+Agreement = Literal["same", "close", "differs"]
+
+RELATIVE = 1e-4
+RELATIVE_FLOAT16 = 2e-3
+_SLACK = 1e-3
+"""In steps. A float output that was dequantized is a whole number of steps only up to its own rounding."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A value passes if it is within `atol + rtol * |reference|`, or, if quantized, within `steps`.
+
+    Plain integers, booleans and strings must be equal unless `atol` is given.
+    """
+
+    steps: float = 1
+    rtol: float | None = None
+    """By default 1e-4, or 2e-3 for float16."""
+    atol: float | None = None
+    """By default `rtol` times the output's typical size, so that tiny outputs cannot pass by being tiny."""
+
+    def __post_init__(self) -> None:
+        if not all(value is None or value >= 0 for value in (self.steps, self.rtol, self.atol)):
+            raise InputError(f"A tolerance cannot be negative or NaN: {self}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputError:
+    """One output against its reference, over all cases."""
+
+    name: str
+    status: Agreement
+    values: int = 0
+    wrong_values: int = 0
+    wrong_cases: tuple[int, ...] = ()
+    max_error: float | None = None
+    """In real units. Infinite if NaN or infinity met anything but itself. None if there is no distance."""
+    max_steps: float | None = None
+    passing: Tolerance | None = None
+    """The least tolerance that would pass. None if none would."""
+    problem: str = ""
+
+
+def step_size(tensor: Tensor) -> float | None:
+    """The quantization step of a tensor, or of the one that it was dequantized from."""
+    producer = tensor.producer
+    source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" and producer.inputs else tensor
+    quantization = quantization_of(source) if source else None
+    return quantization.scale if quantization else None
+
+
+def measure(
+    name: str,
+    reference: Sequence[NDArray[Any]],
+    actual: Sequence[NDArray[Any]],
+    step: float | None = None,
+    tolerance: Tolerance | None = None,
+) -> OutputError:
+    """Compare real values, given for each case."""
+    tolerance = tolerance or Tolerance()
+    pairs = list(zip(reference, actual, strict=True))
+    if misshapen := [case for case, (want, got) in enumerate(pairs) if want.shape != got.shape]:
+        want, got = pairs[misshapen[0]]
+        problem = f"has shape {list(got.shape)}, not {list(want.shape)}"
+        return OutputError(name=name, status="differs", wrong_cases=tuple(misshapen), problem=problem)
+    is_numeric = all(want.dtype.kind in "biufc" and got.dtype.kind in "biufc" for want, got in pairs)
+    wrong_counts, max_error, is_same = [], 0.0, True
+    for want, got in pairs:
+        unequal = np.asarray((want != got) & ((want == want) | (got == got)))  # two NaNs agree
+        is_same &= not unequal.any()
+        if is_numeric and unequal.any():
+            errors = _distance(want[unequal], got[unequal])
+            max_error = max(max_error, float(errors.max()))
+            unequal = ~np.isfinite(errors) | (errors > _allowance(want, got, unequal, step, tolerance))
+        wrong_counts.append(int(unequal.sum()))
+    is_finite = bool(np.isfinite(max_error))
+    steps = max_error / step if step and is_numeric else None
+    passing = None
+    if is_numeric and is_finite:
+        passing = (
+            Tolerance(atol=_round_up(max_error)) if steps is None else Tolerance(int(np.ceil(steps - _SLACK)))
+        )
+    return OutputError(
+        name=name,
+        status="same" if is_same else "differs" if any(wrong_counts) else "close",
+        values=sum(want.size for want, _ in pairs),
+        wrong_values=sum(wrong_counts),
+        wrong_cases=tuple(np.flatnonzero(wrong_counts).tolist()),
+        max_error=max_error if is_numeric else None,
+        max_steps=steps,
+        passing=passing,
+        problem="" if is_finite else "has NaN or infinity where the other side has not",
+    )
+
+
+def _distance(want: NDArray[Any], got: NDArray[Any]) -> NDArray[np.float64]:
+    """Between values known to be unequal."""
+    wide = np.result_type(want, got, np.float64)
+    with np.errstate(all="ignore"):
+        errors = np.abs(want.astype(wide) - got.astype(wide))
+    if want.dtype.kind in "iu" and got.dtype.kind in "iu":
+        errors = np.maximum(errors, 1)  # large integers can differ by less than a float resolves
+    return np.where(np.isnan(errors), np.inf, errors)
+
+
+def _allowance(
+    want: NDArray[Any], got: NDArray[Any], where: NDArray[np.bool_], step: float | None, tolerance: Tolerance
+) -> Any:
+    if step:
+        relative = np.abs(want[where]) * tolerance.rtol if tolerance.rtol else 0
+        return np.maximum((tolerance.steps + _SLACK) * step, (tolerance.atol or 0) + relative)
+    if got.dtype.kind not in "fc":
+        return tolerance.atol or 0
+    rtol = tolerance.rtol
+    if rtol is None:
+        rtol = RELATIVE_FLOAT16 if np.float16 in (want.dtype, got.dtype) else RELATIVE
+    atol = rtol * _typical_size(want) if tolerance.atol is None else tolerance.atol
+    with np.errstate(invalid="ignore"):
+        return atol + rtol * np.abs(want[where]).astype(np.float64)
+
+
+def _typical_size(values: NDArray[Any]) -> float:
+    """The lower median of what is not zero, which a few huge values, such as a mask's, cannot inflate."""
+    sizes = np.abs(values.ravel()[:: values.size // 4096 | 1]).astype(np.float64)
+    sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+    return float(sizes[(sizes.size - 1) // 2]) if sizes.size else 0.0
+
+
+def _round_up(value: float) -> float:
+    """To two digits, and never below the value."""
+    return float(f"{value * 1.05:.2g}")

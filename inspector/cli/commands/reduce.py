@@ -1,0 +1,101 @@
+import argparse
+import os
+import re
+import shlex
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from inspector.cli.commands.localize import add_search_arguments, search_options
+from inspector.cli.options import check_output
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
+from inspector.errors import InputError
+from inspector.files import atomic_write
+from inspector.investigate.reduce.failures import COMPILER
+from inspector.investigate.reduce.reduce import MAX_TRIALS, NoFailureError, reduce
+from inspector.model.model import Model
+from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.workers.process import describe_exit, run_captured
+from inspector.views.render.document import Document, Verdict
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model")
+    on_help = f"the one that fails, after a reference if its results are wrong; or {COMPILER}"
+    parser.add_argument("--on", nargs="+", action="extend", default=[], metavar="RUNTIME", help=on_help)
+    parser.add_argument(
+        "--command",
+        help="a program that fails on the model; {model} and {inputs} stand for a .tflite and a .npz",
+    )
+    parser.add_argument("--match", metavar="REGEX", help="what --command must print, whatever its exit code")
+    parser.add_argument("-o", "--output", type=Path, help="where to save the model; its inputs go beside it")
+    parser.add_argument("--max-trials", type=int, default=MAX_TRIALS)
+    add_search_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.match and not arguments.command:
+        raise InputError("--match looks at what --command prints, so it needs one.")
+    predicate = _Command(arguments.command, arguments.match, arguments.timeout) if arguments.command else None
+    on = [name for word in arguments.on for name in word.split(",") if name]
+    options = search_options(arguments)
+    if arguments.output:
+        check_output(arguments.output, [arguments.model, *arguments.input], is_model=True)
+        check_output(_inputs_path(arguments.output), [arguments.model, *arguments.input])
+    try:
+        reduction = reduce(
+            arguments.model, on, predicate=predicate, max_trials=arguments.max_trials, **options
+        )
+    except NoFailureError as error:
+        message = str(error)
+        nothing = Document("Nothing to reduce", [Verdict(message, "good")])
+        emit({"ok": True, "message": message} if arguments.json else nothing, arguments)
+        return NOTHING_FOUND
+    if arguments.output:
+        reduction.model.save(arguments.output)
+        if cases := reduction.cases:
+            stacked = {name: np.stack([case[name] for case in cases]) for name in cases[0]}
+            _save_inputs(_inputs_path(arguments.output), stacked if len(cases) > 1 else cases[0])
+    emit(reduction, arguments)
+    return FINDINGS
+
+
+def _inputs_path(output: Path) -> Path:
+    return output.with_suffix(".inputs.npz")
+
+
+def _save_inputs(path: Path, inputs: Arrays) -> None:
+    """By position, since a tensor's name need not make a file's. Strings are stored without pickles."""
+    with atomic_write(path) as file:
+        np.savez(
+            file, *(array.astype(bytes) if array.dtype == object else array for array in inputs.values())
+        )
+
+
+class _Command:
+    """A program as a predicate. `reduce` keeps a model for which this returns what it did at first."""
+
+    def __init__(self, command: str, match: str | None, timeout: float) -> None:
+        try:
+            self._words, self._match = shlex.split(command), re.compile(match) if match else None
+        except (ValueError, re.error) as error:
+            raise InputError(f"--command or --match cannot be read: {error}.") from None
+        if not any("{model}" in word for word in self._words):
+            raise InputError("--command must say where the model goes, as in './my_app {model}'.")
+        self._timeout = timeout
+
+    def __call__(self, model: Model, inputs: Arrays) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {"{model}": Path(folder, f"model.{model.format}"), "{inputs}": Path(folder, "inputs.npz")}
+            model.save(paths["{model}"])
+            _save_inputs(paths["{inputs}"], inputs)
+            words = [re.sub(r"\{model}|\{inputs}", lambda m: os.fspath(paths[m[0]]), w) for w in self._words]
+            deadline = time.monotonic() + self._timeout
+            code, printed = run_captured(words, on_wait=lambda: time.monotonic() > deadline)
+        if self._match:
+            return f"The command printed {self._match.pattern!r}." if self._match.search(printed) else ""
+        if code is None:
+            return "The command did not finish in time."
+        return f"The command {describe_exit(code)}." if code else ""

@@ -1,0 +1,49 @@
+import argparse
+import json
+
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.model.graph import Op, Tensor
+from inspector.model.lists import OpList, TensorList
+from inspector.model.loading import load
+from inspector.model.model import Model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a .tflite or .circle file")
+    part = parser.add_mutually_exclusive_group()
+    for noun in ("op", "tensor"):
+        part.add_argument(
+            f"--{noun}s",
+            nargs="?",
+            const="*",
+            metavar="NAME",
+            help=f"list the {noun}s; NAME may hold * and ?",
+        )
+        part.add_argument(f"--{noun}", metavar="[SUBGRAPH:]INDEX", help=f"show one {noun} in full")
+    add_output_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    model = load(arguments.model)
+    part = _chosen_part(model, arguments)
+    if part is None:
+        emit(model, arguments)
+        return FINDINGS if any(problem.severity == "error" for problem in model.problems) else NOTHING_FOUND
+    if arguments.json:
+        from inspector.views.results.graph_parts import part_data
+
+        data = part_data(part) if isinstance(part, Op | Tensor) else [part_data(item) for item in part]
+        print(json.dumps(data, indent=2), flush=True)
+    else:
+        emit(part, arguments)
+    return NOTHING_FOUND
+
+
+def _chosen_part(model: Model, arguments: argparse.Namespace) -> Op | Tensor | OpList | TensorList | None:
+    if arguments.ops is not None:
+        return model.ops.filter(arguments.ops)
+    if arguments.tensors is not None:
+        return model.tensors.filter(arguments.tensors)
+    if arguments.op is not None:
+        return model.op_at(arguments.op)
+    return None if arguments.tensor is None else model.tensor_at(arguments.tensor)

@@ -1,0 +1,302 @@
+"""Finding the release at which a model's loading, running or result changes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, Literal
+
+from inspector.accuracy.tolerance import Tolerance
+from inspector.errors import InputError, InspectorError, UnavailableError
+from inspector.investigate.bisect.release_search import ReleaseSearch
+from inspector.investigate.compare.compare import Comparison, Row, compare
+from inspector.investigate.localize.localize import Localization, Progress, input_notes, localize_comparison
+from inspector.model.graph import Op
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.results import Basis, Call, Judged, KeyFacts, Result
+from inspector.runtimes.inputs.fitting import Arrays, as_cases
+from inspector.runtimes.inputs.seeded import case_count
+from inspector.runtimes.resolve import choose, obtain
+from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
+from inspector.targets.release.check import check_release
+from inspector.versioning import support
+
+Kind = Literal["loading", "running", "result"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(Judged):
+    """One release that was tried."""
+
+    release: str
+    version: str
+    status: str
+    """As in `compare`; "rounding" if the outputs are beyond the tolerance though each op only rounds."""
+    against: str | None
+    """The release, or "expected", that the status is relative to."""
+    max_error: float | None
+    message: str
+    run: Run = field(repr=False, metadata={"json": False})
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("same", "close", "rounding")
+
+    @property
+    def basis(self) -> Basis:
+        return self.run.basis
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """Both releases were run, and every one between them, if any, was unavailable."""
+
+    before: str
+    after: str
+    kind: Kind
+    op: Op | None
+    """For a change of result, the first op at fault, if one is."""
+    is_slight: bool
+    """Whether the results differ by more than the tolerance, but little beside their size."""
+    skipped: tuple[str, ...]
+    comparison: Comparison
+    """Of these two releases: `after`, then `before`."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Bisection(Result):
+    view = "bisection"
+
+    model: Model
+    before: str | None
+    after: str | None
+    kind: Kind | None
+    """These three are those of `change`."""
+    changes: tuple[Change, ...]
+    """Newest first."""
+    probes: tuple[Probe, ...]
+    """Oldest first."""
+    not_run: tuple[str, ...]
+    cases: tuple[Arrays, ...] = field(metadata={"json": False})
+    tolerance: Tolerance
+    notes: tuple[str, ...]
+
+    @property
+    def change(self) -> Change | None:
+        """The newest change that is not slight, or else the newest."""
+        return _main_change(self.changes)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.change.comparison if self.change else None
+
+    @property
+    def ok(self) -> bool:
+        """Whether every release that could be tried ran the model, with the same results."""
+        return not self.changes and all(probe.ok or probe.status == "unavailable" for probe in self.probes)
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
+    def key_facts(self) -> KeyFacts:
+        changes = [f"{change.before} to {change.after}: {change.kind}" for change in self.changes]
+        return {"changes": ", ".join(changes) or "none"}
+
+
+def bisect(
+    model: ModelLike,
+    between: Sequence[str] | None = None,
+    inputs: Any = None,
+    *,
+    releases: Sequence[str] | None = None,
+    kernels: str | None = None,
+    every: bool = False,
+    cases: Iterable[Any] | int | None = None,
+    expected: Callable[..., Any] | None = None,
+    tolerance: Tolerance | None = None,
+    signature: str | None = None,
+    seed: int = 0,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Bisection:
+    """Search back from the newest release for the neighbours between which the model's behaviour changes.
+
+    `between` is the oldest and newest release to consider, and `releases` a list of your own, oldest first.
+    `every` goes on to earlier changes. Outputs that differ only by rounding that adds up count as unchanged,
+    unless `tolerance` or `expected` is given. A release is installed only when the search reaches it.
+    `progress(tried, releases, name)` is called before each.
+    """
+    model, names = load(model), _candidates(between, releases)
+    labels = [choose(f"{name}:{kernels}" if kernels else name).label for name in names]
+    if cases is not None and case_count(None, cases) is None:
+        cases = as_cases(None, cases)  # an iterator would serve only the first release
+    options = {"inputs": inputs, "cases": cases, "expected": expected, "tolerance": tolerance}
+    options |= {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}
+    bench = _Bench(model, labels, options, progress)
+    newest = next((place for place in reversed(range(len(labels))) if bench.can_run(place)), None)
+    at_hand = [place for place, name in enumerate(names) if _is_installed(name)]
+    search = ReleaseSearch(bench.is_alike, at_hand, _predicted_changes(model, names))
+    changes: list[Change] = []
+    while newest is not None and (pair := search.last_change(newest)):
+        changes.append(bench.change(*pair))
+        newest = pair[0] if every or changes[-1].is_slight else None
+    probes = tuple(bench.probes[place] for place in sorted(bench.probes))
+    tried = [probe for probe in probes if probe.status != "unavailable"]
+    if len(tried) < 2:
+        reasons = dict.fromkeys(probe.message for probe in probes if probe.status == "unavailable")
+        raise UnavailableError(
+            f"Fewer than two of the releases could run the model. {' '.join(list(reasons)[:2])}"
+        )
+    main = _main_change(changes)
+    return Bisection(
+        call=bench.call(changes, tried),
+        model=model,
+        before=main.before if main else None,
+        after=main.after if main else None,
+        kind=main.kind if main else None,
+        changes=tuple(changes),
+        probes=probes,
+        not_run=tuple(label for place, label in enumerate(labels) if place not in bench.probes),
+        cases=tried[-1].run.cases,
+        tolerance=tolerance or Tolerance(),
+        notes=tuple(bench.notes),
+    )
+
+
+def _main_change(changes: Sequence[Change]) -> Change | None:
+    return min(changes, key=lambda change: change.is_slight, default=None)
+
+
+def _candidates(between: Sequence[str] | None, releases: Sequence[str] | None) -> list[str]:
+    if isinstance(between, str) or isinstance(releases, str) or (between is not None and len(between) != 2):
+        raise InputError("`between` is two releases, such as ('tf-2.5', 'litert'), and `releases` is a list.")
+    names = list(support.releases() if releases is None else releases)
+    known = [choose(name).name for name in names]
+    if between is not None:
+        if any(choose(end).kernels != "default" for end in between):
+            raise InputError("Name the releases without a suffix, and choose their kernels with `kernels`.")
+        if strays := [end for end in between if choose(end).name not in known]:
+            raise InputError(f"{strays[0]} is not one of the releases: {', '.join(names)}.")
+        first, last = sorted(known.index(choose(end).name) for end in between)
+        names = names[first : last + 1]
+    if len(set(names)) < max(len(names), 2):
+        raise InputError("A bisection needs at least two releases, each named once.")
+    return names
+
+
+def _is_installed(name: str) -> bool:
+    try:
+        obtain(choose(name).name, install=False)
+    except UnavailableError:
+        return False
+    return True
+
+
+def _predicted_changes(model: Model, names: Sequence[str]) -> list[int]:
+    """Where the static check changes its answer. That decides only what is run first."""
+
+    def outlook(name: str) -> str | None:
+        try:
+            check = check_release(model, name)
+        except InspectorError:
+            return None
+        if any(f.severity == "blocker" for f in check.findings):
+            return "refuses"
+        return "is misled" if any(f.severity == "unsafe" for f in check.findings) else "takes it"
+
+    answers = pairwise(map(outlook, names))
+    return [place for place, pair in enumerate(answers) if None not in pair and pair[0] != pair[1]]
+
+
+class _Bench:
+    """Runs releases, and remembers what each did."""
+
+    def __init__(self, model: Model, labels: list[str], options: dict[str, Any], progress: Progress | None):
+        self._model, self._labels, self._options, self._progress = model, labels, options, progress
+        self._pairs: dict[tuple[int, int], tuple[Comparison, Localization | None]] = {}
+        self._is_strict = options["expected"] is not None or options["tolerance"] is not None
+        self._last_call: Call | None = None
+        self.probes: dict[int, Probe] = {}
+        self.notes: dict[str, None] = {}
+
+    def call(self, changes: Sequence[Change], tried: Sequence[Probe]) -> Call | None:
+        """It runs only the releases that bound a change, since each is a large download."""
+        main = _main_change(changes)
+        compared = main.comparison.call if main else self._last_call
+        if compared is None:
+            return None
+        bounds = {name for change in changes for name in (change.before, change.after)}
+        arguments = {name: value for name, value in compared.arguments.items() if name != "on"}
+        arguments |= {
+            "releases": [probe.release for probe in tried if probe.release in bounds or not changes],
+            "tolerance": self._options["tolerance"],
+            "every": True,
+        }
+        return replace(compared, function="bisect", arguments=arguments)
+
+    def can_run(self, place: int) -> bool:
+        comparison = self._compare(place)
+        self._last_call = comparison.call
+        self.notes |= dict.fromkeys(input_notes(comparison))
+        self._record(place, comparison, comparison.rows[0].status)
+        return self.probes[place].status != "unavailable"
+
+    def is_alike(self, older: int, newer: int) -> bool | None:
+        known, anchor = self.probes.get(older), self.probes[newer]
+        if known is not None and not (known.run.ok and anchor.run.ok):
+            return None if known.status == "unavailable" else known.run.status == anchor.run.status
+        if not anchor.run.ok:
+            # Running it again would say nothing new, and a hang would cost the timeout each time.
+            return self.is_alike(older, newer) if self.can_run(older) else None
+        comparison, found = self._pair(older, newer)
+        new, old = comparison.rows
+        only_rounds = found is not None and found.outcome == "accumulated"
+        self._record(older, comparison, "rounding" if only_rounds else old.status)
+        if not old.run.ok:
+            return self.is_alike(older, newer)
+        return only_rounds or old.ok == new.ok
+
+    def change(self, before: int, after: int) -> Change:
+        comparison, found = self._pair(before, after)
+        statuses = {row.run.status for row in comparison.rows}
+        faults = found.faults if found is not None else ()
+        gravest = min(faults, key=lambda error: error.is_slight, default=None)
+        return Change(
+            before=self._labels[before],
+            after=self._labels[after],
+            kind="loading" if "rejected" in statuses else "result" if statuses == {"ok"} else "running",
+            op=gravest.op if gravest else None,
+            # Neighbours can agree with each other, and yet lie on two sides of the tolerance from a third.
+            is_slight=not self._is_strict and (gravest.is_slight if gravest else _agree(comparison, found)),
+            skipped=tuple(self._labels[before + 1 : after]),
+            comparison=comparison,
+        )
+
+    def _pair(self, older: int, newer: int) -> tuple[Comparison, Localization | None]:
+        if (older, newer) not in self._pairs:
+            comparison, found = self._compare(newer, older), None
+            if not self._is_strict and comparison.rows[1].status == "differs":
+                found = localize_comparison(comparison, timeout=self._options["timeout"])
+            self._pairs[older, newer] = comparison, found
+        return self._pairs[older, newer]
+
+    def _compare(self, *places: int) -> Comparison:
+        labels = [self._labels[place] for place in places]
+        if self._progress and places[-1] not in self.probes:
+            self._progress(len(self.probes), len(self._labels), labels[-1])
+        return compare(self._model, labels, **self._options)
+
+    def _record(self, place: int, comparison: Comparison, status: str) -> None:
+        row: Row = comparison.rows[-1]
+        against = comparison.reference if row.run.ok and not row.is_reference else None
+        message = "" if status == "rounding" else row.message
+        facts = {"release": row.runtime, "version": row.version, "message": message}
+        self.probes.setdefault(
+            place, Probe(status=status, against=against, max_error=row.max_error, run=row.run, **facts)
+        )
+
+
+def _agree(comparison: Comparison, found: Localization | None) -> bool:
+    return comparison.ok or (found is not None and found.outcome == "accumulated")

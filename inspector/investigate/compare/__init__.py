@@ -1,0 +1,1 @@
+"""Do several runtimes compute the same?"""

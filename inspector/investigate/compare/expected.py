@@ -1,0 +1,85 @@
+"""Asking the user's own function what the outputs should be."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.diffing.tensor_matching import in_returned_order
+from inspector.errors import InputError
+from inspector.model.signatures import Signature
+from inspector.runtimes.inputs.fitting import Arrays, order_note, real_values
+
+Series: TypeAlias = dict[str, list[NDArray[Any]]]
+"""Real values of each output, for each case."""
+
+
+def evaluate(
+    expected: Callable[..., Any], signature: Signature, cases: list[Arrays], notes: list[str]
+) -> Series:
+    """Names win over positions, on both sides, since converters reorder inputs and outputs."""
+    if not callable(expected):
+        raise InputError("`expected` is a function of the inputs. For fixed values: lambda *inputs: values.")
+    is_named = _takes_names(expected, list(signature.inputs))
+    if not is_named:
+        notes += order_note("`expected` got the inputs", signature, signature.inputs)
+    series: Series = {}
+    for case in cases:
+        real = {name: real_values(signature.inputs[name], value.copy()) for name, value in case.items()}
+        answer = expected(**real) if is_named else expected(*real.values())
+        for name, value in _by_name(answer, signature, notes).items():
+            array = np.asarray(value)
+            if value is None:
+                raise InputError(f"`expected` returned None for {name!r}.")
+            series.setdefault(name, []).append(np.char.encode(array) if array.dtype.kind == "U" else array)
+    return series
+
+
+def _takes_names(expected: Callable[..., Any], names: list[str]) -> bool:
+    try:
+        parameters = inspect.signature(expected)
+    except ValueError:  # a function written in C
+        return False
+    if set(names) <= set(parameters.parameters) and _binds(parameters, **dict.fromkeys(names)):
+        return True
+    if not _binds(parameters, *names):
+        raise InputError(f"`expected` takes {parameters}, but the inputs are {names}.")
+    return False
+
+
+def _binds(parameters: inspect.Signature, /, *values: Any, **named: Any) -> bool:
+    try:
+        parameters.bind(*values, **named)
+    except TypeError:
+        return False
+    return True
+
+
+def _by_name(answer: Any, signature: Signature, notes: list[str]) -> Mapping[str, Any]:
+    names = list(signature.outputs)
+    if isinstance(answer, Mapping):
+        if not answer or not set(answer) <= set(names):
+            raise InputError(f"`expected` returned {list(answer)}, but the outputs are {names}.")
+        return answer
+    is_sole = len(names) == 1 and not (isinstance(answer, tuple) and len(answer) == 1)
+    listed = [answer] if is_sole or not isinstance(answer, list | tuple) else answer
+    if len(listed) != len(names):
+        raise InputError(f"`expected` returned {len(listed)} values for the outputs {names}.")
+    if not (numbered := in_returned_order(names)):
+        notes += order_note("What `expected` returned was taken", signature, names)
+    return dict(zip(numbered or names, listed, strict=True))
+
+
+@dataclass
+class StoredAnswers:
+    """What the user's `expected` function returned, case by case. A report holds no code of theirs."""
+
+    series: Mapping[str, Sequence[NDArray[Any]]]
+    _calls: int = 0
+
+    def __call__(self, *_: object) -> dict[str, NDArray[Any]]:
+        self._calls += 1
+        return {name: values[(self._calls - 1) % len(values)] for name, values in self.series.items()}

@@ -1,0 +1,1 @@
+"""Which op is at fault?"""

@@ -1,0 +1,169 @@
+"""Getting every op's outputs from a runtime, without looking inside its interpreter.
+
+An interpreter reuses the memory of intermediate tensors, and a delegate never shows them. But every runtime
+has to deliver a model's outputs, so the graph is run as pieces in which each activation is an output.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from inspector.investigate.piece_runner import PieceRunner
+from inspector.model.edit.slicing import Piece, Slicer
+from inspector.model.signatures import Signature
+from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.run import Run
+
+Values: TypeAlias = dict[int, list[NDArray[Any]]]
+"""By tensor index, an array for each case."""
+
+WINDOW_OPS = 256
+"""TFLite's memory planner takes quadratic time in the tensors that are alive at once, as all outputs are."""
+WINDOW_VALUES = 2**24
+MAX_CRASHES = 40
+MAX_TIMEOUTS = 10
+"""Enough to corner one op in a window. Each costs a new process, or the whole timeout."""
+
+
+@dataclass
+class Trace:
+    values: Values = field(default_factory=dict)
+    failures: dict[int, Run] = field(default_factory=dict)
+    """By op index, the run of that op alone."""
+    delegated: set[int] = field(default_factory=set)
+    """The tensors that a delegate wrote."""
+    was_split: bool = False
+
+
+def input_values(signature: Signature, cases: Sequence[Arrays]) -> Values:
+    return {tensor.index: [case[name] for case in cases] for name, tensor in signature.inputs.items()}
+
+
+def activation_count(slicer: Slicer, ops: Sequence[int]) -> int:
+    shapes = (slicer.tensor_entries[t].get("shape", ()) for op in ops for t in slicer.writes[op])
+    return sum(math.prod(abs(int(size)) for size in shape) for shape in shapes)
+
+
+class Tracer:
+    """Runs one subgraph in windows of ops. Each op is written out a fixed number of times."""
+
+    def __init__(self, slicer: Slicer, case_count: int) -> None:
+        self.slicer, self._case_count = slicer, case_count
+        self._tapped: dict[tuple[int, ...], Piece] = {}
+        self.on_progress: Callable[[int], None] = lambda op: None
+        self.shares_state = any(entry["type"] == "RESOURCE" for entry in slicer.tensor_entries) or any(
+            len(ops) > 1 and slicer.is_variable(tensor) for tensor, ops in slicer.readers.items()
+        )
+        """Whether state passes between ops and cases, so that all ops belong in one interpreter."""
+        self.shares_state |= len(slicer.model.subgraphs) > 1 and any(
+            opcode.name == "VAR_HANDLE" for opcode in slicer.model.opcodes
+        )
+
+    def chained(self, runner: PieceRunner, inputs: Values) -> Trace:
+        """Each op reads what this runtime made of the ops before it."""
+        trace, slicer = Trace(values=dict(inputs)), self.slicer
+
+        def cut(window: list[int]) -> Piece | None:
+            made: set[int] = set()
+            ready = []
+            for op in window:
+                needs = (t for t in slicer.reads[op] if t in slicer.activations)
+                if all(t in made or t in trace.values for t in needs):
+                    ready.append(op)
+                    made.update(slicer.writes[op])
+            if ready and tuple(ready) not in self._tapped:
+                ops = slicer.with_support(ready, slicer.activations)
+                self._tapped[tuple(ready)] = slicer.cut(ops, self._outputs(ready))
+            return self._tapped.get(tuple(ready))
+
+        self._sweep(range(len(slicer.names)), cut, runner, trace.values, trace)
+        return trace
+
+    def isolated(
+        self, runner: PieceRunner, ops: Sequence[int], given: Values, weights: Values | None = None
+    ) -> Trace:
+        """Each op reads the `given` values, so whatever is wrong in its outputs is its own doing.
+
+        `weights` are stored in place of the ops that would unpack them.
+        """
+        constants = {tensor: values[0] for tensor, values in (weights or {}).items()}
+        fed = given.keys() | constants.keys()
+        trace, slicer = Trace(), self.slicer
+
+        def cut(window: list[int]) -> Piece:
+            ops = slicer.with_support(window, fed)
+            return slicer.cut(ops, self._outputs(window), detached=given, constants=constants)
+
+        self._sweep(ops, cut, runner, given, trace)
+        return trace
+
+    def unpacked(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Trace:
+        """Ops that unpack weights, each alone. It reads the `given` values, if another such op feeds it."""
+        trace, slicer = Trace(), self.slicer
+        for op in ops:
+            fed = {t: given[t][0] for t in slicer.reads[op] if t in given}
+            support = slicer.with_support([op], fed)
+            run = runner.run(slicer.cut(support, slicer.writes[op], constants=fed), [{}])
+            if run.ok:
+                trace.values[slicer.writes[op][0]] = list(run.results[0].values())
+            else:
+                trace.failures[op] = run
+        return trace
+
+    def _outputs(self, ops: list[int]) -> list[int]:
+        return [t for op in ops for t in self.slicer.writes[op] if t in self.slicer.activations]
+
+    def _windows(self, ops: Sequence[int], length: int) -> Iterator[list[int]]:
+        window: list[int] = []
+        size = 0
+        for op in ops:
+            if not self.slicer.unpacks_weights(op):
+                window.append(op)
+                size += activation_count(self.slicer, [op]) * self._case_count
+            if not self.shares_state and (len(window) == length or size > WINDOW_VALUES):
+                yield window
+                window, size = [], 0
+        if window:
+            yield window
+
+    def _sweep(
+        self,
+        ops: Sequence[int],
+        cut: Callable[[list[int]], Piece | None],
+        runner: PieceRunner,
+        source: Values,
+        trace: Trace,
+    ) -> None:
+        """A window that does not run is halved, until the ops that stop it stand alone."""
+        allowances = {"crashed": MAX_CRASHES, "timeout": MAX_TIMEOUTS, "unavailable": MAX_TIMEOUTS}
+        pending = list(self._windows(ops, 1 if runner.takes_ops_singly else WINDOW_OPS))[::-1]
+        while pending and min(allowances.values()) > 0:
+            window = pending.pop()
+            self.on_progress(window[0])
+            piece = cut(window)
+            if piece is None or not all(tensor in source for tensor in piece.inputs):
+                continue
+            run = runner.run(piece, self._cases(piece, source))
+            if run.ok:
+                for tensor, (name, own) in zip(piece.outputs, run.signature.outputs.items(), strict=True):
+                    trace.values[tensor] = [result[name] for result in run.results]
+                    if runner.was_delegated(run, own.index):
+                        trace.delegated.add(tensor)
+                continue
+            if run.status in allowances:
+                allowances[run.status] -= 1
+            if len(window) == 1:
+                trace.failures[window[0]] = run
+            else:
+                trace.was_split = True
+                pending += [window[len(window) // 2 :], window[: len(window) // 2]]
+
+    def _cases(self, piece: Piece, source: Values) -> list[Arrays]:
+        names = list(piece.model.signature().inputs)
+        return [
+            {name: source[tensor][case] for name, tensor in zip(names, piece.inputs, strict=True)}
+            for case in range(self._case_count)
+        ]

@@ -1,0 +1,50 @@
+"""One runtime's three kernel sets side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.errors import InputError
+from inspector.investigate.compare.compare import Comparison, compare
+from inspector.investigate.localize.localize import Localization, localize_comparison
+from inspector.model.loading import ModelLike
+from inspector.results import Basis, Result, weakest_basis
+from inspector.runtimes.resolve import KERNELS, choose
+from inspector.runtimes.run import DEFAULT_TIMEOUT
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KernelSets(Result):
+    view = "localization"
+
+    comparison: Comparison
+    """The reference, optimized and XNNPACK kernels, in that order."""
+    localizations: dict[str, Localization]
+    """By runtime name, each available set against the first that ran."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether at least two sets were compared, and all that this runtime has agree."""
+        return bool(self.localizations) and all(found.ok for found in self.localizations.values())
+
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.localizations.values())
+
+    def reported_parts(self) -> Sequence[object]:
+        return list(self.localizations.values()) or self.comparison.reported_parts()
+
+
+def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **options: Any) -> KernelSets:
+    """Run each kernel set of one runtime, and localize the differences. The options are `compare`'s."""
+    if choose(on).kernels != "default":
+        raise InputError(f"All kernel sets are run, so name the runtime without a suffix, not {on!r}.")
+    comparison = compare(model, [f"{on}:{kernels}" for kernels in KERNELS], inputs, **options)
+    reference = next((row for row in comparison.rows if row.is_reference), None)
+    timeout = options.get("timeout", DEFAULT_TIMEOUT)
+    localizations = {
+        row.runtime: localize_comparison(comparison.narrowed(reference, row), timeout=timeout)
+        for row in comparison.rows
+        if reference is not None and row is not reference and row.status != "unavailable"
+    }
+    return KernelSets(comparison, localizations)

@@ -1,0 +1,249 @@
+"""Judging each op: is it wrong itself, does it only round, or was it handed wrong inputs?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.accuracy.tolerance import Agreement, Tolerance, measure
+from inspector.investigate.localize.activations import Trace, Values
+from inspector.investigate.localize.counterparts import encoding
+from inspector.model.dtypes import is_float
+from inspector.model.edit.slicing import RANDOM_OPS, Slicer
+from inspector.model.graph import Op, Tensor
+from inspector.runtimes.inputs.fitting import quantization_of, real_values
+from inspector.runtimes.run import Run
+from inspector.targets.edgetpu.check import COMPILED_OP
+
+OpStatus = Literal[
+    "same",
+    "rounding",
+    "inherits",
+    "fault",
+    "rejected",
+    "failed",
+    "crashed",
+    "timeout",
+    "unmeasured",
+    "constant",
+]
+AT_FAULT = ("fault", "rejected", "failed", "crashed", "timeout")
+
+MAX_NOISE = 0.1
+"""Where the two sides hold numbers differently, an op may add this share of the signal: 20 dB."""
+SLIGHT_NOISE = 0.05
+_FIXED_RANGE = ("SOFTMAX", "LOGISTIC", "TANH", "LOG_SOFTMAX", "L2_NORMALIZATION")
+"""TFLite prescribes their output scale, so no calibration could do better than a step."""
+_RANK = {"same": 0, "close": 1, "differs": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Distance:
+    """From the reference's value of an op's worst output, over all traced cases."""
+
+    agreement: Agreement
+    max_error: float = 0.0
+    """In real units. Infinite where NaN, shapes or strings differ."""
+    steps: float | None = None
+    noise: float = 0.0
+    """The error's root mean square over the reference's. For plain integers, the share that differ."""
+    share: float = 0.0
+    """Of the values, those that are not equal."""
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class OpError:
+    op: Op
+    status: OpStatus
+    own: Distance | None = None
+    """When the op is fed the reference's inputs."""
+    accumulated: Distance | None = None
+    """When it is fed what the same runtime made of the ops before it."""
+    message: str = ""
+    delegated: bool = False
+    """Whether a delegate, and not a built-in kernel, computed `own`."""
+
+    @property
+    def is_at_fault(self) -> bool:
+        return self.status in AT_FAULT
+
+    @property
+    def is_slight(self) -> bool:
+        """Beyond the tolerance, yet small beside the values themselves."""
+        return self.status == "fault" and self.own is not None and self.own.noise < SLIGHT_NOISE
+
+
+def distance(
+    want: Sequence[NDArray[Any]],
+    got: Sequence[NDArray[Any]],
+    source: Tensor,
+    own: Tensor,
+    tolerance: Tolerance,
+) -> Distance:
+    """Between the stored values of two tensors, which need not be encoded alike."""
+    if (source == own or encoding(source) == encoding(own)) and all(map(np.array_equal, want, got)):
+        return Distance("same")
+    step = max((q.scale for q in map(quantization_of, (source, own)) if q), default=None)
+    want, got = [real_values(source, case) for case in want], [real_values(own, case) for case in got]
+    error = measure(own.name, want, got, step, tolerance)
+    if error.status == "same":
+        return Distance("same")
+    if error.max_error is None or not math.isfinite(error.max_error):
+        return Distance(error.status, math.inf, None, math.inf, 1.0, error.problem or "holds other strings")
+    wanted, given = (np.concatenate([case.ravel() for case in side]) for side in (want, got))
+    finite = np.isfinite(wanted)
+    wanted, given = wanted[finite], given[finite]
+    noise = share = float(np.mean(wanted != given))
+    if wanted.dtype.kind in "fc":
+        wide = wanted.astype(np.result_type(wanted, np.float64))
+        with np.errstate(all="ignore"):
+            noise = float(np.linalg.norm(wide - given) / np.linalg.norm(wide))
+    return Distance(error.status, error.max_error, error.max_steps, noise, share, error.problem)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge:
+    """What was measured, and the rules that turn it into a status for each op of `examined`."""
+
+    examined: Slicer
+    reference: Slicer
+    counterparts: dict[int, int]
+    truth: Trace
+    """The reference's run of its own file."""
+    given: Values
+    """The truth, in the tensors and encodings of the examined file."""
+    isolated: Trace
+    chained: Trace
+    whole: Run
+    tolerance: Tolerance
+    max_noise: float
+    state_was_cut: bool
+
+    def judge(self, index: int) -> OpError:
+        op = self.examined.op(index)
+        if self.examined.unpacks_weights(index):
+            return OpError(
+                op, "constant", message="It unpacks weights, and is run with the ops that use them."
+            )
+        if (failure := self.isolated.failures.get(index)) is not None:
+            return self.judge_failure(op, failure)
+        own, accumulated = self._worst(index, self.isolated.values), self._worst(index, self.chained.values)
+        if own is None:
+            return OpError(op, "unmeasured", None, accumulated, self._why_unmeasured(index))
+        delegated = any(tensor in self.isolated.delegated for tensor in self.examined.writes[index])
+        status, message = self._judge_own(op, own)
+        if status in ("same", "rounding") and accumulated and self._is_beyond(own, accumulated):
+            status, message = "inherits", ""
+        return OpError(op, status, own, accumulated, message, delegated)
+
+    def _worst(self, op: int, values: Values) -> Distance | None:
+        found = [
+            self._distance(t, values) for t in self.examined.writes[op] if t in values and t in self.given
+        ]
+        return max(found, key=lambda each: (_RANK[each.agreement], each.noise), default=None)
+
+    def _distance(self, tensor: int, values: Values) -> Distance:
+        other = self.counterparts[tensor]
+        source, own = self.reference.tensor(other), self.examined.tensor(tensor)
+        return distance(self.truth.values[other], values[tensor], source, own, self.tolerance)
+
+    def judge_failure(self, op: Op, run: Run) -> OpError:
+        if self.whole.ok or run.status in ("ok", "unavailable") or run.stage in ("inputs", "outputs"):
+            return OpError(op, "unmeasured", message=f"It could not be run alone: {run.message}")
+        return OpError(op, run.status, message=run.message)
+
+    def _why_unmeasured(self, op: int) -> str:
+        outputs = [tensor for tensor in self.examined.writes[op] if tensor in self.examined.activations]
+        if not outputs:
+            return "It has no output that can be read."
+        if not any(tensor in self.counterparts for tensor in outputs):
+            return "Its outputs have no counterpart in the other file, so it is run with the ops after it."
+        if not any(tensor in self.given for tensor in outputs):
+            return "The reference gave no value for it when the graph was run in pieces."
+        return "The search stopped before it, after too many crashes or timeouts."
+
+    def _judge_own(self, op: Op, own: Distance) -> tuple[OpStatus, str]:
+        if own.agreement != "differs":
+            if own.agreement == "same":
+                return "same", ""
+            if not self._is_recoded(op) or own.noise <= self.max_noise or op.name in _FIXED_RANGE:
+                return "rounding", ""
+        if op.name.startswith(RANDOM_OPS):
+            return "unmeasured", "It draws random numbers."
+        if self.state_was_cut and (op.called_subgraphs or any(map(self._is_state, op.inputs))):
+            return "unmeasured", "It shares state with other ops, and they could not be run together."
+        if own.problem:
+            return "fault", f"Its output {own.problem}."
+        reason = self._lossiness(op)
+        if not reason:
+            return "fault", ""
+        if own.noise <= self.max_noise:
+            return "rounding", reason
+        if self._is_recoded(op) and (spoiled := self._spoiled_input(op)):
+            return "inherits", f"Its input {spoiled.name!r} cannot hold the reference's values."
+        return "fault", self._range_problem(op) or reason
+
+    def _is_state(self, tensor: Tensor | None) -> bool:
+        return bool(tensor and (tensor.is_variable or tensor.dtype == "resource"))
+
+    def _is_beyond(self, own: Distance, accumulated: Distance) -> bool:
+        """Where noise is the measure of an op's own error, it is that of the accumulated error too."""
+        is_noisy = self.examined is not self.reference or own.agreement == "differs"
+        return accumulated.agreement == "differs" and (not is_noisy or accumulated.noise > self.max_noise)
+
+    def _lossiness(self, op: Op) -> str:
+        """Why more than a step may be no fault, if there is a reason."""
+        if op.name == COMPILED_OP and self.examined is not self.reference:
+            return "It holds many ops, whose rounding adds up."
+        if self._is_recoded(op):
+            return "It holds its numbers otherwise than in the reference."
+        inputs = [tensor for tensor in op.inputs if tensor]
+        has_integer_weights = any(t.is_constant and t.quantization and not is_float(t.dtype) for t in inputs)
+        if has_integer_weights and any(is_float(t.dtype) and not t.is_constant for t in inputs):
+            return (
+                "It has float inputs and integer weights, and kernels differ in how they quantize the inputs."
+            )
+        return ""
+
+    def _is_recoded(self, op: Op) -> bool:
+        if self.examined is self.reference:
+            return False
+        outputs = (self.counterparts[t] for t in self.examined.writes[op.index] if t in self.counterparts)
+        original = self.reference.tensor(next(outputs)).producer
+        return not original or _encodings(op, self.examined) != _encodings(original, self.reference)
+
+    def _spoiled_input(self, op: Op) -> Tensor | None:
+        """One that the op before has already been blamed for."""
+        made = (t for t in self.examined.reads[op.index] if t in self.given and t in self.examined.producers)
+        spoiled = (t for t in made if self._distance(t, self.given).noise > self.max_noise)
+        return next(map(self.examined.tensor, spoiled), None)
+
+    def _range_problem(self, op: Op) -> str:
+        """What an output's or input's quantization loses, even from the reference's exact values."""
+        sides = [("output", self.examined.writes[op.index]), ("input", self.examined.reads[op.index])]
+        for role, index in ((role, index) for role, indices in sides for index in indices):
+            tensor = self.examined.tensor(index)
+            quantization = quantization_of(tensor)
+            if not quantization or index not in self.given:
+                continue
+            loss = self._distance(index, self.given)
+            if loss.noise <= self.max_noise:
+                continue
+            other = self.counterparts[index]
+            source, limits = self.reference.tensor(other), np.iinfo(tensor.dtype)
+            real = np.concatenate([real_values(source, case).ravel() for case in self.truth.values[other]])
+            span = f"the reference's values run from {real.min():.3g} to {real.max():.3g}"
+            if loss.agreement != "differs":
+                return f"Its {role}'s step, {quantization.scale:.3g}, is too coarse: {span}."
+            low, high = (quantization.scale * (c - quantization.zero_point) for c in (limits.min, limits.max))
+            return f"Its {role} is clipped to {low:.3g} to {high:.3g}, but {span}."
+        return ""
+
+
+def _encodings(op: Op, slicer: Slicer) -> list[tuple[str, object]]:
+    indices = [*slicer.reads[op.index], *slicer.writes[op.index]]
+    return [encoding(slicer.tensor(slicer.unpacked.get(index, index))) for index in indices]

@@ -1,0 +1,46 @@
+"""Telling a faulty layer from a fault in the op that unpacks its weights.
+
+Such an op is run with the layer, since delegates need that. So at first its fault shows as the layer's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inspector.investigate.localize.activations import Trace, Tracer, Values
+from inspector.investigate.localize.op_errors import Judge, OpError, distance
+from inspector.investigate.piece_runner import PieceRunner
+
+
+def blame_unpackers(
+    errors: Sequence[OpError], judge: Judge, tracer: Tracer, reference: PieceRunner, examined: PieceRunner
+) -> tuple[OpError, ...]:
+    """Run alone what unpacks the weights of each op at fault. If that is wrong, judge the op without it."""
+    slicer = tracer.slicer
+    suspects = [error.op.index for error in errors if error.is_at_fault]
+    unpackers = [op for op in slicer.with_support(suspects, slicer.activations) if slicer.unpacks_weights(op)]
+    right = tracer.unpacked(reference, unpackers, {}).values
+    for op in unpackers:
+        (tensor,) = slicer.writes[op]
+        if tensor not in right:
+            right[tensor] = [slicer.unpacked_values(tensor)]
+    found = tracer.unpacked(examined, unpackers, right)
+    faults = {op: error for op in unpackers if (error := _fault(op, right, found, judge))}
+    if not faults:
+        return tuple(errors)
+
+    cleared = [op for op in suspects if faults.keys() & slicer.with_support([op], slicer.activations)]
+    again = replace(judge, isolated=tracer.isolated(examined, cleared, judge.given, right))
+    changed = faults | {op: again.judge(op) for op in cleared}
+    return tuple(changed.get(index, error) for index, error in enumerate(errors))
+
+
+def _fault(index: int, right: Values, found: Trace, judge: Judge) -> OpError | None:
+    op = judge.examined.op(index)
+    if (failure := found.failures.get(index)) is not None:
+        error = judge.judge_failure(op, failure)
+        return error if error.is_at_fault else None
+    tensor = judge.examined.tensor(judge.examined.writes[index][0])
+    own = distance(right[tensor.index], found.values[tensor.index], tensor, tensor, judge.tolerance)
+    if own.agreement != "differs":
+        return None
+    return OpError(op, "fault", own, own, "It unpacks the weights wrongly.")

@@ -1,0 +1,36 @@
+"""Is the REDUCE_PROD patch safe? The investigation that `make demo` prints."""
+
+from typing import Any
+
+import numpy as np
+
+from inspector.accuracy.tolerance import Tolerance
+from inspector.conversion.convert import convert
+from inspector.investigate.compare.compare import ComparisonGrid, compare_each
+
+RUNTIMES = ("stock", "patched", "tf-2.5")
+CASES = 1000
+TOLERANCE = Tolerance(steps=3)
+"""The kernel rounds after each of its three multiplications."""
+
+
+def product(x: Any) -> Any:
+    import tensorflow as tf  # this function runs in the converter's process
+
+    return tf.reduce_prod(x, axis=1)
+
+
+def investigate() -> ComparisonGrid:
+    """Convert a product of four int8 values three ways, and judge each on each runtime against numpy."""
+
+    def converted(on: str, largest: float) -> Any:
+        # Inputs reach `largest`, and products its fourth power: the scales are equal only when it is 1.
+        samples = [np.zeros((1, 4)), np.full((1, 4), largest)]
+        return convert(product, on, quantize="int8", calibration=samples)
+
+    models = {
+        "converted by stock": converted("stock", 1.5),
+        "converted by patched, scales differ": converted("patched", 1.5),
+        "converted by patched, scales equal": converted("patched", 1.0),
+    }
+    return compare_each(models, RUNTIMES, expected=lambda x: x.prod(axis=1), cases=CASES, tolerance=TOLERANCE)

@@ -1,0 +1,1 @@
+"""What is the smallest model that still fails?"""

@@ -1,0 +1,302 @@
+"""Shrinking a failing model to the fewest ops that still fail in the same way."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from inspector.accuracy.tolerance import Tolerance
+from inspector.errors import InputError, InspectorError, UnavailableError
+from inspector.investigate.compare.compare import Comparison, compare
+from inspector.investigate.extract import renamed
+from inspector.investigate.localize.activations import Tracer, Values, input_values
+from inspector.investigate.localize.localize import Progress, localize_comparison, shares_version
+from inspector.investigate.piece_runner import PieceRunner
+from inspector.investigate.reduce.failures import (
+    COMPILER,
+    CompilerTest,
+    Failure,
+    PredicateTest,
+    ResultsTest,
+    RunsTest,
+    Test,
+    failure_of,
+)
+from inspector.investigate.reduce.search import Reducer, Witness
+from inspector.model.edit.slicing import Slicer
+from inspector.model.graph import Op
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.results import Basis, Call, Result
+from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.resolve import choose
+from inspector.runtimes.run import DEFAULT_TIMEOUT
+
+MAX_TRIALS = 1000
+MAX_SUSPECTS = 4
+
+
+class NoFailureError(InspectorError):
+    """The model does not fail, so there is nothing to reduce."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Reduction(Result):
+    view = "reduction"
+
+    model: Model
+    """The small model. It holds the original's weights for these ops."""
+    original: Model
+    ops: tuple[Op, ...]
+    """The original's ops that were kept."""
+    cases: tuple[Arrays, ...] = field(metadata={"json": False})
+    """Inputs on which `model` fails, to be run in order. There are several only if it keeps state."""
+    on: tuple[str, ...]
+    """The reference, if there is one, and the runtime that fails. Empty for a predicate or the compiler."""
+    failure: Failure
+    """As the small model shows it."""
+    original_failure: Failure
+    comparison: Comparison | None
+    """Of the small model, on `on` and `cases`."""
+    tolerance: Tolerance
+    is_minimal: bool
+    """Whether the failure was seen to go with the removal of any one op."""
+    trials: int
+    notes: tuple[str, ...]
+
+    @property
+    def inputs(self) -> Arrays:
+        return self.cases[-1] if self.cases else {}
+
+    @property
+    def ok(self) -> bool:
+        """Never: a reduction is a failure, made small."""
+        return False
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
+    def reported_parts(self) -> Sequence[object]:
+        """Never the original. A predicate is the user's code, so only its small model can go along."""
+        if self.comparison is not None:
+            return [self.comparison]
+        return [self] if self.call else [self.model]
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """The failure in the whole model."""
+
+    test: Test
+    failure: Failure
+    on: tuple[str, ...]
+    cases: Sequence[Arrays]
+    tracing_on: str | None
+    """The runtime whose activations are frozen."""
+    notes: Sequence[str] = ()
+    values: Values | None = None
+    suspects: Sequence[int] = ()
+
+
+def reduce(
+    model: ModelLike,
+    on: str | Sequence[str] | None = None,
+    inputs: Any = None,
+    *,
+    predicate: Callable[..., object] | None = None,
+    compiler_options: Mapping[str, Any] | None = None,
+    cases: Iterable[Any] | int | None = None,
+    tolerance: Tolerance | None = None,
+    signature: str | None = None,
+    seed: int = 0,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    max_trials: int = MAX_TRIALS,
+    progress: Progress | None = None,
+) -> Reduction:
+    """Remove ops for as long as the failure stays the same. Raises NoFailureError if there is none.
+
+    `on` is one runtime that refuses, fails, crashes or hangs; or a reference and a runtime that does any of
+    that or gives other results; or "edgetpu-compiler", which gets `compiler_options`. A `predicate(model)` or
+    `predicate(model, inputs)` is true while a model still fails; `on` then names the runtime whose values are
+    frozen. `progress(trials, max_trials, step)` is called before each trial.
+    """
+    model, tolerance = load(model), tolerance or Tolerance()
+    names = _names(on, predicate, max_trials)
+    runtimes = [name for name in names if name != COMPILER] or ["litert"]
+    options: dict[str, Any] = {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}
+    whole = compare(model, runtimes, inputs, cases=cases, tolerance=tolerance, **options)
+    if predicate or COMPILER in names:
+        test = PredicateTest(predicate) if predicate else CompilerTest(compiler_options or {})
+        scene = _outside_failure(whole, test)
+    else:
+        scene = _runtime_failure(whole, timeout)
+    entry, count = model.signature(signature), max(len(scene.cases), 1)
+    if not model.subgraphs:
+        return _unreduced(whole, scene, 0)
+
+    def trace(slicer: Slicer, values: Values) -> Values:
+        if scene.tracing_on is None or not scene.cases:
+            return values
+        return Tracer(slicer, count).chained(PieceRunner(choose(scene.tracing_on), timeout), values).values
+
+    slicer = Slicer(model, entry.subgraph)
+    values = scene.values or trace(slicer, input_values(entry, scene.cases) if scene.cases else {})
+    reducer = Reducer(scene.test, scene.failure, trace, len(model.ops), max_trials, seed, progress)
+    found = reducer.search(slicer, values, count, scene.suspects or _named_ops(slicer, scene.failure))
+    # A runtime loads every subgraph, so one that the signature never calls can be what it refuses.
+    for other in (s.index for s in model.subgraphs if s.index != entry.subgraph and not s.callers):
+        if found is None and reducer.may_go_on():
+            values = {}
+            found = reducer.search(slicer.sibling(other), values, count, ())
+    if found is None:
+        return _unreduced(whole, scene, reducer.trials)
+    return _reduction(whole, scene, reducer.descend(found, values, count), reducer.trials, timeout)
+
+
+def _names(on: str | Sequence[str] | None, predicate: object, max_trials: int) -> list[str]:
+    names = [on] if isinstance(on, str) else list(on or ())
+    if predicate is not None and not callable(predicate):
+        raise InputError("`predicate` is a function that takes a model, and is true while it still fails.")
+    if predicate is None and not names:
+        raise InputError(f"Say how the model fails: name one or two runtimes, {COMPILER!r}, or a predicate.")
+    if len(names) > 2 or not all(isinstance(name, str) for name in names):
+        raise InputError("`on` is the name of the runtime that fails, after that of a reference if need be.")
+    if any(name != COMPILER and choose(name).recording for name in names):
+        raise InputError("A recording holds the results of the whole model, and cannot run a part of it.")
+    if max_trials < 1:
+        raise InputError(f"At least one trial is needed, not {max_trials}.")
+    return names
+
+
+def _outside_failure(whole: Comparison, test: Test) -> _Scene:
+    """The user's predicate, or the compiler."""
+    run = whole.rows[0].run
+    cases = run.cases[:1]
+    if failure := test(whole.model, cases):
+        tracing_on = None if run.status in ("unavailable", "timeout") else run.runtime
+        return _Scene(test, failure, (), cases, tracing_on)
+    what = "The predicate is false for" if isinstance(test, PredicateTest) else "The compiler takes"
+    raise NoFailureError(f"{what} {whole.model.name}, so there is nothing to reduce.")
+
+
+def _runtime_failure(whole: Comparison, timeout: float) -> _Scene:
+    for row in reversed(whole.rows):
+        if failure := failure_of(row.run):
+            witness = whole.reference
+            stop = len(row.run.results) + 1
+            cases = row.run.cases[0 if whole.model.is_stateful else stop - 1 : stop]
+            # A runtime that gets as far as running has values of its own, and they may be what it trips on.
+            tracing_on = (
+                row.runtime if failure.stage not in ("compile", "load", "prepare") else witness or "litert"
+            )
+            on = (witness, row.runtime) if witness else (row.runtime,)
+            return _Scene(RunsTest(row.runtime, timeout, witness), failure, on, cases, tracing_on)
+    for row in whole.rows:
+        if row.status == "unavailable":
+            advice = f" To reduce a compiler failure, name {COMPILER!r}." * row.runtime.startswith("edgetpu")
+            raise UnavailableError(f"{row.runtime} cannot be used: {row.message}{advice}")
+    if len(whole.rows) == 1:
+        raise NoFailureError(
+            f"{whole.model.name} runs on {whole.reference}. If its results are wrong, name a reference first."
+        )
+    return _wrong_results(whole, timeout)
+
+
+def _wrong_results(whole: Comparison, timeout: float) -> _Scene:
+    """Rounding also adds up to a difference, so a blind search could trade the fault for a long chain."""
+    found = localize_comparison(whole, timeout=timeout, keep_values=True)
+    if found.ok:
+        raise NoFailureError(
+            f"{found.reference} and {found.other} agree on {whole.model.name}, so there is nothing to reduce."
+        )
+    faults = sorted(found.faults, key=lambda error: error.is_slight)[:MAX_SUSPECTS]
+    on = (found.reference, found.other)
+    test, failure = (
+        ResultsTest(on, whole.tolerance, timeout),
+        Failure("differs", on[1], whole.rows[1].message),
+    )
+    notes = ["No op is wrong alone: each only rounds, and the steps add up."] * (
+        found.outcome == "accumulated"
+    )
+    notes += ["On these inputs the fault does not reach the original's outputs."] * whole.ok
+    suspects = [error.op.index for error in faults]
+    return _Scene(test, failure, on, found.cases, found.reference, notes, found.values, suspects)
+
+
+def _named_ops(slicer: Slicer, failure: Failure) -> list[int]:
+    """Those that the message names. Ops that only share a refused opcode come last."""
+    named = [int(index) for index in re.findall(r"Node number (\d+)", failure.message)]
+    if refused := re.search(r"opcode '(\w+)' version '(\d+)'", failure.message):
+        ops = (slicer.op(index) for index, name in enumerate(slicer.names) if name == refused[1])
+        named += [op.index for op in ops if op.version == int(refused[2]) and not shares_version(op)]
+    return [index for index in dict.fromkeys(named) if index < len(slicer.names)][:MAX_SUSPECTS]
+
+
+def _fewest_cases(found: Witness, scene: _Scene) -> Witness:
+    cases = found.cases
+    for stop in range(1, len(cases) + 1) if len(cases) > 1 else ():
+        fewer = cases[0 if found.piece.model.is_stateful else stop - 1 : stop]
+        failure = scene.test(found.piece.model, fewer)
+        if failure and failure.is_like(scene.failure):
+            return replace(found, cases=fewer, failure=failure)
+    return found
+
+
+def _compiler_call(test: Test, model: Model) -> Call | None:
+    if not isinstance(test, CompilerTest):
+        return None
+    return Call("compile_edgetpu", {"model": model, **test.options})
+
+
+def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, timeout: float) -> Reduction:
+    found = _fewest_cases(found, scene)
+    small, notes = renamed(found.piece.model, "reduced"), list(scene.notes)
+    if found.seeded:
+        names = ", ".join(map(repr, found.seeded[:3])) + " and more" * (len(found.seeded) > 3)
+        notes.append(f"No run gave a value for {names}, so seeded ones stand in.")
+    if found.keeps_unused_opcodes:
+        notes.append("It fails only with the entries of the opcode table that no op uses, so they were kept.")
+    if not found.is_minimal:
+        notes.append(
+            "The search stopped at its limit, so fewer ops may do. Raise `max_trials`, or reduce again."
+        )
+    final = ResultsTest(scene.on, whole.tolerance, timeout)
+    return Reduction(
+        call=_compiler_call(scene.test, small),
+        model=small,
+        original=whole.model,
+        ops=tuple(map(found.slicer.op, found.piece.ops)),
+        cases=found.cases,
+        on=scene.on,
+        failure=found.failure,
+        original_failure=scene.failure,
+        comparison=final.compare(small, found.cases) if scene.on else None,
+        tolerance=whole.tolerance,
+        is_minimal=found.is_minimal,
+        trials=trials,
+        notes=tuple(notes),
+    )
+
+
+def _unreduced(whole: Comparison, scene: _Scene, trials: int) -> Reduction:
+    note = (
+        "The model was not reduced: its ops, written out afresh, do not fail in the same way. The cause may "
+        "lie in its metadata, signatures, unused tensors or layout, or the failure may come and go."
+    )
+    return Reduction(
+        call=_compiler_call(scene.test, whole.model),
+        model=whole.model,
+        original=whole.model,
+        ops=tuple(whole.model.ops),
+        cases=tuple(scene.cases),
+        on=scene.on,
+        failure=scene.failure,
+        original_failure=scene.failure,
+        comparison=whole if scene.on else None,
+        tolerance=whole.tolerance,
+        is_minimal=False,
+        trials=trials,
+        notes=(note,),
+    )

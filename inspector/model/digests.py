@@ -1,0 +1,179 @@
+"""64-bit digests of ops and tensors, in bulk. They leave out names and indices, and cover the rest.
+
+Equal digests spare the field-by-field comparison, which then runs only on what differs.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Container, Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.model.calls import subgraph_fields
+
+if TYPE_CHECKING:
+    from inspector.model.model import Model
+    from inspector.model.schema import Field
+    from inspector.model.wire.reader import Ints, Tables, Vectors
+
+Digests = NDArray[np.uint64]
+
+TENSOR_REFERENCES = ("scales", "zero_points")
+"""The fields of blockwise and multi-axis quantization that hold a tensor's index."""
+
+
+def digest_bytes(data: bytes | memoryview) -> int:
+    return _digest_chunks([data]) if len(data) else 0
+
+
+def _digest_chunks(chunks: Iterable[bytes | memoryview]) -> int:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return int.from_bytes(digest.digest()[:8])
+
+
+@cache
+def digest_word(word: str) -> int:
+    return digest_bytes(word.encode())
+
+
+def mix(*columns: NDArray[Any] | int) -> Digests:
+    """One digest for each row of the columns, whose order matters. The rounds are SplitMix64's."""
+    state = np.zeros(1, np.uint64)
+    for column in columns:
+        state = state + np.asarray(column).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        state ^= state >> np.uint64(31)
+    return state
+
+
+def sum_by(rows: Ints, digests: Digests, count: int) -> Digests:
+    totals = np.zeros(count, np.uint64)
+    np.add.at(totals, rows, digests)
+    return totals
+
+
+def slots_of(vectors: Vectors) -> Ints:
+    """The place of each element of `flat` within its own row."""
+    return np.arange(len(vectors.rows)) - vectors.bounds[vectors.rows]
+
+
+def lookup(values: NDArray[Any], indices: NDArray[Any], default: int = 0) -> NDArray[Any]:
+    """`values[indices]`, with `default` for an index that names nothing."""
+    padded = np.append(values, np.array(default, values.dtype))
+    return padded[np.where((indices >= 0) & (indices < len(values)), indices, len(values))]
+
+
+def _bits(values: NDArray[Any]) -> NDArray[Any]:
+    return values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values
+
+
+def _vector_digests(vectors: Vectors) -> Digests:
+    return sum_by(vectors.rows, mix(slots_of(vectors), _bits(vectors.flat)), len(vectors))
+
+
+def _table_digests(tables: Tables, skip: Container[str] = ()) -> Digests:
+    """An absent table digests as one that is all zeros, which is how a runtime reads absent options."""
+    totals = np.zeros(len(tables), np.uint64)
+    rows = np.flatnonzero(tables.positions)
+    if not len(rows):
+        return totals
+    present = tables if len(rows) == len(tables) else tables.take(rows)
+    for name, field in tables.wire.schema.tables[tables.table].items():
+        if name not in skip and name not in TENSOR_REFERENCES and not subgraph_fields([name]):
+            values = _field_digests(present, field)
+            if values.any():
+                totals[rows] += np.where(values != 0, mix(digest_word(name), values), np.uint64(0))
+    return totals
+
+
+def _field_digests(tables: Tables, field: Field) -> NDArray[Any]:
+    if field.kind == "scalar":
+        return _bits(tables.scalars(field.name))
+    if field.kind == "table":
+        return _table_digests(tables.children(field.name))
+    if field.kind == "union":
+        totals = np.zeros(len(tables), np.uint64)
+        for member in _members(tables, field.name):
+            totals += _table_digests(member)
+        return totals
+    vectors = tables.vectors(field.name)
+    if field.kind == "tables":
+        children = mix(slots_of(vectors), _table_digests(tables.children(field.name)))
+        return sum_by(vectors.rows, children, len(tables))
+    return _vector_digests(vectors)
+
+
+def _members(tables: Tables, union: str) -> list[Tables]:
+    schema = tables.wire.schema
+    codes = np.unique(tables.scalars(union + "_type")).tolist()
+    names = [schema.union_table(schema.tables[tables.table][union].type, code) for code in codes]
+    return [tables.members(union, name) for name in names if name]
+
+
+def _extent_digests(model: Model, starts: Ints, sizes: Ints) -> Digests:
+    """Of ranges of the file. One that is shared is read once."""
+    filled = np.flatnonzero(sizes)
+    extents = list(zip(starts[filled].tolist(), sizes[filled].tolist(), strict=True))
+    distinct = dict.fromkeys(extents, 0)
+    model.root.wire.require_modest(sum(size for _, size in distinct), "its overlapping buffers")
+
+    for start, size in distinct:
+        distinct[start, size] = _digest_chunks(model.chunks(start, size))
+    digests = np.zeros(len(sizes), np.uint64)
+    digests[filled] = [distinct[extent] for extent in extents]
+    return digests
+
+
+class ModelDigests:
+    """Columns over the ops and the tensors of all subgraphs, end to end."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        subgraphs = model.root.children("subgraphs")
+        self.op_bounds = subgraphs.vectors("operators").bounds
+        self.tensor_bounds = subgraphs.vectors("tensors").bounds
+        self._digest_tensors(subgraphs.vectors("tensors").rows)
+        self._digest_ops()
+
+    def _digest_tensors(self, subgraph_of_tensor: Ints) -> None:
+        model, tensors = self.model, self.model.tensor_table
+        buffers = _extent_digests(model, model.buffer_starts, model.buffer_sizes)
+        self.contents: Digests = lookup(buffers, tensors.scalars("buffer"))
+        """The stored bytes; 0 unless the tensor is a constant."""
+        self.shapes = _vector_digests(tensors.vectors("shape"))
+        signatures = _vector_digests(tensors.vectors("shape_signature"))
+        # TFLite and Circle give some types different numbers.
+        codes, which = np.unique(tensors.scalars("type"), return_inverse=True)
+        dtypes = np.array([digest_word(model.schema.dtype_name(code)) for code in codes.tolist()], np.uint64)
+        self.types = mix(dtypes[which], self.shapes, np.where(signatures != 0, signatures, self.shapes))
+        """Element type and shape."""
+        others = _table_digests(tensors, ("name", "buffer", "type", "shape", "shape_signature", "has_rank"))
+        own = mix(self.types, others, self.contents)
+        self.tensors = own.copy()
+        """Everything."""
+        for details in _members(tensors.children("quantization"), "details"):
+            rows = np.flatnonzero(details.positions)
+            for field in TENSOR_REFERENCES:
+                if field in model.schema.tables[details.table]:
+                    local = details.scalars(field)[rows]
+                    indices = np.where(local < 0, -1, local + self.tensor_bounds[subgraph_of_tensor[rows]])
+                    self.tensors[rows] = mix(self.tensors[rows], lookup(own, indices))
+
+    def _digest_ops(self) -> None:
+        model, ops = self.model, self.model.op_table
+        entries = ops.scalars("opcode_index")
+        names = np.array([digest_word(f"{code.kind} {code.name}") for code in model.opcode_table], np.uint64)
+        self.names: Digests = lookup(names, entries)
+        versions = lookup(np.array([code.version for code in model.opcode_table], np.int64), entries)
+        custom = _extent_digests(model, model.option_starts, model.option_sizes)
+        handled = ("opcode_index", "inputs", "outputs", "intermediates", "debug_metadata_index")
+        handled_custom = ("custom_options", "large_custom_options_offset", "large_custom_options_size")
+        self.ops = mix(self.names, versions, custom, _table_digests(ops, handled + handled_custom))
+        """Name, version and options, without the tensors."""

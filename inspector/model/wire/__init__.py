@@ -1,0 +1,1 @@
+"""The flatbuffer itself. Nothing outside `model` imports this package."""

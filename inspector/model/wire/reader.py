@@ -1,0 +1,343 @@
+"""Reading flatbuffer tables by schema: many at a time as numpy columns, or one at a time as a dict.
+
+`Tables.verify` checks every offset once, in bulk. All other reads rely on that.
+"""
+
+import struct
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.errors import ModelError
+from inspector.model.schema import Field, Schema
+from inspector.model.wire.source import Source
+
+Ints = NDArray[np.int64]
+
+MAX_TABLES = 5_000_000
+"""Of one kind in one model: ops, tensors, buffers."""
+MAX_ELEMENTS = 50_000_000
+"""In one field over all tables, weights aside."""
+MAX_SHARING = 16
+"""Offsets may alias, so a small file can describe a huge model. A field may total this many file sizes."""
+SMALL = 2**20
+"""Below this many bytes or elements, no limit that is a ratio applies."""
+
+SCALAR_FORMATS = {
+    "bool": "<?", "int8": "<b", "uint8": "<B", "int16": "<h", "uint16": "<H", "int32": "<i", "uint32": "<I",
+    "int64": "<q", "uint64": "<Q", "float32": "<f", "float64": "<d",
+}  # fmt: skip
+
+
+class Wire:
+    """A flatbuffer and its schema."""
+
+    def __init__(self, source: Source, schema: Schema) -> None:
+        self.source = source
+        self.schema = schema
+
+    def damaged(self, cause: str) -> ModelError:
+        return ModelError(
+            f"{self.source.path or self.source.name} is truncated or corrupt: {cause}. "
+            "Download or convert it again."
+        )
+
+    def require_modest(self, total_bytes: int, what: str) -> None:
+        if total_bytes > SMALL + MAX_SHARING * self.source.size:
+            raise self.damaged(
+                f"{what} would expand to over the limit of {MAX_SHARING} times the file's size"
+            )
+
+    def require_inside(self, starts: Ints, sizes: Ints | int, what: str) -> None:
+        size = self.source.size
+        if starts.size and (starts.min() < 0 or np.min(sizes) < 0 or (starts > size - sizes).any()):
+            raise self.damaged(f"{what} lies outside the file's {size:,} bytes")
+
+    def gather(self, positions: Ints, dtype: str) -> NDArray[Any]:
+        return self.source.gather(positions, np.dtype(SCALAR_FORMATS[dtype]))
+
+    def follow(self, positions: Ints) -> Ints:
+        targets: Ints = positions + self.gather(positions, "uint32")
+        return targets
+
+    def root(self, table: str) -> "Tables":
+        self.require_inside(np.zeros(1, np.int64), 8, "the header")
+        return Tables(self, table, self.follow(np.zeros(1, np.int64)))
+
+    def read(self, table: str, position: int) -> dict[str, Any]:
+        """One table and all below it, with the schema's field names.
+
+        Scalars are always present, enums by name where it is known. Other fields are left out when
+        absent. Vectors are read-only arrays. A union `x` comes with `x_type`.
+        """
+        data = self.source.gathered()
+        vtable = position - struct.unpack_from("<i", data, position)[0]
+        slot_count = struct.unpack_from("<H", data, vtable)[0] // 2 - 2
+        offsets = struct.unpack_from(f"<{slot_count}H", data, vtable + 4)
+        values: dict[str, Any] = {}
+        for name, field in self.schema.tables[table].items():
+            offset = offsets[field.slot] if field.slot < slot_count else 0
+            at = position + offset
+            if field.kind == "scalar":
+                value = (
+                    struct.unpack_from(SCALAR_FORMATS[field.type], data, at)[0] if offset else field.default
+                )
+                values[name] = (field.enum and self.schema.enum_name(field.enum, value)) or value
+            elif offset:
+                target = at + struct.unpack_from("<I", data, at)[0]
+                if field.kind != "union":
+                    values[name] = self._read_child(field, target, data)
+                elif (member := values[name + "_type"]) in self.schema.tables:
+                    values[name] = self.read(member, target)
+        return values
+
+    def _read_child(self, field: Field, target: int, data: memoryview) -> Any:
+        if field.kind == "table":
+            return self.read(field.type, target)
+        length = struct.unpack_from("<I", data, target)[0]
+        start = target + 4
+        if field.kind == "string":
+            return decode_text(self.source.read(start, length))
+        if field.kind == "vector":
+            item = np.dtype(SCALAR_FORMATS[field.type])
+            return np.frombuffer(self.source.read(start, length * item.itemsize), item)
+        jumps = struct.unpack_from(f"<{length}I", data, start)
+        return [self.read(field.type, start + 4 * index + jump) for index, jump in enumerate(jumps)]
+
+
+class EscapedText(str):
+    """A name that is not UTF-8. Escapes keep its bytes visible, and `stored` lets it be written back."""
+
+    stored: bytes
+
+
+def decode_text(data: bytes | memoryview) -> str:
+    try:
+        return str(data, "utf-8")
+    except UnicodeDecodeError:
+        text = EscapedText(data, "utf-8", "backslashreplace")
+        text.stored = bytes(data)
+        return text
+
+
+class Vectors:
+    """One vector field of many tables. An absent vector is empty, and starts at 0."""
+
+    def __init__(self, wire: Wire, dtype: str, starts: Ints, lengths: Ints) -> None:
+        self._wire = wire
+        self._dtype = dtype
+        self._item = np.dtype(SCALAR_FORMATS[dtype])
+        self.starts = starts
+        self.lengths = lengths
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, row: int) -> tuple[Any, ...]:
+        length = self.lengths.item(row)
+        data = self._wire.source.read(self.starts.item(row), length * self._item.itemsize)
+        return struct.unpack(f"<{length}{SCALAR_FORMATS[self._dtype][1]}", data)
+
+    def array(self, row: int) -> NDArray[Any]:
+        size = self.lengths.item(row) * self._item.itemsize
+        return np.frombuffer(self._wire.source.read(self.starts.item(row), size), self._item)
+
+    def text(self, row: int) -> str:
+        return decode_text(self._wire.source.read(self.starts.item(row), self.lengths.item(row)))
+
+    def column(self, index: int, default: Any) -> NDArray[Any]:
+        """Element `index` of every row, or `default` where the row is too short."""
+        values = np.full(len(self), default, self._item)
+        long_enough = self.lengths > index
+        values[long_enough] = self._wire.gather(
+            self.starts[long_enough] + index * self._item.itemsize, self._dtype
+        )
+        return values
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Row `i` is `flat[bounds[i]:bounds[i + 1]]`."""
+        return np.concatenate(([0], np.cumsum(self.lengths)))
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The row of each element of `flat`."""
+        if self.bounds[-1] > MAX_ELEMENTS:
+            raise self._wire.damaged(f"a field holds more than the limit of {MAX_ELEMENTS:,} numbers")
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def positions(self) -> Ints:
+        """The byte position of each element of `flat`."""
+        size = self._item.itemsize
+        row_origins = (self.starts - self.bounds[:-1] * size)[self.rows]
+        return row_origins + np.arange(len(row_origins)) * size
+
+    @cached_property
+    def flat(self) -> NDArray[Any]:
+        """All rows, end to end."""
+        return self._wire.gather(self.positions, self._dtype)
+
+
+class Tables:
+    """Many tables of one type, read a column at a time. Position 0 stands for an absent table.
+
+    Columns are cached, and shared between callers: do not write to them.
+    """
+
+    def __init__(self, wire: Wire, table: str, positions: Ints) -> None:
+        self.wire = wire
+        self.table = table
+        self.positions = positions
+        self._fields = wire.schema.tables[table]
+        self._scalars: dict[str, NDArray[Any]] = {}
+        self._vectors: dict[str, Vectors] = {}
+        self._children: dict[str, Tables] = {}
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: slice | NDArray[Any]) -> "Tables":
+        positions = self.positions[rows]
+        is_everything = isinstance(rows, slice) and rows.step is None and len(positions) == len(self)
+        return self if is_everything else Tables(self.wire, self.table, positions)
+
+    def read(self, row: int) -> dict[str, Any]:
+        position = self.positions.item(row)
+        return self.wire.read(self.table, position) if position else {}
+
+    @cached_property
+    def _vtables(self) -> tuple[Ints, Ints, Ints]:
+        """The distinct vtables' positions and sizes, and which one each row uses. Writers share them."""
+        wire, what = self.wire, f"a {self.table} table"
+        wire.require_inside(self.positions, 4, what)
+        vtables = np.where(self.positions, self.positions - wire.gather(self.positions, "int32"), 0)
+        distinct, which = np.unique(vtables, return_inverse=True)
+        wire.require_inside(distinct, 4, what)
+        sizes = np.where(distinct, wire.gather(distinct, "uint16"), 4).astype(np.int64)
+        wire.require_inside(distinct, sizes, what)
+        if (sizes < 4).any() or (sizes % 2).any() or self.positions[vtables == 0].any():
+            raise wire.damaged(f"{what} has no valid layout")
+        return distinct, sizes, which
+
+    def field_positions(self, name: str) -> tuple[Ints, Ints]:
+        """The rows that store a field, and its byte position in each."""
+        distinct, sizes, which = self._vtables
+        entry = 4 + 2 * self._fields[name].slot
+        offsets = np.zeros(len(distinct), np.int64)
+        listed = sizes > entry
+        offsets[listed] = self.wire.gather(distinct[listed] + entry, "uint16")
+        if not offsets.any():
+            return offsets[:0], offsets[:0]
+        offsets = offsets[which]
+        rows = np.flatnonzero(offsets)
+        return rows, (self.positions + offsets)[rows]
+
+    def _targets(self, name: str) -> tuple[Ints, Ints]:
+        rows, positions = self.field_positions(name)
+        self.wire.require_inside(positions, 4, f"{self.table}.{name}")
+        return rows, self.wire.follow(positions)
+
+    def scalars(self, name: str) -> NDArray[Any]:
+        if name not in self._scalars:
+            field = self._fields[name]
+            values = np.full(len(self), field.default, field.type)
+            rows, positions = self.field_positions(name)
+            self.wire.require_inside(positions, values.itemsize, f"{self.table}.{name}")
+            values[rows] = self.wire.gather(positions, field.type)
+            self._scalars[name] = values
+        return self._scalars[name]
+
+    def vectors(self, name: str) -> Vectors:
+        """A field that is a vector or a string. For a vector of tables, only the lengths mean anything."""
+        if name not in self._vectors:
+            field, what = self._fields[name], f"{self.table}.{name}"
+            dtype = "uint32" if field.kind == "tables" else field.type
+            starts, lengths = np.zeros((2, len(self)), np.int64)
+            rows, targets = self._targets(name)
+            if len(rows):
+                self.wire.require_inside(targets, 4, what)
+                starts[rows] = targets + 4
+                lengths[rows] = self.wire.gather(targets, "uint32")
+                self.wire.require_inside(starts, lengths * np.dtype(dtype).itemsize, what)
+            self._vectors[name] = Vectors(self.wire, dtype, starts, lengths)
+        return self._vectors[name]
+
+    def children(self, name: str) -> "Tables":
+        """For a table field, one row for each of ours. For a vector of tables, all of them end to end."""
+        if name not in self._children:
+            field = self._fields[name]
+            if field.kind == "tables":
+                vectors = self.vectors(name)
+                limit = min(MAX_TABLES, self.wire.source.size // 4)  # each needs an offset of its own
+                if vectors.bounds[-1] > limit:
+                    raise self.wire.damaged(f"it lists more {name} than the limit of {limit:,} for its size")
+                positions = self.wire.follow(vectors.positions)
+            else:
+                positions = self._table_positions(name)
+            self._children[name] = Tables(self.wire, field.type, positions)
+        return self._children[name]
+
+    def children_of(self, row: int, name: str) -> "Tables":
+        """The vector of tables that one row holds."""
+        bounds = self.vectors(name).bounds
+        return self.children(name).take(slice(bounds[row], bounds[row + 1]))
+
+    def members(self, union: str, table: str) -> "Tables":
+        """A union field, one row for each of ours: absent wherever it holds another type than `table`."""
+        key = f"{union}.{table}"
+        if key not in self._children:
+            code = self.wire.schema.enums[self._fields[union].type][table]
+            positions = np.where(self.scalars(union + "_type") == code, self._table_positions(union), 0)
+            self._children[key] = Tables(self.wire, table, positions)
+        return self._children[key]
+
+    def _table_positions(self, name: str) -> Ints:
+        positions = np.zeros(len(self), np.int64)
+        rows, targets = self._targets(name)
+        positions[rows] = targets
+        return positions
+
+    def walk(self) -> Iterator["Tables"]:
+        """These tables and all below them, one group of a type at a time. The schemas do not recurse."""
+        if not self.positions.any():
+            return
+        yield self
+        for name, field in self._fields.items():
+            if field.kind == "union":
+                codes, positions = self.scalars(name + "_type"), self._table_positions(name)
+                for code in np.flatnonzero(np.bincount(codes)).tolist():
+                    if table := self.wire.schema.union_table(field.type, code):
+                        yield from Tables(self.wire, table, positions[codes == code]).walk()
+            elif field.kind in ("table", "tables"):
+                yield from self.children(name).walk()
+
+    def verify(self) -> None:
+        """Raise ModelError unless everything reachable from these tables lies inside the file."""
+        for tables in self.walk():
+            _ = tables._vtables  # a table with no fields still has one to check
+            for name, field in tables._fields.items():
+                if field.kind == "scalar":
+                    tables.scalars(name)
+                elif field.kind in ("vector", "string"):
+                    lengths = tables.vectors(name).lengths
+                    if tables.table != "Buffer":  # equal weights are shared on purpose, and read as views
+                        self.wire.require_modest(int(lengths.sum()), f"{tables.table}.{name}")
+
+    def unknown_fields(self) -> Iterator[str]:
+        """What these tables, and those below, hold that the schema cannot describe."""
+        for tables in self.walk():
+            distinct, sizes, _ = tables._vtables
+            known = 6 + 2 * max((field.slot for field in tables._fields.values()), default=-1)
+            read, longer = self.wire.source.read, sizes > known
+            ranges = zip(distinct[longer].tolist(), sizes[longer].tolist(), strict=True)
+            if any(bytes(read(start + known, size - known)).strip(b"\0") for start, size in ranges):
+                yield f"a field of {tables.table}"
+            for name, field in tables._fields.items():
+                if field.kind == "union":
+                    for code in np.flatnonzero(np.bincount(tables.scalars(name + "_type"))).tolist():
+                        if self.wire.schema.enum_name(field.type, code) is None:
+                            yield f"{tables.table}.{name} of type {code}"

@@ -1,0 +1,198 @@
+"""Driving the real edgetpu_compiler."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from inspector.errors import InputError, RunError, UnavailableError
+from inspector.files import cache_folder
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.results import Basis, Result
+from inspector.runtimes.edgetpu.compiler_log import FAILURES, CompilerLog, lacks_segments, parse_compiler_log
+from inspector.runtimes.workers.process import describe_exit, run_captured
+from inspector.targets.edgetpu.check import COMPILED_OP
+from inspector.targets.edgetpu.mapping import Mapping, recover_mapping
+
+SETTING = "TFLITE_INSPECTOR_EDGETPU_COMPILER"
+COMPILER_TIMEOUT = 180
+"""The compiler's own default, in seconds for each attempt."""
+GRACE = 60
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Compilation(Result):
+    view = "compiler"
+
+    sources: tuple[Model, ...]
+    models: tuple[Model, ...]
+    """One for each source, or each segment; none if it failed."""
+    flags: tuple[str, ...]
+    log: CompilerLog
+
+    @property
+    def ok(self) -> bool:
+        """Whether it compiled. `log.ok` says whether every op was mapped too."""
+        return bool(self.models)
+
+    @property
+    def basis(self) -> Basis:
+        return "unknown" if self.log.outcome == "unrecognized" else "measured"
+
+    @property
+    def message(self) -> str:
+        return "\n".join(self.log.errors) or self.log.text.strip()[-500:]
+
+    @property
+    def model(self) -> Model:
+        if len(self.models) != 1:
+            several = f"There are {len(self.models)} compiled models: see `models`."
+            raise RunError(
+                several if self.models else f"{self.sources[0].name} did not compile: {self.message}"
+            )
+        return self.models[0]
+
+    @cached_property
+    def mapping(self) -> Mapping | None:
+        """Which nodes were mapped, beside the prediction. None unless one model was compiled."""
+        return recover_mapping(self.sources[0], self.models) if self.ok and len(self.sources) == 1 else None
+
+
+def is_compiled(model: Model) -> bool:
+    return any(opcode.name == COMPILED_OP for opcode in model.opcodes)
+
+
+def find_compiler() -> str:
+    chosen = os.environ.get(SETTING)
+    if found := shutil.which(os.path.expanduser(chosen or "edgetpu_compiler")):
+        return os.path.abspath(found)
+    if chosen:
+        raise UnavailableError(f"{SETTING} names {chosen}, which is not a program.")
+    raise UnavailableError(
+        f"edgetpu_compiler is not on PATH. Install Coral's (x86-64 Debian Linux only), or set {SETTING}."
+    )
+
+
+def compiler_version() -> str:
+    return parse_compiler_log(_run([find_compiler(), "-v"], GRACE)[1]).version or "unknown"
+
+
+def compile_edgetpu(
+    model: ModelLike | Sequence[ModelLike],
+    *,
+    min_runtime_version: int | None = None,
+    intermediate_tensors: Sequence[str] | str = (),
+    num_segments: int | None = None,
+    search_delegate: bool = False,
+    delegate_search_step: int | None = None,
+    timeout_sec: int | None = None,
+    multiple_subgraphs: bool = False,
+    extra_flags: Sequence[str] = (),
+) -> Compilation:
+    """Run the real compiler in a fresh folder. Several models are compiled together. A refusal is a result.
+
+    The options are the compiler's flags; `multiple_subgraphs` is -a. A success is cached by the content of
+    the models, the flags and the compiler's version.
+    """
+    sources = tuple(map(load, model)) if isinstance(model, list | tuple) else (load(model),)  # type: ignore[arg-type]
+    if not sources or any(map(is_compiled, sources)):
+        raise InputError("Give the compiler at least one model, and none that is compiled already.")
+    tensors = [intermediate_tensors] if isinstance(intermediate_tensors, str) else intermediate_tensors
+    values = {
+        "-m": min_runtime_version,
+        "-i": ",".join(tensors) or None,
+        "-n": num_segments,
+        "-k": delegate_search_step,
+        "-t": timeout_sec,
+    }
+    flags = [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
+    flags += ["-d"] * search_delegate + ["-a"] * multiple_subgraphs + list(extra_flags)
+    key = repr([[source.sha256 for source in sources], flags, find_compiler(), compiler_version()])
+    kept = cache_folder() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
+    if kept.is_dir():
+        if _is_complete(kept, sources, parse_compiler_log(kept / "output.txt")):
+            return _read(kept, sources, flags)
+        shutil.rmtree(kept, ignore_errors=True)
+    # A search makes one attempt for each step back through the ops.
+    attempts = 1 + search_delegate * sum(len(s.op_table) for s in sources) // (delegate_search_step or 1)
+    limit = attempts * (timeout_sec or COMPILER_TIMEOUT) + GRACE
+    try:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+            return _compile(Path(scratch), kept, sources, flags, limit)
+    except OSError as error:
+        raise UnavailableError(f"The compiler cannot work in {kept.parent}: {error.strerror}.") from None
+
+
+def _run(command: list[str], limit: float, **options: Any) -> tuple[int | None, str]:
+    """The exit code is None if it had to be stopped."""
+    deadline = time.monotonic() + limit
+    try:
+        return run_captured(command, on_wait=lambda: time.monotonic() > deadline, **options)
+    except OSError as error:
+        raise UnavailableError(f"{command[0]} cannot be started: {error.strerror}.") from None
+
+
+def _stems(sources: tuple[Model, ...]) -> list[str]:
+    """Our own names: the compiler's wrapper is a shell script, and a model's name can be anything."""
+    return ["model"] if len(sources) == 1 else [f"model{number}" for number in range(len(sources))]
+
+
+def _compile(
+    scratch: Path, kept: Path, sources: tuple[Model, ...], flags: list[str], limit: float
+) -> Compilation:
+    files = [
+        source.save(scratch / f"{stem}.tflite").name
+        for source, stem in zip(sources, _stems(sources), strict=True)
+    ]
+    results = scratch / "out"
+    results.mkdir()
+    code, output = _run([find_compiler(), "-s", "-o", results.name, *flags, *files], limit, cwd=scratch)
+    log = parse_compiler_log(output)
+    if code == 0 and _is_complete(results, sources, log):
+        (results / "output.txt").write_text(output, encoding="utf-8")
+        compilation = _read(results, sources, flags)
+        if not kept.exists():
+            shutil.move(results, kept)
+        return compilation
+    ending = (
+        f"was stopped after {limit:.0f} s"
+        if code is None
+        else f"{describe_exit(code)}, and did not write every model"
+    )
+    if code is None or log.outcome in ("compiled", "incomplete", "unrecognized"):
+        errors = (*log.errors, f"The compiler {ending}.", *output.strip().splitlines()[-1:])
+        outcome: Any = (
+            "timeout" if code is None else "unrecognized" if log.outcome == "unrecognized" else "failed"
+        )
+        log = replace(log, outcome=outcome, errors=errors, on_edgetpu=None, on_cpu=None)
+    return Compilation(sources=sources, models=(), flags=tuple(flags), log=log)
+
+
+def _is_complete(folder: Path, sources: tuple[Model, ...], log: CompilerLog) -> bool:
+    """The exit code does not say: it can be 0 although a segment failed."""
+    for stem in _stems(sources):
+        names = [path.name for path in folder.glob(f"{stem}_*edgetpu.tflite")]
+        if not names or lacks_segments(names):
+            return False
+    return log.outcome not in FAILURES
+
+
+def _read(folder: Path, sources: tuple[Model, ...], flags: list[str]) -> Compilation:
+    models = []
+    for source, stem in zip(sources, _stems(sources), strict=True):
+        paths = sorted(
+            folder.glob(f"{stem}_*edgetpu.tflite"), key=lambda p: list(map(int, re.findall(r"\d+", p.name)))
+        )
+        name = source.name.removesuffix(".tflite")
+        models += [load(path.read_bytes(), name=name + path.name.removeprefix(stem)) for path in paths]
+    log = parse_compiler_log(folder / "output.txt")
+    return Compilation(sources=sources, models=tuple(models), flags=tuple(flags), log=log)

@@ -1,0 +1,1 @@
+"""Installing official releases and the patched build."""

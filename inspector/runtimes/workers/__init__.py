@@ -1,0 +1,1 @@
+"""The processes in which runtimes live, and how we talk to them."""

@@ -1,0 +1,190 @@
+"""Our end of one worker process."""
+
+import contextlib
+import math
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from inspector.errors import InputError, InspectorError, UnavailableError
+from inspector.runtimes.workers.process import describe_exit, kill_group
+from inspector.runtimes.workers.ssh import CONNECTION_FAILED
+from inspector.runtimes.workers.worker import GREETING, receive, send
+
+START_TIMEOUT = 180.0
+WATCH_INTERVAL = 0.1
+MAX_LOG = 64_000
+PIPE_SIZE = 2**20
+
+Ending = Literal["error", "crashed", "timeout"]
+StopReason = Literal["crashed", "timeout", "interrupted"]
+
+_ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "-1",  # a TensorFlow with GPU support would otherwise claim the user's card
+    "OPENBLAS_NUM_THREADS": "1",  # numpy only carries arrays here, and starts faster without a thread pool
+    "MPLBACKEND": "agg",  # a notebook's own backend is not installed there
+}
+
+
+class WorkerFailure(InspectorError):
+    """A call gave no result. Unless `ending` is "error", the worker is gone."""
+
+    def __init__(self, ending: Ending, stage: str, message: str) -> None:
+        super().__init__(message)
+        self.ending = ending
+        self.stage = stage
+
+
+class Worker:
+    """Starts at once, and is waited for only by the first call. Use it from one thread at a time."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the worker)
+        self._log_read = 0
+        self._is_remote = command[0] == "ssh"
+        self._stopped_for: StopReason | None = None
+        self._identity: dict[str, str] | None = None
+        self.loaded: Any = None
+        """What the last user left in the worker, for the next one to reuse."""
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=os.environ | _ENVIRONMENT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UnavailableError(f"{command[0]} cannot be started: {error.strerror}.") from None
+        _widen_pipes(self._process)
+        self._deadline = math.inf
+        threading.Thread(target=self._watch, name="worker watchdog", daemon=True).start()
+
+    def _watch(self) -> None:
+        """One thread for the worker's life: starting one for each call would outlast a small model's run."""
+        while self._process.returncode is None:
+            time.sleep(WATCH_INTERVAL)
+            if time.monotonic() > self._deadline:
+                self.interrupt("timeout")
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def is_alive(self) -> bool:
+        return self._stopped_for is None and self._process.poll() is None
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The `package` and `version` that the worker found. Waits for it to start."""
+        if self._identity is None:
+            try:
+                self._identity = self._exchange(None, "start", START_TIMEOUT)
+            except WorkerFailure:
+                self.interrupt()
+                raise
+        return self._identity
+
+    def call(self, name: str, timeout: float | None, **arguments: Any) -> Any:
+        """Call a method of the worker's Session. Raises WorkerFailure if it gives no result."""
+        _ = self.identity
+        return self._exchange({"call": name, "arguments": arguments}, name, timeout)
+
+    def task(self, scripts: Sequence[Path], function: str, timeout: float | None, **arguments: Any) -> Any:
+        """Call a function of `*_task.py` scripts, which are sent along and share one namespace."""
+        sources = [(script.name, _read_script(script)) for script in scripts]
+        return self.call("task", timeout, sources=sources, function=function, arguments=arguments)
+
+    def _exchange(self, request: Any, stage: str, timeout: float | None) -> Any:
+        assert self._process.stdin and self._process.stdout
+        started = time.monotonic()
+        try:
+            self._deadline = started + (timeout or math.inf)
+            if request is not None:
+                send(self._process.stdin, request)
+            elif not any(line.endswith(GREETING) for line in self._process.stdout):
+                raise EOFError
+            reply = receive(self._process.stdout)
+        except TypeError as error:
+            raise InputError(f"Bad argument: {error}.") from None
+        except (EOFError, OSError, ValueError) as error:
+            raise self._failure(error, stage, time.monotonic() - started) from None
+        except BaseException:
+            self.interrupt()  # half a message is in the pipe
+            raise
+        finally:
+            self._deadline = math.inf
+        if "error" in reply:
+            raise WorkerFailure("error", reply["stage"], reply["error"])
+        return reply["result"]
+
+    def _failure(self, error: BaseException, stage: str, seconds: float) -> BaseException:
+        self._reap()
+        ending = self._stopped_for = self._stopped_for or "crashed"
+        if ending == "interrupted":  # by another thread
+            return KeyboardInterrupt()
+        code = self._process.returncode
+        cause = str(error) if isinstance(error, EOFError) else ""
+        if ending == "crashed" and self._is_remote and code == CONNECTION_FAILED:
+            return WorkerFailure(ending, "connection", f"The SSH connection failed: {self._last_words()}")
+        if ending == "crashed" and stage == "start":
+            cause = self._last_words()
+        messages = {
+            "timeout": f"No answer after {seconds:.3g} s, during {stage}",
+            "crashed": f"The process {describe_exit(code)} during {stage}" + f": {cause}" * bool(cause),
+        }
+        return WorkerFailure(ending, stage, messages[ending].rstrip(".") + ".")
+
+    def _last_words(self) -> str:
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 500))
+        return self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+
+    def interrupt(self, reason: StopReason = "interrupted") -> None:
+        """End the process. Safe from any thread: an interrupted call raises KeyboardInterrupt."""
+        self._stopped_for = self._stopped_for or reason
+        self._process.terminate()
+        self._reap()
+
+    def _reap(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        kill_group(self._process)
+
+    def read_log(self, limit: int | None = MAX_LOG) -> str:
+        """What the worker has printed since this was last called. A long log keeps its end."""
+        end = os.fstat(self._log.fileno()).st_size
+        start = self._log_read if limit is None else max(self._log_read, end - limit)
+        cut, self._log_read = start - self._log_read, end
+        self._log.seek(start)
+        text = self._log.read(end - start).decode(errors="replace")
+        return f"[{cut:,} earlier bytes left out]\n{text}" if cut else text
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            self.interrupt()
+        for stream in (self._process.stdin, self._process.stdout, self._log):
+            with contextlib.suppress(OSError):
+                if stream:
+                    stream.close()
+
+
+@cache
+def _read_script(script: Path) -> str:
+    return script.read_text(encoding="utf-8")
+
+
+def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
+    """An image then crosses in one write. Only Linux can, and only within the user's quota."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_SIZE)

@@ -1,0 +1,1 @@
+"""What the Edge TPU compiler would map, and what it did map."""

@@ -1,0 +1,233 @@
+"""Reading off a compiled model which ops of its source the real compiler mapped.
+
+The compiler's log counts op types and names no node. The compiled file does better: each Edge TPU op keeps
+the names of the tensors at its edge, and the ops that lie between those in the source are the mapped ones.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from inspector.errors import InputError
+from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.results import Basis, Result
+from inspector.targets.edgetpu.check import COMPILED_OP, EdgeTpuCheck, check_edgetpu
+from inspector.targets.placement.partition import Partition, ops_on_cpu
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Mapping(Result):
+    """Where the compiler put each op of the main subgraph. All ops are the source's, but for `added`."""
+
+    view = "edgetpu"
+
+    model: Model
+    compiled: tuple[Model, ...]
+    partitions: tuple[Partition, ...]
+    absent: tuple[Op, ...]
+    """In none of the compiled files: removed as unused, or in a segment that was not given."""
+    added: tuple[Op, ...]
+    """CPU ops of the compiled files that the source lacks."""
+    doubts: tuple[str, ...]
+    """Signs that the files were compiled from the same graph with other weights or calibration."""
+    prediction: EdgeTpuCheck
+
+    @cached_property
+    def on_cpu(self) -> tuple[Op, ...]:
+        return ops_on_cpu(self.partitions)
+
+    @cached_property
+    def mapped(self) -> tuple[Op, ...]:
+        ops = [op for partition in self.partitions if partition.device == "edgetpu" for op in partition.ops]
+        return tuple(sorted(ops, key=lambda op: op.index))
+
+    @cached_property
+    def surprises(self) -> tuple[Op, ...]:
+        """The ops that the prediction puts on the other device."""
+        predicted = {op.index for op in self.prediction.on_cpu if op.subgraph.index == 0}
+        ops = [op for op in self.mapped if op.index in predicted]
+        return tuple(
+            sorted(ops + [op for op in self.on_cpu if op.index not in predicted], key=lambda op: op.index)
+        )
+
+    @property
+    def ok(self) -> bool:
+        """Whether the compiler mapped every op that the files hold."""
+        return not self.on_cpu and not self.added
+
+    @property
+    def basis(self) -> Basis:
+        return "measured"
+
+
+def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike]) -> Mapping:
+    """Which ops the real compiler mapped, beside the prediction. `compiled` may be a list of `-n` segments.
+
+    Raises InputError unless the compiled graph fits onto the source. The weights cannot be compared, since
+    the compiler packs them into a closed format.
+    """
+    model = load(model)
+    several_files = isinstance(compiled, list | tuple)
+    files = tuple(map(load, cast(Sequence[ModelLike], compiled if several_files else [compiled])))
+    if any(opcode.name == COMPILED_OP for opcode in model.opcodes):
+        raise InputError(
+            f"{model.name} is itself compiled. Give the compiler's input first, then its output."
+        )
+    if not files or not all(file.subgraphs for file in (model, *files)):
+        raise InputError("A mapping needs a model and its compiled form, each with a subgraph.")
+    source = model.subgraphs[0]
+    fits = [_Fit(source, file.subgraphs[0]) for file in files]
+    partitions = tuple(partition for fit in fits for partition in fit.partitions)
+    placed = np.bincount([i for p in partitions for i in p.op_indices], minlength=len(source.ops))
+    several = any(sum(p.device == "edgetpu" for p in fit.partitions) > 1 for fit in fits)
+    if placed.max(initial=0) > 1 and len(files) > 1:
+        raise InputError(
+            f"Op {placed.argmax()} of {model.name} is in two of the files. Give each segment once."
+        )
+    return Mapping(
+        model=model,
+        compiled=files,
+        partitions=partitions,
+        absent=tuple(Op(source, index) for index in np.flatnonzero(placed == 0).tolist()),
+        added=tuple(op for fit in fits for op in fit.added),
+        doubts=tuple(doubt for fit in fits for doubt in fit.doubts()),
+        prediction=check_edgetpu(model, multiple_subgraphs=several),
+    )
+
+
+class _Fit:
+    """One compiled graph laid over its source."""
+
+    def __init__(self, source: Subgraph, compiled: Subgraph) -> None:
+        self._source, self._compiled = source, compiled
+        self._tensors: dict[int, int] = {}
+        self._ops: dict[int, int] = {}
+        self._match_by_name()
+        cpu_ops = [op for op in compiled.ops if op.name != COMPILED_OP]
+        # Names that repeat or are empty say nothing, so those tensors are found through their neighbours.
+        for op in reversed(cpu_ops):
+            self._match_op(op, [self._source.producers.item(i) for i in self._found(op.output_indices)])
+        taken = set(self._ops.values())
+        for op in cpu_ops:
+            if op.index not in self._ops:
+                readers = [r for i in self._found(op.input_indices)[:1] for r in source.consumer_indices(i)]
+                self._match_op(op, [reader for reader in readers if reader not in taken])
+                taken.add(self._ops.get(op.index, -1))
+        self._require(compiled.inputs + compiled.outputs)
+        self.added = [op for op in cpu_ops if op.index not in self._ops]
+        self._require_no_other_compiler()
+        self.partitions = self._partitions()
+        if source.ops and not any(partition.op_indices for partition in self.partitions):
+            raise self._misfit("it holds none of the source's ops, and no Edge TPU op that stands for them")
+
+    def _require_no_other_compiler(self) -> None:
+        for op in self.added:
+            if op.opcode.kind != "builtin":
+                raise InputError(
+                    f"{self._compiled.model.name} is not the Edge TPU compiler's output: it holds the op "
+                    f"{op.name!r}, which the source lacks. It may be from another compiler, such as Vela."
+                )
+
+    def _found(self, indices: Sequence[int]) -> list[int]:
+        return [self._tensors[index] for index in indices if index in self._tensors]
+
+    def _match_by_name(self) -> None:
+        names = [tensor.name for tensor in self._source.tensors]
+        counts = Counter(names)
+        unique = {name: index for index, name in enumerate(names) if name and counts[name] == 1}
+        for tensor in self._compiled.tensors:
+            if tensor.name in unique:
+                self._pair(tensor, Tensor(self._source, unique[tensor.name]))
+        for ours, theirs in (
+            (self._compiled.inputs, self._source.inputs),
+            (self._compiled.outputs, self._source.outputs),
+        ):
+            for tensor, original in zip(ours, theirs, strict=False):
+                if len(ours) == len(theirs) and original.name not in unique:
+                    self._pair(tensor, original)
+
+    def _pair(self, tensor: Tensor | None, original: Tensor | None) -> None:
+        # An output that is sized only when its custom op is prepared may be stored with no shape.
+        if not tensor or not original or tensor.dtype != original.dtype:
+            return
+        if tensor.shape == original.shape or not tensor.shape or not original.shape:
+            self._tensors.setdefault(tensor.index, original.index)
+
+    def _match_op(self, op: Op, candidates: list[int]) -> None:
+        for original in (Op(self._source, index) for index in candidates if index >= 0):
+            if original.name == op.name:
+                self._ops[op.index] = original.index
+                for ours, theirs in ((op.inputs, original.inputs), (op.outputs, original.outputs)):
+                    for pair in zip(ours, theirs, strict=False):
+                        self._pair(*pair)
+                return
+
+    def _misfit(self, cause: str) -> InputError:
+        return InputError(
+            f"{self._compiled.model.name} was not compiled from {self._source.model.name}: {cause}. "
+            "Give the very file that the compiler read."
+        )
+
+    def _require(self, tensors: Sequence[Tensor | None]) -> None:
+        for tensor in tensors:
+            if tensor and tensor.index not in self._tensors and not tensor.is_variable:
+                raise self._misfit(
+                    f"the source has no tensor {tensor.name!r} of {tensor.dtype}{list(tensor.shape)}"
+                )
+
+    def _partitions(self) -> list[Partition]:
+        stages: list[tuple[bool, list[int]]] = []
+        seen = set(self._ops.values())
+        for op in self._compiled.ops:
+            if op.name == COMPILED_OP:
+                stages.append((True, self._ops_inside(op, seen)))
+            elif op.index in self._ops:
+                if not stages or stages[-1][0]:
+                    stages.append((False, []))
+                stages[-1][1].append(self._ops[op.index])
+        return [
+            Partition(0, "edgetpu" if on_device else "cpu", tuple(sorted(set(indices))), self._source)
+            for on_device, indices in stages
+        ]
+
+    def _ops_inside(self, op: Op, seen: set[int]) -> list[int]:
+        """Walk the source back from an Edge TPU op's outputs to its inputs."""
+        self._require(op.inputs + op.outputs)
+        source, edge = self._source, set(self._found(op.input_indices))
+        model_inputs, inside = set(source.input_indices), []
+        pending = self._found(op.output_indices)
+        while pending:
+            tensor = source.tensor_at(pending.pop())
+            if tensor is None or tensor.index in edge:
+                continue
+            if tensor.index in model_inputs:
+                raise self._misfit(f"its Edge TPU op {op.index} would need the input {tensor.name!r}")
+            if (producer := tensor.producer) and producer.index not in seen:
+                seen.add(producer.index)
+                inside.append(producer.index)
+                pending += producer.input_indices
+        return inside
+
+    def doubts(self) -> list[str]:
+        doubts = []
+        for op in self._compiled.ops:
+            for tensor in filter(None, op.inputs + op.outputs if op.name == COMPILED_OP else ()):
+                original = (
+                    Tensor(self._source, self._tensors[tensor.index])
+                    if tensor.index in self._tensors
+                    else tensor
+                )
+                ours, theirs = tensor.quantization, original.quantization
+                if ours and theirs and not math.isclose(ours.scale, theirs.scale, rel_tol=1e-3):
+                    doubts.append(
+                        f"{tensor.name!r} has the scale {ours.scale:.6g} in {self._compiled.model.name}, "
+                        f"and {theirs.scale:.6g} in the source."
+                    )
+        return doubts

@@ -1,0 +1,1 @@
+"""What TFLite's GPU delegate would take."""

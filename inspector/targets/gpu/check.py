@@ -1,0 +1,223 @@
+"""Predicting what TFLite's GPU delegate does with a model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from inspector.errors import InputError
+from inspector.model.graph import Subgraph
+from inspector.model.loading import ModelLike, load
+from inspector.model.wire.reader import Ints
+from inspector.results import Call
+from inspector.targets.findings import Finding
+from inspector.targets.gpu.delegate_rules import (
+    BUILD_RULES,
+    DELEGATE_OPS,
+    DELEGATE_RULES,
+    NO_QUANTIZED_MODELS,
+    OFFLINE_ONLY,
+)
+from inspector.targets.gpu.offline_rules import BROADCAST_RULES, OFFLINE_OPS, OFFLINE_RULES
+from inspector.targets.placement.dynamic import dynamic_origins
+from inspector.targets.placement.nodes import (
+    Mask,
+    Node,
+    Nodes,
+    ops_named,
+    ops_touching,
+    stored_sizes,
+    tensors_of,
+    tensors_typed,
+)
+from inspector.targets.placement.partition import (
+    Partition,
+    PlacementCheck,
+    Split,
+    all_on_cpu,
+    breach_findings,
+    op_names,
+    partitions_of,
+    split,
+    stranded_findings,
+)
+from inspector.targets.placement.rules import Breach, Rule, RuleTable, Verdicts, judge
+from inspector.targets.release.check import check_release
+
+Broadcast = Literal["standard", "enhanced"]
+
+SUBSTITUTES = {
+    **dict.fromkeys(("EXPAND_DIMS", "SQUEEZE"), "Use RESHAPE. The converter does, when sizes are fixed."),
+    **dict.fromkeys(
+        ("SHAPE", "FILL", "RANGE"), "Convert with fixed input sizes, so that it becomes a constant."
+    ),
+    **dict.fromkeys(
+        ("ARG_MAX", "ARG_MIN", "TOPK_V2"), "End the model before it, and search in your own code."
+    ),
+    **dict.fromkeys(
+        ("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"),
+        "Convert with fixed sizes, so that the pair around a convolution becomes its dilation.",
+    ),
+    **dict.fromkeys(
+        ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE"),
+        "Pass the state in and out as tensors.",
+    ),
+    **dict.fromkeys(("WHILE", "UNIDIRECTIONAL_SEQUENCE_LSTM"), "Unroll the loop, or export a single step."),
+    "BROADCAST_TO": "Use TILE, or let the next op broadcast.",
+    "GATHER_ND": "Flatten the source, and use GATHER with 1-D indices.",
+    "L2_NORMALIZATION": "Leave it as the last op, or normalize in your own code.",
+    "LOG_SOFTMAX": "Use SOFTMAX and LOG.",
+    "CEIL": "Use -floor(-x).",
+    "ROUND": "Use floor(x + 0.5), if halves may round up.",
+}
+MOVE_IT = "Express it with other ops, or move it to the start or the end of the model."
+BUILD_IDS = frozenset(rule.id for rule in BUILD_RULES)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GpuCheck(PlacementCheck):
+    view = "gpu"
+
+    broadcast: Broadcast
+    max_partitions: int
+    quantized: bool
+    offline: bool
+
+
+def check_gpu(
+    model: ModelLike,
+    *,
+    broadcast: Broadcast | None = None,
+    max_partitions: int = 1,
+    quantized: bool = True,
+    offline: bool = False,
+) -> GpuCheck:
+    """Predict which ops the GPU delegate takes. The defaults are the delegate's own.
+
+    `max_partitions` and `quantized` mirror its options. `offline` applies only the rules of TensorFlow's
+    offline check, which assumes enhanced broadcasting and knows nothing of versions, types or ranks.
+    """
+    model = load(model)
+    broadcast = broadcast or ("enhanced" if offline else "standard")
+    if broadcast not in BROADCAST_RULES:
+        raise InputError(f"broadcast is 'standard' or 'enhanced', not {broadcast!r}.")
+    if not isinstance(max_partitions, int) or max_partitions < 1:
+        raise InputError(f"max_partitions is a whole number from 1, not {max_partitions!r}.")
+    breaches = partial(_breaches, RuleTable(gpu_rules(broadcast, quantized, offline)), offline)
+    refusals: list[Finding] = []
+    if model.format != "tflite" or not model.subgraphs:
+        refusals += [
+            finding for finding in check_release(model, "litert").findings if finding.kind == "format"
+        ]
+    findings = list(refusals)
+    partitions: list[Partition] = []
+    for subgraph in model.subgraphs:
+        if not subgraph.ops:
+            continue
+        widening = _float16_weight_ops(subgraph)
+        verdicts = judge(Nodes(subgraph, tensors_of(subgraph, "outputs", widening)), breaches)
+        delegated, found = _place(subgraph, verdicts, widening, max_partitions)
+        partitions += partitions_of(subgraph, delegated, "gpu")
+        # A node that stays on the CPU is never built, so the rules of that step do not reach it.
+        found = [f for f in found if f.kind not in BUILD_IDS or delegated[f.op_index]]
+        dynamic = [] if offline else dynamic_origins(subgraph, folds_shapes=True)
+        refusals += dynamic + [f for f in found if f.kind in BUILD_IDS and f.severity == "blocker"]
+        findings += dynamic + found
+    options: dict[str, Any] = {
+        "broadcast": broadcast,
+        "max_partitions": max_partitions,
+        "quantized": quantized,
+        "offline": offline,
+    }
+    return GpuCheck(
+        model=model,
+        target="gpu",
+        findings=tuple(findings),
+        refusals=tuple(refusals),
+        partitions=all_on_cpu(model.subgraphs) if refusals else tuple(partitions),
+        if_accepted=tuple(partitions),
+        call=Call("check", {"model": model, "target": "gpu", **options}),
+        **options,
+    )
+
+
+def gpu_rules(broadcast: Broadcast = "standard", quantized: bool = True, offline: bool = False) -> list[Rule]:
+    """The rows that `check_gpu` applies with these options."""
+    rules = [*OFFLINE_RULES, BROADCAST_RULES[broadcast]]
+    return (
+        rules
+        if offline
+        else [*rules, *DELEGATE_RULES, *BUILD_RULES, *[NO_QUANTIZED_MODELS] * (not quantized)]
+    )
+
+
+def _breaches(table: RuleTable, offline: bool, node: Node) -> list[Breach]:
+    if node.name not in (OFFLINE_OPS if offline else DELEGATE_OPS):
+        reason = {
+            "builtin": "The GPU delegate has no such op"
+            + (", although the offline check lets it pass." if node.name in OFFLINE_ONLY else "."),
+            "custom": "The stock GPU delegate does not know this custom op. An app's own build of it may.",
+            "flex": "A Flex op runs in TensorFlow, on the CPU.",
+        }[node.kind]
+        return [Breach("unsupported-op", reason, SUBSTITUTES.get(node.name, MOVE_IT))]
+    breaches = table.breaches(node)
+    for position, breach in enumerate(breaches):
+        if breach.rule == "broadcast-standard" and BROADCAST_RULES["enhanced"].holds(node):
+            breaches[position] = breach._replace(
+                reason=breach.reason + " Enhanced broadcasting accepts this."
+            )
+        elif breach.rule in BUILD_IDS:
+            certain = not any(operand.vague for operand in node.inputs)
+            reason = f"{breach.reason} The delegate takes such an op, and then fails to start."
+            reason += "" if certain else " But some of these sizes are placeholders."
+            breaches[position] = breach._replace(reason=reason, certain=certain)
+    return breaches
+
+
+def _float16_weight_ops(subgraph: Subgraph) -> Mask:
+    """The DEQUANTIZE ops that only widen a stored constant. The delegate reads the constant instead."""
+    weights = tensors_typed(subgraph, "float16") & (stored_sizes(subgraph) > 0)
+    return ops_named(subgraph, "DEQUANTIZE") & ops_touching(subgraph, "inputs", weights)
+
+
+def _place(subgraph: Subgraph, verdicts: Verdicts, widening: Mask, limit: int) -> tuple[Mask, list[Finding]]:
+    """The ops that the delegate takes, and the findings on all ops."""
+    names = op_names(subgraph)
+    exempt = np.where(widening, len(verdicts.breaches), verdicts.group_of)
+    verdicts = Verdicts(exempt, [*verdicts.breaches, ()])
+    findings = breach_findings(subgraph, verdicts, names)
+    refused = verdicts.where(lambda breach: breach.rule not in BUILD_IDS)
+    if not refused.any():
+        return ~refused, findings
+    # Unless it can take every op, the delegate leaves all the widening to the CPU.
+    cut = split(subgraph, ~refused & ~widening)
+    stages, sizes = cut.accepted_stages()
+    delegated = cut.ops_in(stages[np.argsort(-sizes, kind="stable")[:limit]])
+    findings += stranded_findings(
+        subgraph,
+        cut.accepted & ~delegated,
+        _cutters(cut, refused),
+        names,
+        f"the delegate takes only the {'largest partition' if limit == 1 else f'{limit} largest partitions'}",
+        "Deal with the refused op, or raise the delegate's max_delegated_partitions.",
+    )
+    note = Finding(
+        subgraph=subgraph.index,
+        op_index=None,
+        name="DEQUANTIZE",
+        kind="float16-weights",
+        reason="It only widens float16 weights, and stays on the CPU whenever another op does. It runs once.",
+        basis="predicted",
+        severity="warning",
+    )
+    findings += [replace(note, op_index=index) for index in np.flatnonzero(widening).tolist()]
+    return delegated, findings
+
+
+def _cutters(cut: Split, refused: Mask) -> Ints:
+    """For each op, the refused op that it waits for; failing that, the next refused op to run."""
+    culprits = np.flatnonzero(refused)
+    culprits = culprits[np.argsort(cut.stages[culprits], kind="stable")]
+    following = culprits[np.minimum(cut.stages[culprits].searchsorted(cut.stages), len(culprits) - 1)]
+    return np.where((cut.held_by >= 0) & refused[cut.held_by], cut.held_by, following)

@@ -1,0 +1,1 @@
+"""Would a TFLite release, a registered runtime or an op list load the model?"""

@@ -1,0 +1,93 @@
+"""Would this release load this model? Answered from its measured support, with nothing installed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import get_args
+
+from inspector.errors import InputError
+from inspector.model.loading import ModelLike, load
+from inspector.model.model import Model
+from inspector.results import Basis, Call, KeyFacts, Result, weakest_basis
+from inspector.targets.findings import Check
+from inspector.targets.release.findings import ReleaseFinding as ReleaseFinding
+from inspector.targets.release.findings import basis_of, findings_for
+from inspector.versioning.conflicts import Severity
+from inspector.versioning.needs import ModelNeeds
+from inspector.versioning.support import releases, support_for
+from inspector.versioning.support_table import Support
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReleaseCheck(Check):
+    findings: tuple[ReleaseFinding, ...]
+    """Blockers first."""
+    measured_version: str
+    """The build whose answers were used; empty for an op list."""
+    support: Support = field(metadata={"json": False})
+
+    @property
+    def basis(self) -> Basis:
+        return basis_of(self.support)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReleaseMatrix(Result):
+    """One model against many releases."""
+
+    view = "check"
+
+    model: Model
+    checks: tuple[ReleaseCheck, ...]
+    accepted: tuple[str, ...]
+    """The targets that are `ok`, in the order checked. A later one may refuse what an earlier one takes."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether any target takes the model."""
+        return bool(self.accepted)
+
+    @property
+    def basis(self) -> Basis:
+        return weakest_basis(self.checks)
+
+    def key_facts(self) -> KeyFacts:
+        return {"accepted by": ", ".join(self.accepted) or "none"}
+
+    def __getitem__(self, target: str) -> ReleaseCheck:
+        for check in self.checks:
+            if check.target == target:
+                return check
+        raise InputError(f"The matrix has no {target!r}. It has {', '.join(c.target for c in self.checks)}.")
+
+
+def check_release(model: ModelLike, target: str | Support) -> ReleaseCheck:
+    """Everything that stops a release, a registered runtime or an op list from loading the model."""
+    return _check(ModelNeeds(load(model)), target)
+
+
+def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = None) -> ReleaseMatrix:
+    """Check one model against every official release, or against the targets given."""
+    needs = ModelNeeds(load(model))
+    chosen = releases() if targets is None else [targets] if isinstance(targets, str) else targets
+    checks = tuple(_check(needs, target) for target in chosen)
+    return ReleaseMatrix(
+        model=needs.model,
+        checks=checks,
+        accepted=tuple(check.target for check in checks if check.ok),
+        call=Call("check_releases", {"model": needs.model, "targets": [check.support for check in checks]}),
+    )
+
+
+def _check(needs: ModelNeeds, target: str | Support) -> ReleaseCheck:
+    support = target if isinstance(target, Support) else support_for(target)
+    findings = sorted(
+        findings_for(needs, support), key=lambda finding: get_args(Severity).index(finding.severity)
+    )
+    return ReleaseCheck(
+        model=needs.model,
+        target=support.name,
+        findings=tuple(findings),
+        call=Call("check", {"model": needs.model, "target": support}),
+        measured_version=support.version,
+        support=support,
+    )

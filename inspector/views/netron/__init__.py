@@ -1,5 +1,0 @@
-"""The Netron viewer inside a notebook cell."""
-
-from inspector.views.netron.viewer import netron
-
-__all__ = ["netron"]

@@ -1,0 +1,1 @@
+"""The document that every view makes, and its text, HTML, Markdown and JSON."""

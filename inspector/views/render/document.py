@@ -1,0 +1,116 @@
+"""What a result has to say, before it is text, HTML or Markdown.
+
+Blocks hold plain strings, and the renderers escape them: no view writes markup from a model's text.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import singledispatch
+from importlib import import_module
+from itertools import islice
+from typing import Literal, TypeAlias
+
+from inspector.display import Displayable
+from inspector.errors import InputError
+
+Tone = Literal["good", "warning", "bad", "unknown"]
+MARKS: dict[Tone, str] = {"good": "✓", "warning": "!", "bad": "✗", "unknown": "?"}
+"""Shown beside each tone's colour, so that colour alone never carries a meaning."""
+
+MAX_ROWS = 200
+MAX_CELL = 600
+MAX_CODE = 20_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    text: str
+    tone: Tone
+
+
+Cell: TypeAlias = str | int | Verdict
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    omitted: int = 0
+
+
+@dataclass(frozen=True)
+class Code:
+    """Text whose line breaks and spacing matter."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Drawn only when a renderer can show it. The others give `alt`."""
+
+    alt: str
+    draw: Callable[[], bytes]
+    media_type: str = "image/png"
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled part. When `collapsed`, HTML and Markdown fold it, and text shows it only in full mode."""
+
+    title: str
+    blocks: Sequence["Block"]
+    collapsed: bool = False
+
+
+Block: TypeAlias = str | Verdict | Table | Code | Picture | Section
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block] = field(default_factory=tuple)
+
+
+@singledispatch
+def describe(result: object) -> Document:
+    """Each result's view module registers its own implementation."""
+    raise InputError(f"There is no view of a {type(result).__name__}.")
+
+
+def load_view(result: object) -> None:
+    if isinstance(result, Displayable) and result.view:
+        import_module(f"inspector.views.results.{result.view}")
+
+
+def document_of(result: object) -> Document:
+    load_view(result)
+    return result if isinstance(result, Document) else describe(result)
+
+
+def capped_table(
+    headers: Sequence[str], rows: Iterable[Sequence[Cell]], total: int, caption: str = ""
+) -> Table:
+    """A table of the first rows of `total`. The rest are never computed, and the cap is announced."""
+    shown = list(islice(rows, MAX_ROWS))
+    return Table(headers, shown, caption, total - len(shown))
+
+
+def printable(text: str, limit: int = MAX_CODE) -> str:
+    """Bound a text, and spell out the characters that would steer a terminal or reorder a line."""
+    if len(text) > limit:
+        text = f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def cell_text(cell: Cell, limit: int = MAX_CELL) -> str:
+    if isinstance(cell, Verdict):
+        return f"{MARKS[cell.tone]} {printable(cell.text, limit)}"
+    return f"{cell:,}" if isinstance(cell, int) else printable(cell, limit)
+
+
+def omission(table: Table) -> str:
+    return f"… and {table.omitted:,} more rows"

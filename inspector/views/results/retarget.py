@@ -1,0 +1,170 @@
+"""A retargeted model: the verdict, each rewrite, and what was measured."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from inspector.investigate.compare.compare import Row
+from inspector.investigate.retarget.result import Retargeting, Rewrite
+from inspector.views.render.data import as_data, plain
+from inspector.views.render.document import (
+    Block,
+    Cell,
+    Document,
+    Section,
+    Verdict,
+    capped_table,
+    describe,
+    document_of,
+)
+from inspector.views.render.wording import byte_size, plural, steps_text
+
+NOTABLE_GROWTH = 0.1
+NODES_SHOWN = 6
+
+
+@plain.register
+def _(result: Retargeting) -> Any:
+    figures = {name: as_data(getattr(result, name)) for name in ("max_error", "max_steps", "size_change")}
+    return plain.dispatch(object)(result) | figures
+
+
+@describe.register
+def _(result: Retargeting) -> Document:
+    blocks: list[Block] = [_verdict(result), *_costs(result)]
+    blocks += [f"Mended {repair.count:,} times: {repair.how}." for repair in result.repairs]
+    if result.unfixed:
+        rows = _merged([[_place(o.subgraph, o.op_index), o.name, o.reason, o.remedy] for o in result.unfixed])
+        blocks.append(capped_table(["node", "op", "why", "what to do"], rows, len(rows), "Not fixed"))
+    if result.rewrites:
+        headers, rows = ["node", "op", "why", "rewritten as", "error alone"], _rewrite_rows(result.rewrites)
+        blocks.append(capped_table(headers, rows, len(rows), "Rewrites"))
+    if (placement := result.placement) is not None:
+        total = len(result.model.ops)
+        blocks.append(
+            f"Predicted to map to the Edge TPU: {total - len(placement.on_cpu):,} of {plural(total, 'op')}."
+        )
+        if placement.stranded:
+            blocks.append(
+                f"{plural(len(placement.stranded), 'more op')} would map, but for an earlier one on the CPU. "
+                "The result's `placement` names it."
+            )
+    blocks += result.notes
+    for comparison in result.comparisons:
+        key = comparison.rows[0].run.signature.key
+        title = f"The comparison on {comparison.rows[1].runtime}"
+        title += f", for signature {key!r}" * (len(result.original.signatures) > 1)
+        blocks.append(Section(title, document_of(comparison).blocks, collapsed=comparison.ok))
+    return Document(f"{result.original.name}, retargeted to {result.target}", blocks)
+
+
+def _costs(result: Retargeting) -> Iterator[Block]:
+    before, after = result.original, result.model
+    if after is not before:
+        text = (
+            f"Size: {byte_size(before.size)} to {byte_size(after.size)} ({result.size_change:+,} bytes). "
+            f"Ops: {len(before.ops):,} to {len(after.ops):,}."
+        )
+        yield Verdict(text, "warning") if result.size_change > NOTABLE_GROWTH * before.size else text
+    if used := result.widened_tolerance:
+        allowed = [steps_text(used.steps)] if used.steps > 1 else []
+        if used.atol is not None:
+            allowed.append(f"{used.atol:g}")
+        text = (
+            f"The tolerance was widened to {' or '.join(allowed)}, since rounding in the model moves its "
+            f"outputs."
+        )
+        yield Verdict(text, "warning")
+    if result.dropped_metadata:
+        names = ", ".join(result.dropped_metadata)
+        yield Verdict(f"This metadata was dropped, since a rewrite makes it wrong: {names}.", "warning")
+
+
+def _rewrite_rows(rewrites: Sequence[Rewrite]) -> list[list[Cell]]:
+    """Rewrites that say the same are one row, with the worst error that was measured among them."""
+    groups: dict[tuple[object, ...], list[Rewrite]] = {}
+    for rewrite in rewrites:
+        key = (rewrite.name, rewrite.version, rewrite.why, rewrite.how, rewrite.replacement)
+        groups.setdefault(key, []).append(rewrite)
+    return [
+        [_places([_place(each.subgraph, each.op_index) for each in group]), *_row(max(group, key=_gravity))]
+        for group in groups.values()
+    ]
+
+
+def _gravity(rewrite: Rewrite) -> tuple[bool, float]:
+    error = -1 if rewrite.alone is None else rewrite.alone.max_error
+    return rewrite.is_off_alone, error or 0
+
+
+def _merged(rows: Sequence[Sequence[str]]) -> list[list[Cell]]:
+    """Rows that differ only in their first cell, a node, are one row."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for place, *rest in rows:
+        groups.setdefault(tuple(rest), []).append(place)
+    return [[_places(places), *rest] for rest, places in groups.items()]
+
+
+def _places(places: Sequence[str]) -> str:
+    listed = ", ".join(filter(None, places[:NODES_SHOWN]))
+    return f"{listed} and {len(places) - NODES_SHOWN:,} more" if len(places) > NODES_SHOWN else listed
+
+
+def _verdict(result: Retargeting) -> Verdict:
+    rows = [comparison.rows[-1] for comparison in result.comparisons]
+    cases = plural(sum(len(row.run.cases) for row in rows if row.runtime == rows[-1].runtime), "case")
+    where = f"{rows[-1].runtime} ({rows[-1].version})" if rows else result.target
+    error = f"the largest error is {_distance(result.max_error, result.max_steps)}"
+    match result.status:
+        case "verified":
+            start = "Verified" if result.model is not result.original else "Nothing needed rewriting"
+            reference = result.comparisons[0].reference
+            text = f"{start}: on {where} it agrees with the original on {reference}. Over {cases}, {error}."
+            return Verdict(text, "good")
+        case "blocked":
+            return Verdict(
+                f"Not fixed: {plural(len(result.unfixed), 'obstacle')} could not be removed.", "bad"
+            )
+        case "failed":
+            row = next(row for row in rows if not row.run.ok)
+            return Verdict(f"Not fixed: the result does not run on {row.runtime} ({row.status}).", "bad")
+        case "differs" if all(row.ok for row in rows):
+            return Verdict(
+                f"Not verified: the outputs agree on {where}, but a rewrite is off by itself.", "bad"
+            )
+        case "differs":
+            return Verdict(f"Not verified: it runs on {where}, but differs. Over {cases}, {error}.", "bad")
+        case "approximate":
+            return Verdict(
+                f"Approximate: accuracy was given up so that it maps. Over {cases}, {error}.", "warning"
+            )
+    measured = f" On {where}, over {cases}, {error}." if rows and all(row.errors for row in rows) else ""
+    return Verdict(
+        f"Not verified on {result.target}: by the rules, it should be accepted.{measured}", "unknown"
+    )
+
+
+def _place(subgraph: int | None, index: int | None) -> str:
+    return "" if index is None else f"{subgraph}:{index}" if subgraph else str(index)
+
+
+def _row(rewrite: Rewrite) -> list[Cell]:
+    names = [op.rpartition(" ")[0] for op in rewrite.replacement]
+    listed = ", ".join(
+        name + f" x{names.count(name)}" * (names.count(name) > 1) for name in dict.fromkeys(names)
+    )
+    how = rewrite.how + f" ({listed})" * (bool(listed) and rewrite.kinds != ("restamp",))
+    return [f"{rewrite.name} v{rewrite.version}", rewrite.why, how, _alone(rewrite, rewrite.alone)]
+
+
+def _alone(rewrite: Rewrite, row: Row | None) -> Cell:
+    if row is None:
+        return Verdict("not measured", "unknown")
+    against = "the exact value" if rewrite.against == "exact" else rewrite.against
+    text = f"{_distance(row.max_error, row.max_steps)} from {against}"
+    return Verdict(text, "good" if row.ok else "warning" if rewrite.lossy else "bad")
+
+
+def _distance(error: float | None, steps: float | None) -> str:
+    if error is None:
+        return "not a distance"
+    return f"{error:.3g}" if not steps else f"{error:.3g} ({steps_text(steps)})"

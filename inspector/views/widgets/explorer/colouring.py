@@ -1,0 +1,128 @@
+"""The overlay and target pickers, which depend on each other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import ipywidgets
+
+from inspector.errors import InputError, InspectorError, did_you_mean
+from inspector.investigate.localize.localize import Localization
+from inspector.model.model import Model
+from inspector.targets.check import Target, check, resolve_target
+from inspector.targets.findings import Check
+from inspector.versioning.support import probed_names, releases
+from inspector.views.graph.marks import Overlay
+from inspector.views.graph.overlays import DEVICES, blockers, overlay_for
+from inspector.views.render.document import Verdict
+from inspector.views.widgets.explorer.controls import classed
+
+OVERLAYS = {
+    "version": "Op version",
+    "kind": "Kind of op",
+    "blockers": "Blockers for the target",
+    "gpu": "GPU partitions",
+    "edgetpu": "Edge TPU partitions",
+    "divergence": "Divergence between runtimes",
+}
+_NO_TARGET = "none"
+
+
+class Colouring:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._model: Model | None = None
+        self._checks: dict[str, Check] = {}
+        self.localization: Localization | None = None
+        names = [*DEVICES, *reversed(releases()), "stock", "patched", *probed_names()]
+        self._known: dict[str, Target | None] = {_NO_TARGET: None, **{name: name for name in names}}
+        self._overlays = ipywidgets.Dropdown(
+            description="Colour", options=[(v, k) for k, v in OVERLAYS.items()]
+        )
+        self._targets = ipywidgets.Dropdown(description="Target", options=list(self._known))
+        self.widgets = classed(self._overlays, "overlay"), classed(self._targets, "target")
+        self._overlays.observe(lambda _: self._follow_overlay(), "value")
+        self._targets.observe(lambda _: self._follow_target(), "value")
+
+    def reset(self, model: Model) -> None:
+        self._model, self._checks, self.localization = model, {}, None
+
+    @property
+    def name(self) -> str:
+        return str(self._overlays.value)
+
+    @name.setter
+    def name(self, name: str) -> None:
+        if name not in OVERLAYS:
+            raise InputError(f"The overlays are {', '.join(OVERLAYS)}.{did_you_mean(str(name), OVERLAYS)}")
+        self._overlays.value = name
+
+    @property
+    def target(self) -> Target | None:
+        return self._known[self._targets.value]
+
+    @target.setter
+    def target(self, target: Target | None) -> None:
+        label = _NO_TARGET if target is None else target
+        if not (isinstance(label, str) and label in self._known):
+            resolved = resolve_target(label)
+            label = resolved if isinstance(resolved, str) else resolved.name
+            if self._known.get(label) != label:  # an op list, which the picker did not offer
+                self._known[label] = resolved
+                self._checks.pop(label, None)
+                self._targets.options = list(self._known)
+        self._targets.value = label
+
+    def _follow_target(self) -> None:
+        label = self._targets.value
+        wanted = "version" if label == _NO_TARGET else label if label in DEVICES else "blockers"
+        if self.name == wanted:
+            self._on_change()
+        self.name = wanted
+
+    def _follow_overlay(self) -> None:
+        if self.name in DEVICES and self._targets.value != self.name:
+            self._targets.value = self.name
+        else:
+            self._on_change()
+
+    def show_divergence(self, localization: Localization) -> None:
+        self.localization = localization
+        if self.name == "divergence":
+            self._on_change()
+        self.name = "divergence"
+
+    def check(self) -> Check | None:
+        label, target = self._targets.value, self.target
+        if self._model is None or target is None:
+            return None
+        if label not in self._checks:
+            self._checks[label] = check(self._model, target)
+        return self._checks[label]
+
+    def overlay(self) -> Overlay:
+        """A failure leaves the graph plain: the last overlay's colours would pass for this one's."""
+        try:
+            return self._overlay()
+        except InspectorError as error:
+            return Overlay(self.name, {}, Verdict(str(error), "unknown"))
+
+    def _overlay(self) -> Overlay:
+        assert self._model
+        if self.name in ("version", "kind"):
+            return overlay_for(self._model, self.name)
+        if self.name == "divergence":
+            if self.localization is None:
+                advice = "Nothing has been run. In the Run tab, pick two runtimes and press Localize."
+                return Overlay("divergence", {}, Verdict(advice, "unknown"))
+            return overlay_for(self._model, self.localization)
+        if (result := self.check()) is None:
+            return Overlay("blockers", {}, Verdict("Pick a target to see what it would refuse.", "unknown"))
+        overlay = blockers(result) if self.name == "blockers" else overlay_for(self._model, result)
+        # A finding about the file, a tensor type or an unused opcode has no node to colour.
+        if unplaced := [finding for finding in result.findings if finding.op_index is None]:
+            summary = overlay.summary if isinstance(overlay.summary, Verdict) else Verdict("", "warning")
+            more = " More in the Findings tab." * (len(unplaced) > 1)
+            return replace(
+                overlay, summary=replace(summary, text=f"{summary.text} {unplaced[0].reason}{more}")
+            )
+        return overlay

@@ -1,0 +1,128 @@
+"""The lesson's widget: change a node's types and options, and watch the version that it needs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import ipywidgets
+
+from inspector.errors import InputError, did_you_mean
+from inspector.model.graph import Op
+from inspector.model.schema import schema_for
+from inspector.versioning.required import Requirement, requirement
+from inspector.versioning.rules import RULES
+from inspector.versioning.sketch import choices, settings_of, sketch
+from inspector.versioning.support import first_release, release_span, releases, releases_that
+from inspector.versioning.traits import Trait
+from inspector.views.render.document import Block, Cell, Document, Table, Verdict
+from inspector.views.render.formats import to_html
+from inspector.views.widgets.base import App
+
+NOT_OPS = ("CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES")
+
+
+def version_lesson(op: str | Op = "CONV_2D", settings: Mapping[str, Any] | None = None) -> "VersionLesson":
+    """Start from an op's name, or from a node of a model. `settings` are keyed by the controls' labels."""
+    lesson = VersionLesson(op if isinstance(op, str) else op.name)
+    if not isinstance(op, str):
+        lesson.set({trait.label: value for trait, value in settings_of(op).items()})
+    lesson.set(settings or {})
+    return lesson
+
+
+class VersionLesson(App):
+    """Every answer comes from the rules that `check` uses, applied to a one-op model built on the spot."""
+
+    def __init__(self, name: str) -> None:
+        names = sorted(set(schema_for("tflite").enums["BuiltinOperator"]) - set(NOT_OPS))
+        if name not in names:
+            raise InputError(f"{name!r} is not a builtin op.{did_you_mean(name.upper(), names)}")
+        self.picker = ipywidgets.Dropdown(options=names, value=name, description="op", **_look())
+        self._controls: dict[Trait, Any] = {}
+        self._panel = ipywidgets.Box(layout={"flex_flow": "row wrap"})
+        self._answer = ipywidgets.HTML()
+        super().__init__([self.picker, self._panel, self._answer], fallback=self._static)
+        self.picker.observe(self._offer_controls, "value")
+        self._offer_controls()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {trait.label: control.value for trait, control in self._controls.items()}
+
+    @property
+    def requirement(self) -> Requirement:
+        node = sketch(self.picker.value, {trait: control.value for trait, control in self._controls.items()})
+        return requirement(node.subgraphs[0].ops[0])
+
+    def set(self, settings: Mapping[str, Any]) -> None:
+        """Move controls, as the user would."""
+        by_label = {trait.label: trait for trait in self._controls}
+        offered = choices(self.picker.value)
+        for label, value in settings.items():
+            if label not in by_label:
+                raise InputError(f"{self.picker.value} has no control {label!r}. It has {list(by_label)}.")
+            if value not in offered[by_label[label]]:
+                raise InputError(f"{label!r} cannot be {value!r}. Choose from {offered[by_label[label]]}.")
+            self._controls[by_label[label]].value = value
+
+    def _offer_controls(self, _change: object = None) -> None:
+        previous = self._controls
+        self._controls = {
+            trait: _control(trait, values) for trait, values in choices(self.picker.value).items()
+        }
+        for control in self._controls.values():
+            control.observe(self._show_answer, "value")
+        self._panel.children = tuple(self._controls.values())
+        for control in previous.values():
+            control.close()
+        self._show_answer()
+
+    def _show_answer(self, _change: object = None) -> None:
+        self._answer.value = to_html(Document("", list(_answer(self.picker.value, self.requirement))))
+
+    def _static(self) -> Document:
+        chosen = [f"{label}: {value}" for label, value in self.settings.items() if value is not False]
+        note = "Run this cell to choose another op, and to change its types and options."
+        intro = f"With {'; '.join(chosen)}. {note}" if chosen else note
+        return Document(
+            f"Versions of {self.picker.value}", [intro, *_answer(self.picker.value, self.requirement)]
+        )
+
+
+def _look() -> dict[str, Any]:
+    return {
+        "style": {"description_width": "initial"},
+        "layout": {"width": "auto", "margin": "2px 16px 2px 0"},
+    }
+
+
+def _control(trait: Trait, values: tuple[Any, ...]) -> Any:
+    if values[0] is False:
+        return ipywidgets.Checkbox(description=trait.label, indent=False, **_look())
+    options = values if isinstance(values[0], str) else sorted(values)
+    return ipywidgets.Dropdown(options=options, value=values[0], description=trait.label, **_look())
+
+
+def _answer(name: str, needed: Requirement) -> Iterator[Block]:
+    yield needed.why + (f" To avoid it: {needed.avoid}" if needed.avoid else "")
+    accepting = releases_that(lambda support: support.accepts(name, needed.version))
+    if accepting:
+        yield Verdict(f"Version {needed.version} loads on {release_span(accepting)} (measured).", "good")
+    if refusing := [release for release in releases() if release not in accepting]:
+        yield Verdict(f"Version {needed.version} is refused by {release_span(refusing)} (measured).", "bad")
+    if name in RULES:
+        yield Table(
+            ("Version", "When", "First release", "This node"),
+            list(_rule_rows(name, needed)),
+            "The first row that fits decides. A version does not promise a kernel for every mix of types.",
+        )
+
+
+def _rule_rows(name: str, needed: Requirement) -> Iterator[list[Cell]]:
+    rows = [(rule.version, rule.reason) for rule in RULES[name]]
+    if RULES[name][-1].conditions:
+        rows.append((1, "none of the above"))
+    decisive = (needed.version, needed.reason) if needed.version > 1 else rows[-1]
+    fitting = {(rule.version, rule.reason) for rule in needed.others}
+    for row in rows:
+        mark: Cell = Verdict("decides", "good") if row == decisive else "also fits" if row in fitting else ""
+        yield [*row, first_release(name, row[0]) or "none", mark]
