@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
-from inspector.runtimes.inputs.fitting import quantization_of
+from inspector.model.values import quantization_of
 
 Agreement = Literal["same", "close", "differs"]
 

@@ -8,7 +8,7 @@ from inspector.conversion.request import Source, build_request
 from inspector.errors import ConversionError, UnavailableError
 from inspector.model.loading import load
 from inspector.model.model import Model
-from inspector.runtimes.resolve import Runtime, choose, obtain
+from inspector.runtimes.resolve import Environment, choose, obtain
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
 
@@ -43,7 +43,7 @@ def convert(source: Source, on: str = "stock", *, timeout: float | None = None, 
     return load(content, name=f"{name} ({on})")
 
 
-def converting_runtime(on: str) -> Runtime:
+def converting_runtime(on: str) -> Environment:
     choice = choose(on)
     if choice.name == "litert" or choice.delegate or choice.recording:
         raise _no_converter(on)

@@ -29,7 +29,7 @@ _BLAMED_OP = re.compile(r"'(\w+\.[\w.]+)' op |legalize operation '([\w.]+)'|supp
 
 
 @dataclass(frozen=True)
-class Failure:
+class ConversionFailure:
     step: Pass | None
     """Where the converter stopped. None if that was in its Python code, after the last step recorded."""
     ops: tuple[str, ...]
@@ -49,7 +49,7 @@ class Trace(Result):
     """Every pass in order, with the gaps between them."""
     model: Model | None
     """None if the conversion failed."""
-    failure: Failure | None
+    failure: ConversionFailure | None
     _final_ops: Mapping[Op, IrOp]
 
     @property
@@ -191,6 +191,8 @@ def trace(source: Source, on: str = "stock", *, timeout: float | None = None, **
     return Trace(name, on, version, tuple(steps.passes), model, failure, final_ops)
 
 
-def _failure(error: ConversionError, last: Pass) -> Failure:
+def _failure(error: ConversionError, last: Pass) -> ConversionFailure:
     named = [next(filter(None, groups)) for groups in _BLAMED_OP.findall(str(error))]
-    return Failure(last if last.failed else None, tuple(dict.fromkeys(named)), str(error), error.log)
+    return ConversionFailure(
+        last if last.failed else None, tuple(dict.fromkeys(named)), str(error), error.log
+    )

@@ -13,8 +13,8 @@ from rapidfuzz.distance import Levenshtein
 from inspector.diffing.flow import LEVELS, Flow, Level
 from inspector.diffing.matching import FREE, Labels, Matching
 from inspector.diffing.repair import repair
-from inspector.model.digests import lookup, mix
-from inspector.model.wire.reader import Ints
+from inspector.model.columns import Ints, pick
+from inspector.model.digests import mix
 
 CONVINCING_RUN = 4
 """So many equal labels in a row are paired even where nothing around them is."""
@@ -132,9 +132,7 @@ def _gaps(flow: Flow, order: Ints, partners: list[int]) -> dict[int, list[int]]:
     latest = np.maximum.accumulate(np.where(is_free, -1, np.arange(len(order))))
     chosen = is_free & (order < flow.op_count)
     gaps = defaultdict(list)
-    for anchor, node in zip(
-        lookup(order, latest[chosen], FREE).tolist(), order[chosen].tolist(), strict=True
-    ):
+    for anchor, node in zip(pick(order, latest[chosen], FREE).tolist(), order[chosen].tolist(), strict=True):
         gaps[anchor].append(node)
     return gaps
 

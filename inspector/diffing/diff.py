@@ -97,9 +97,7 @@ def diff(a: ModelLike, b: ModelLike) -> Diff:
         if not changes:
             # The files differ somewhere, and that may be where. To report nothing would claim too much.
             changes.append(Change("unknown", "file", first.sha256, second.sha256, "; ".join(unseen)))
-    if any(
-        model.format == "tflite" and len(model.root.children("external_buffers")) for model in (first, second)
-    ):
+    if first.external_buffers or second.external_buffers:
         notes.append("Not compared: weights that are kept in other files.")
     changes.sort(key=lambda change: KINDS.index(change.kind))
     call = Call("diff", {"a": first, "b": second})

@@ -15,8 +15,8 @@ MIN_RUNTIME, CONVERSION = "min_runtime_version", "CONVERSION_METADATA"
 def file_changes(a: Model, b: Model) -> Iterator[Change]:
     if a.format != b.format:
         yield Change("format", "file", a.format, b.format)
-    elif (versions := [model.root.scalars("version").item(0) for model in (a, b)])[0] != versions[1]:
-        yield Change("format", "file", versions[0], versions[1], "schema version")
+    elif a.schema_version != b.schema_version:
+        yield Change("format", "file", a.schema_version, b.schema_version, "schema version")
     yield from _unused_opcodes(a, b)
     if a.stored_min_runtime != b.stored_min_runtime:
         yield Change("min_runtime", MIN_RUNTIME, a.stored_min_runtime, b.stored_min_runtime)
@@ -47,11 +47,11 @@ def _metadata(model: Model) -> dict[str, Any]:
         entries[CONVERSION] = dataclasses.asdict(model.conversion_metadata)
     if model.description:
         entries["description"] = model.description
-    if listed := model.root.vectors("metadata_buffer")[0]:
+    if listed := model.metadata_buffers:
         entries["metadata_buffer"] = tuple(bytes(model.buffer(index)) for index in listed if index >= 0)
     for field in ("external_buffers", "external_buffer_groups"):
-        if field in model.schema.tables["Model"] and len(table := model.root.children(field)):
-            entries[field] = {str(row): table.read(row) for row in range(len(table))}
+        if listed_entries := getattr(model, field):
+            entries[field] = {str(row): entry for row, entry in enumerate(listed_entries)}
     return entries
 
 

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from inspector.model.digests import Digests, ModelDigests, lookup, mix, sum_by
+from inspector.model.columns import Side, pick
+from inspector.model.digests import Digests, ModelDigests, mix, sum_by
 
 if TYPE_CHECKING:
+    from inspector.model.columns import Ints
     from inspector.model.graph import Op, Subgraph, Tensor
-    from inspector.model.wire.reader import Ints
 
 Level = Literal["exact", "unweighted", "shaped", "named"]
 LEVELS: tuple[Level, ...] = ("exact", "unweighted", "shaped", "named")
@@ -38,7 +39,7 @@ class Ports:
 
     def at(self, nodes: Ints, slots: Ints) -> Ints:
         """The tensor at each node's slot, or -1 if it has no such slot."""
-        found: Ints = lookup(
+        found: Ints = pick(
             self.tensors, np.where(slots < self.lengths[nodes], self.bounds[nodes] + slots, -1), -1
         )
         return found
@@ -48,7 +49,7 @@ class Ports:
         return tensors
 
     def digests(self, of_tensor: Digests) -> Digests:
-        values = lookup(of_tensor, self.tensors)
+        values = pick(of_tensor, self.tensors)
         used = values != 0
         return sum_by(self.nodes[used], mix(self.slots[used], values[used]), len(self.lengths))
 
@@ -75,15 +76,15 @@ class Flow:
     def __init__(self, subgraph: Subgraph, digests: ModelDigests) -> None:
         self.subgraph = subgraph
         self._digests = digests
-        self._op_rows = slice(*digests.op_bounds[subgraph.index : subgraph.index + 2])
-        self._tensor_rows = slice(*digests.tensor_bounds[subgraph.index : subgraph.index + 2])
+        self._op_rows = subgraph.model.layout.op_rows(subgraph.index)
+        self._tensor_rows = subgraph.model.layout.tensor_rows(subgraph.index)
         self.op_digests = digests.ops[self._op_rows]
         self.names = digests.names[self._op_rows]
         self.tensor_digests = digests.tensors[self._tensor_rows]
 
         inputs = np.array(subgraph.input_indices, np.int64)
         outputs = np.array(subgraph.output_indices, np.int64)
-        self.op_count = len(subgraph.op_table)
+        self.op_count = len(subgraph.ops)
         self.inputs = range(self.op_count, self.op_count + len(inputs))
         self.outputs = range(self.inputs.stop, self.inputs.stop + len(outputs))
         self.size = self.outputs.stop
@@ -95,14 +96,14 @@ class Flow:
         written = self.writes.tensors >= 0
         self.writer[self.writes.tensors[written]] = self.writes.nodes[written]
         self.writer_slot[self.writes.tensors[written]] = self.writes.slots[written]
-        self.sources: Ints = lookup(self.writer, self.reads.tensors, -1)
+        self.sources: Ints = pick(self.writer, self.reads.tensors, -1)
         """For each edge, the node that it comes from; -1 for a leaf or an omitted operand."""
         edges = np.flatnonzero(self.sources >= 0)
         self.tails, self.heads = self.sources[edges], self.reads.nodes[edges]
         self.connections = mix(self.reads.slots[edges], self.writer_slot[self.reads.tensors[edges]])
 
-    def _ports(self, field: str, interface: Ints, per_input_and_output: tuple[int, int]) -> Ports:
-        vectors = self.subgraph.op_table.vectors(field)
+    def _ports(self, side: Side, interface: Ints, per_input_and_output: tuple[int, int]) -> Ports:
+        vectors = self.subgraph.op_columns.operands(side)
         own = np.repeat(per_input_and_output, (len(self.inputs), len(self.outputs)))
         lengths, tensors = np.concatenate((vectors.lengths, own)), np.concatenate((vectors.flat, interface))
         return Ports(lengths, tensors, len(self.tensor_digests))

@@ -14,11 +14,11 @@ from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change, op_changes
 from inspector.diffing.state import order_changes
 from inspector.diffing.tensor_changes import tensor_changes
-from inspector.model.digests import lookup
+from inspector.model.columns import pick
 
 if TYPE_CHECKING:
+    from inspector.model.columns import Ints
     from inspector.model.graph import Tensor
-    from inspector.model.wire.reader import Ints
 
 MAX_ORIGINS = 16
 
@@ -73,21 +73,19 @@ class GraphComparison:
             yield op_change("removed", ops_a[x], None, ops_a[x].name, None)
         for y in np.flatnonzero(self._in_a[: b.op_count] == FREE).tolist():
             yield op_change("added", None, ops_b[y], None, ops_b[y].name)
-        for x in np.flatnonzero(
-            (partners != FREE) & (a.op_digests != lookup(b.op_digests, partners))
-        ).tolist():
+        for x in np.flatnonzero((partners != FREE) & (a.op_digests != pick(b.op_digests, partners))).tolist():
             yield from op_changes(ops_a[x], ops_b[self.matching.in_b[x]])
 
     def _slots(self, ports_a: Ports, ports_b: Ports) -> tuple[Ints, Ints, Ints, Ints]:
         """Every slot that a paired node has on either side: the node in `a`, the slot, and both tensors."""
         paired = self._in_b != FREE
-        lengths = np.where(paired, np.maximum(ports_a.lengths, lookup(ports_b.lengths, self._in_b)), 0)
+        lengths = np.where(paired, np.maximum(ports_a.lengths, pick(ports_b.lengths, self._in_b)), 0)
         nodes = np.repeat(np.arange(self.a.size), lengths)
         slots = np.arange(len(nodes)) - (np.cumsum(lengths) - lengths)[nodes]
         return nodes, slots, ports_a.at(nodes, slots), ports_b.at(self._in_b[nodes], slots)
 
     def _note_tensors(self, nodes: Ints, ones: Ints, others: Ints, chosen: NDArray[np.bool_]) -> None:
-        differs = lookup(self.a.tensor_digests, ones) != lookup(self.b.tensor_digests, others)
+        differs = pick(self.a.tensor_digests, ones) != pick(self.b.tensor_digests, others)
         rows = chosen & differs & (ones >= 0) & (others >= 0)
         for node, one, other in np.column_stack((nodes, ones, others))[rows].tolist():
             self._tensor_pairs.setdefault((one, other), node)
@@ -108,11 +106,11 @@ class GraphComparison:
     def _operands(self) -> Iterator[Change]:
         a, b = self.a, self.b
         nodes, slots, ones, others = self._slots(a.reads, b.reads)
-        sources_a, sources_b = lookup(a.writer, ones, -1), lookup(b.writer, others, -1)
+        sources_a, sources_b = pick(a.writer, ones, -1), pick(b.writer, others, -1)
         leaves = (sources_a < 0) & (sources_b < 0) & ((ones < 0) == (others < 0))
-        same_edge = (sources_b >= 0) & (lookup(self._in_b, sources_a, FREE) == sources_b)
-        same_edge &= lookup(a.writer_slot, ones) == lookup(b.writer_slot, others)
-        same_name = lookup(a.names, nodes) == lookup(b.names, self._in_b[nodes])
+        same_edge = (sources_b >= 0) & (pick(self._in_b, sources_a, FREE) == sources_b)
+        same_edge &= pick(a.writer_slot, ones) == pick(b.writer_slot, others)
+        same_name = pick(a.names, nodes) == pick(b.names, self._in_b[nodes])
         # Another op's constants mean other things. An output's type counts however it came about.
         self._note_tensors(nodes, ones, others, (leaves & same_name) | (nodes >= a.outputs.start))
         rows = np.column_stack((nodes, slots, ones, others))[~(leaves | same_edge)].tolist()

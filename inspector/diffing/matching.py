@@ -13,7 +13,7 @@ from inspector.diffing.flow import Flow
 from inspector.model.digests import Digests, mix
 
 if TYPE_CHECKING:
-    from inspector.model.wire.reader import Ints
+    from inspector.model.columns import Ints
 
 FREE = -1
 LOOK_THROUGH = 64

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from inspector.diffing.changes import Change, Kind, differing_keys, place, same
 from inspector.model.calls import OPTION_UNIONS, subgraph_fields
+from inspector.model.graph import plain_fields
 
 if TYPE_CHECKING:
     from inspector.model.graph import Op
@@ -38,23 +39,22 @@ def op_changes(a: Op, b: Op) -> Iterator[Change]:
 
 def _options(op: Op) -> dict[str, Any]:
     """The builtin options, and the few fields of the op itself that act as options."""
-    options, table = op.options, op.subgraph.op_table
+    options, stored = op.options, plain_fields(op.stored_fields())
     for name in (*subgraph_fields(options), "composite_attributes"):
         options.pop(name, None)
-    options["mutating_variable_inputs"] = tuple(table.vectors("mutating_variable_inputs")[op.index])
-    options["custom_options_format"] = table.scalars("custom_options_format").item(op.index)
-    if options.keys() - {"mutating_variable_inputs", "custom_options_format"}:
+    if options:
         options["options table"] = _options_table(op)
+    options["mutating_variable_inputs"] = stored.get("mutating_variable_inputs", ())
+    formats = op.subgraph.model.schema.enums["CustomOptionsFormat"]
+    options["custom_options_format"] = formats.get(
+        stored["custom_options_format"], stored["custom_options_format"]
+    )
     return options
 
 
 def _options_table(op: Op) -> str | None:
-    table, schema = op.subgraph.op_table, op.subgraph.model.schema
-    names = (
-        schema.union_table(union, table.scalars(field + "_type").item(op.index))
-        for field, union in OPTION_UNIONS.items()
-    )
-    return next(filter(None, names), None)
+    stored = op.stored_fields()
+    return next((stored[f"{union}_type"] for union in OPTION_UNIONS if union in stored), None)
 
 
 def _is_zero(op: Op, name: str, value: Any) -> bool:

@@ -8,7 +8,7 @@ from inspector.diffing.changes import Change
 from inspector.diffing.flow import Flow
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change
-from inspector.model.digests import lookup
+from inspector.model.columns import pick
 
 READERS = frozenset({"READ_VARIABLE", "HASHTABLE_FIND", "HASHTABLE_SIZE"})
 """Any other op that is given a variable is taken to write it."""
@@ -30,9 +30,8 @@ def order_changes(matching: Matching) -> Iterator[Change]:
 
 def _last_writers(flow: Flow, partners: list[int]) -> dict[tuple[int, int], int]:
     """For each paired op and operand that is a variable, the last paired op to write it beforehand."""
-    table, reads = flow.subgraph.tensor_table, flow.reads
-    resource = flow.subgraph.model.schema.dtype_code("resource")
-    is_state = lookup(table.scalars("is_variable") | (table.scalars("type") == resource), reads.tensors)
+    tensors, reads = flow.subgraph.tensor_columns, flow.reads
+    is_state = pick(tensors.is_variable | tensors.typed("resource"), reads.tensors)
     uses = np.column_stack((reads.nodes, reads.slots, reads.tensors))[
         is_state & (reads.nodes < flow.op_count)
     ]

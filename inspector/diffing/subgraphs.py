@@ -9,6 +9,7 @@ from inspector.diffing.flow import Flow
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.op_changes import op_change
 from inspector.model.calls import SubgraphCall
+from inspector.model.columns import Side
 from inspector.model.digests import ModelDigests
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
@@ -133,17 +134,17 @@ class ModelAlignment:
                     yield Change("signature", f"signature {one.key}", before[x], after[y], field)
 
 
-def _aliases(flow: Flow, signature: Signature, role: str) -> dict[int, str | None]:
+def _aliases(flow: Flow, signature: Signature, side: Side) -> dict[int, str | None]:
     """What the signature itself calls each input or output. A tensor's own name does not count."""
-    table = flow.subgraph.model.root.children("signature_defs")
-    row = next(
-        r for r in range(len(table)) if table.vectors("signature_key").text(r) == (signature.key or "")
-    )
     names = defaultdict(list)
-    for alias in table.read(row).get(role, ()):
-        names[alias["tensor_index"]].append(alias.get("name", ""))
-    tensors = {node: flow.interface_tensor(node) for node in getattr(flow, role)}
-    return {node: ", ".join(sorted(names[t.index])) or None if t else None for node, t in tensors.items()}
+    for index, name in flow.subgraph.model.signature_aliases(signature.key, side):
+        names[index].append(name)
+    aliases: dict[int, str | None] = {}
+    for node in getattr(flow, side):
+        tensor = flow.interface_tensor(node)
+        own = sorted(names[tensor.index]) if tensor else []
+        aliases[node] = ", ".join(own) or None
+    return aliases
 
 
 def _flows(model: Model) -> list[Flow]:

@@ -66,7 +66,7 @@ def _affine_fields(tensor: Tensor) -> dict[str, Any]:
 
 
 def _quantization_fields(tensor: Tensor) -> dict[str, Any]:
-    stored = plain_fields(tensor.subgraph.tensor_table.children("quantization").read(tensor.index))
+    stored = plain_fields(tensor.stored_fields().get("quantization", {}))
     fields = {name: _unwrapped(stored[name]) for name in ("min", "max", "zero_point") if stored.get(name)}
     details = plain_fields(stored.get("details", {}))
     for name in TENSOR_REFERENCES:
@@ -81,7 +81,7 @@ def _unwrapped(values: tuple[Any, ...]) -> Any:
 
 
 def _other_fields(tensor: Tensor) -> dict[str, Any]:
-    stored = tensor.subgraph.tensor_table.read(tensor.index)
+    stored = tensor.stored_fields()
     names = ("is_variable", "sparsity", "variant_tensors", "external_buffer", "compression_type")
     return {name: stored[name] for name in names if stored.get(name) not in (None, False, [], "NONE")}
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.fitting import Arrays, fit_case, quantization_of, real_values
+from inspector.model.values import quantization_of, real_values
+from inspector.runtimes.inputs.fitting import Arrays, fit_case
 
 
 def in_returned_order(names: Iterable[str]) -> list[str] | None:

@@ -9,7 +9,7 @@ from inspector.runtimes.edgetpu.compiler import compile_edgetpu, is_compiled
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.resolve import Choice, choose
 from inspector.runtimes.run import Run, run_cases
-from inspector.targets.edgetpu.mapping import Mapping
+from inspector.targets.edgetpu.mapping import EdgeTpuMapping
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class PieceRunner:
     timeout: float
     had_delegate: bool = True
     """False if the whole model was seen to run without one."""
-    mapping: Mapping | None = None
+    mapping: EdgeTpuMapping | None = None
     """Where the Edge TPU compiler put the ops of the whole model."""
 
     @classmethod

@@ -9,21 +9,27 @@ import hashlib
 from collections.abc import Container, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inspector.model.calls import subgraph_fields
+from inspector.model.columns import pick
 
 if TYPE_CHECKING:
+    from inspector.model.columns import Ints
     from inspector.model.model import Model
     from inspector.model.schema import Field
-    from inspector.model.wire.reader import Ints, Tables, Vectors
+    from inspector.model.wire.reader import Tables, Vectors
 
 Digests = NDArray[np.uint64]
 
 TENSOR_REFERENCES = ("scales", "zero_points")
 """The fields of blockwise and multi-axis quantization that hold a tensor's index."""
+
+
+_op_digests: WeakKeyDictionary[Model, Digests] = WeakKeyDictionary()
 
 
 def digest_bytes(data: bytes | memoryview) -> int:
@@ -59,23 +65,12 @@ def sum_by(rows: Ints, digests: Digests, count: int) -> Digests:
     return totals
 
 
-def slots_of(vectors: Vectors) -> Ints:
-    """The place of each element of `flat` within its own row."""
-    return np.arange(len(vectors.rows)) - vectors.bounds[vectors.rows]
-
-
-def lookup(values: NDArray[Any], indices: NDArray[Any], default: int = 0) -> NDArray[Any]:
-    """`values[indices]`, with `default` for an index that names nothing."""
-    padded = np.append(values, np.array(default, values.dtype))
-    return padded[np.where((indices >= 0) & (indices < len(values)), indices, len(values))]
-
-
 def _bits(values: NDArray[Any]) -> NDArray[Any]:
     return values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values
 
 
-def _vector_digests(vectors: Vectors) -> Digests:
-    return sum_by(vectors.rows, mix(slots_of(vectors), _bits(vectors.flat)), len(vectors))
+def vector_digests(vectors: Vectors) -> Digests:
+    return sum_by(vectors.rows, mix(vectors.slots, _bits(vectors.flat)), len(vectors))
 
 
 def _table_digests(tables: Tables, skip: Container[str] = ()) -> Digests:
@@ -105,9 +100,9 @@ def _field_digests(tables: Tables, field: Field) -> NDArray[Any]:
         return totals
     vectors = tables.vectors(field.name)
     if field.kind == "tables":
-        children = mix(slots_of(vectors), _table_digests(tables.children(field.name)))
+        children = mix(vectors.slots, _table_digests(tables.children(field.name)))
         return sum_by(vectors.rows, children, len(tables))
-    return _vector_digests(vectors)
+    return vector_digests(vectors)
 
 
 def _members(tables: Tables, union: str) -> list[Tables]:
@@ -131,28 +126,46 @@ def _extent_digests(model: Model, starts: Ints, sizes: Ints) -> Digests:
     return digests
 
 
+def name_digests(model: Model) -> Digests:
+    return model.op_columns.by_opcode(lambda op: np.uint64(digest_word(f"{op.kind} {op.name}")), np.uint64(0))
+
+
+def op_digests(model: Model) -> Digests:
+    """Each op's name, version and options, without its tensors. Worked out once for a model."""
+    if model not in _op_digests:
+        _op_digests[model] = _digest_ops(model)
+    return _op_digests[model]
+
+
+def _digest_ops(model: Model) -> Digests:
+    versions = model.op_columns.by_opcode(lambda opcode: opcode.version, 0)
+    custom = _extent_digests(model, model.option_starts, model.option_sizes)
+    handled = ("opcode_index", "inputs", "outputs", "intermediates", "debug_metadata_index")
+    handled_custom = ("custom_options", "large_custom_options_offset", "large_custom_options_size")
+    return mix(
+        name_digests(model), versions, custom, _table_digests(model.op_table, handled + handled_custom)
+    )
+
+
 class ModelDigests:
     """Columns over the ops and the tensors of all subgraphs, end to end."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        subgraphs = model.root.children("subgraphs")
-        self.op_bounds = subgraphs.vectors("operators").bounds
-        self.tensor_bounds = subgraphs.vectors("tensors").bounds
-        self._digest_tensors(subgraphs.vectors("tensors").rows)
-        self._digest_ops()
+        self._digest_tensors()
+        self.names = name_digests(model)
+        self.ops = op_digests(model)
 
-    def _digest_tensors(self, subgraph_of_tensor: Ints) -> None:
+    def _digest_tensors(self) -> None:
         model, tensors = self.model, self.model.tensor_table
         buffers = _extent_digests(model, model.buffer_starts, model.buffer_sizes)
-        self.contents: Digests = lookup(buffers, tensors.scalars("buffer"))
+        self.contents: Digests = pick(buffers, tensors.scalars("buffer"))
         """The stored bytes; 0 unless the tensor is a constant."""
-        self.shapes = _vector_digests(tensors.vectors("shape"))
-        signatures = _vector_digests(tensors.vectors("shape_signature"))
+        self.shapes = vector_digests(tensors.vectors("shape"))
+        signatures = vector_digests(tensors.vectors("shape_signature"))
         # TFLite and Circle give some types different numbers.
-        codes, which = np.unique(tensors.scalars("type"), return_inverse=True)
-        dtypes = np.array([digest_word(model.schema.dtype_name(code)) for code in codes.tolist()], np.uint64)
-        self.types = mix(dtypes[which], self.shapes, np.where(signatures != 0, signatures, self.shapes))
+        dtypes = model.tensor_columns.by_dtype(digest_word, np.uint64)
+        self.types = mix(dtypes, self.shapes, np.where(signatures != 0, signatures, self.shapes))
         """Element type and shape."""
         others = _table_digests(tensors, ("name", "buffer", "type", "shape", "shape_signature", "has_rank"))
         own = mix(self.types, others, self.contents)
@@ -162,18 +175,6 @@ class ModelDigests:
             rows = np.flatnonzero(details.positions)
             for field in TENSOR_REFERENCES:
                 if field in model.schema.tables[details.table]:
-                    local = details.scalars(field)[rows]
-                    indices = np.where(local < 0, -1, local + self.tensor_bounds[subgraph_of_tensor[rows]])
-                    self.tensors[rows] = mix(self.tensors[rows], lookup(own, indices))
-
-    def _digest_ops(self) -> None:
-        model, ops = self.model, self.model.op_table
-        entries = ops.scalars("opcode_index")
-        names = np.array([digest_word(f"{code.kind} {code.name}") for code in model.opcode_table], np.uint64)
-        self.names: Digests = lookup(names, entries)
-        versions = lookup(np.array([code.version for code in model.opcode_table], np.int64), entries)
-        custom = _extent_digests(model, model.option_starts, model.option_sizes)
-        handled = ("opcode_index", "inputs", "outputs", "intermediates", "debug_metadata_index")
-        handled_custom = ("custom_options", "large_custom_options_offset", "large_custom_options_size")
-        self.ops = mix(self.names, versions, custom, _table_digests(ops, handled + handled_custom))
-        """Name, version and options, without the tensors."""
+                    subgraphs = model.layout.subgraph_of_tensor[rows]
+                    indices = model.layout.rows_of_tensors(subgraphs, details.scalars(field)[rows])
+                    self.tensors[rows] = mix(self.tensors[rows], pick(own, indices))

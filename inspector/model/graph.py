@@ -11,17 +11,17 @@ import numpy as np
 
 from inspector.display import Displayable
 from inspector.model.calls import subgraph_fields
-from inspector.model.lists import Handles, OpList, TensorList
+from inspector.model.columns import OpColumns, TensorColumns
+from inspector.model.lists import OpList, TensorList
 from inspector.model.opcodes import Opcode
 from inspector.model.quantization import Blockwise, Quantization
-from inspector.model.wire.reader import Ints, Tables, Vectors
+from inspector.model.topology import Topology
+from inspector.model.wire.reader import Tables
 
 if TYPE_CHECKING:
     from inspector.model.model import Model
     from inspector.model.options.decoded import CustomOptions
     from inspector.model.weights import Sparsity
-
-__all__ = ["Handles", "Ints", "Op", "OpList", "Subgraph", "Tables", "Tensor", "TensorList", "Vectors"]
 
 
 def version_rules() -> Any:
@@ -30,7 +30,7 @@ def version_rules() -> Any:
 
 
 class Subgraph:
-    """One graph of a model. For work on every op or tensor, read `op_table` and `tensor_table` by column."""
+    """One graph of a model. For work on every op or tensor, use its columns and its topology."""
 
     def __init__(self, model: Model, index: int, subgraphs: Tables) -> None:
         self.model = model
@@ -84,25 +84,16 @@ class Subgraph:
         return Tensor(self, index) if 0 <= index < len(self.tensor_table) else None
 
     @cached_property
-    def producers(self) -> Ints:
-        """For each tensor, the index of the op that writes it, or -1."""
-        outputs = self.op_table.vectors("outputs")
-        producers = np.full(len(self.tensor_table), -1)
-        valid = (outputs.flat >= 0) & (outputs.flat < len(producers))
-        producers[outputs.flat[valid]] = outputs.rows[valid]
-        return producers
+    def op_columns(self) -> OpColumns:
+        return OpColumns(self.op_table, self.model.opcode_table)
 
     @cached_property
-    def _uses(self) -> tuple[Ints, Ints]:
-        """Every op input as a tensor index and an op index, sorted by tensor."""
-        inputs = self.op_table.vectors("inputs")
-        order = np.argsort(inputs.flat, kind="stable")
-        return inputs.flat[order].astype(np.int64), inputs.rows[order]
+    def tensor_columns(self) -> TensorColumns:
+        return TensorColumns(self.tensor_table, self.model.buffer_sizes)
 
-    def consumer_indices(self, tensor_index: int) -> list[int]:
-        tensors, ops = self._uses
-        first, last = tensors.searchsorted((tensor_index, tensor_index + 1))
-        return list(dict.fromkeys(ops[first:last].tolist()))
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology(self.op_columns, len(self.tensor_table), self.output_indices)
 
     def __repr__(self) -> str:
         return f"<Subgraph {self.index} {self.name!r}: {len(self.ops)} ops, {len(self.tensors)} tensors>"
@@ -114,6 +105,15 @@ class Op(Displayable):
 
     subgraph: Subgraph
     index: int
+
+    @property
+    def row(self) -> int:
+        """Its place in `model.ops`, and in the model's columns."""
+        return int(self.subgraph.model.layout.op_rows(self.subgraph.index).start) + self.index
+
+    def stored_fields(self) -> dict[str, Any]:
+        """The op's whole table, in the form that `Model.to_tree` gives."""
+        return self.subgraph.op_table.read(self.index)
 
     @property
     def opcode(self) -> Opcode:
@@ -152,7 +152,7 @@ class Op(Displayable):
     @property
     def options(self) -> dict[str, Any]:
         """The builtin options under the schema's names, with enums by name."""
-        entry = self.subgraph.op_table.read(self.index)
+        entry = self.stored_fields()
         return plain_fields(entry.get("builtin_options") or entry.get("builtin_options_2") or {})
 
     @property
@@ -206,6 +206,10 @@ class Tensor(Displayable):
     subgraph: Subgraph
     index: int
 
+    def stored_fields(self) -> dict[str, Any]:
+        """The tensor's whole table, in the form that `Model.to_tree` gives."""
+        return self.subgraph.tensor_table.read(self.index)
+
     @property
     def name(self) -> str:
         return self.subgraph.tensor_table.vectors("name").text(self.index)
@@ -250,6 +254,10 @@ class Tensor(Displayable):
         return read_sparsity(stored) if stored else None
 
     @property
+    def is_sparse(self) -> bool:
+        return bool(self.subgraph.tensor_table.children("sparsity").positions[self.index])
+
+    @property
     def is_variable(self) -> bool:
         return bool(self.subgraph.tensor_table.scalars("is_variable")[self.index])
 
@@ -291,12 +299,12 @@ class Tensor(Displayable):
 
     @property
     def producer(self) -> Op | None:
-        index: int = self.subgraph.producers.item(self.index)
+        index: int = self.subgraph.topology.producers.item(self.index)
         return Op(self.subgraph, index) if index >= 0 else None
 
     @property
     def consumers(self) -> tuple[Op, ...]:
-        return tuple(Op(self.subgraph, index) for index in self.subgraph.consumer_indices(self.index))
+        return tuple(Op(self.subgraph, index) for index in self.subgraph.topology.consumers(self.index))
 
     def __repr__(self) -> str:
         return f"<Tensor {self.index} {self.name!r} {self.dtype}{list(self.shape_signature)}>"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,11 +16,13 @@ from inspector.display import Displayable
 from inspector.errors import InputError, ModelError, did_you_mean
 from inspector.files import atomic_write
 from inspector.model.calls import SubgraphCall, find_calls
+from inspector.model.columns import Ints, OpColumns, Side, TensorColumns
 from inspector.model.graph import Op, Subgraph, Tensor, version_rules
 from inspector.model.lists import OpList, TensorList
-from inspector.model.opcodes import Opcode, read_opcode
+from inspector.model.opcodes import RANDOM_OPS, Opcode, read_opcode
 from inspector.model.signatures import Signature, read_signature
-from inspector.model.wire.reader import Ints, Tables, Wire, decode_text
+from inspector.model.topology import Layout
+from inspector.model.wire.reader import Tables, Wire, decode_text
 from inspector.model.wire.source import CHUNK, Source
 
 if TYPE_CHECKING:
@@ -76,19 +79,45 @@ class Model(Displayable):
         return self.root.children("subgraphs").children("tensors")
 
     @cached_property
+    def op_columns(self) -> OpColumns:
+        """Of all subgraphs, end to end, as are `tensor_columns`, `ops` and `tensors`."""
+        return OpColumns(self.op_table, self.opcode_table)
+
+    @cached_property
+    def tensor_columns(self) -> TensorColumns:
+        return TensorColumns(self.tensor_table, self.buffer_sizes)
+
+    @cached_property
+    def layout(self) -> Layout:
+        subgraphs = self.root.children("subgraphs")
+        return Layout(self.op_columns, subgraphs.vectors("operators"), subgraphs.vectors("tensors"))
+
+    @cached_property
     def subgraphs(self) -> tuple[Subgraph, ...]:
         table = self.root.children("subgraphs")
         return tuple(Subgraph(self, index, table) for index in range(len(table)))
 
     @property
     def ops(self) -> OpList:
-        """The ops of all subgraphs, in the order of `op_table`."""
-        return OpList(lambda row: Op(*self._locate("operators", row)), range(len(self.op_table)))
+        """The ops of all subgraphs, end to end."""
+        return OpList(self._op_in_row, range(len(self.op_table)))
+
+    def _op_in_row(self, row: int) -> Op:
+        subgraph, index = self.layout.op_place(row)
+        return Op(self.subgraphs[subgraph], index)
+
+    def ops_at(self, rows: Ints) -> tuple[Op, ...]:
+        """The ops in some rows of the columns."""
+        return tuple(Op(self.subgraphs[subgraph], index) for subgraph, index in self.layout.op_places(rows))
 
     @property
     def tensors(self) -> TensorList:
-        """The tensors of all subgraphs, in the order of `tensor_table`."""
-        return TensorList(lambda row: Tensor(*self._locate("tensors", row)), range(len(self.tensor_table)))
+        """The tensors of all subgraphs, end to end."""
+        return TensorList(self._tensor_in_row, range(len(self.tensor_table)))
+
+    def _tensor_in_row(self, row: int) -> Tensor:
+        subgraph, index = self.layout.tensor_place(row)
+        return Tensor(self.subgraphs[subgraph], index)
 
     def op_at(self, place: str | int) -> Op:
         """The op at 'INDEX' in the main subgraph, or at 'SUBGRAPH:INDEX'."""
@@ -105,11 +134,6 @@ class Model(Displayable):
         if number >= len(self.subgraphs) or index >= len(getattr(self.subgraphs[number], f"{noun}s")):
             raise InputError(f"{self.name} has no {noun} {index} in subgraph {number}.")
         return self.subgraphs[number], index
-
-    def _locate(self, field: str, row: int) -> tuple[Subgraph, int]:
-        bounds = self.root.children("subgraphs").vectors(field).bounds
-        subgraph = int(bounds.searchsorted(row, "right")) - 1
-        return self.subgraphs[subgraph], int(row - bounds.item(subgraph))
 
     @cached_property
     def calls(self) -> tuple[SubgraphCall, ...]:
@@ -139,9 +163,7 @@ class Model(Displayable):
         for opcode in self.opcode_table:
             key = (opcode.name, opcode.version, opcode.kind)
             if first := merged.get(key):
-                merged[key] = Opcode(
-                    first.index, *key[:2], first.kind, first.code, first.count + opcode.count
-                )
+                merged[key] = replace(first, count=first.count + opcode.count)
             elif opcode.count:
                 merged[key] = opcode
         return tuple(merged.values())
@@ -177,19 +199,49 @@ class Model(Displayable):
     @cached_property
     def is_stateful(self) -> bool:
         """Whether one invocation can affect the next: variables, resources, random or opaque ops."""
-        tensors = self.tensor_table
-        return (
-            bool(tensors.scalars("is_variable").any())
-            or bool((tensors.scalars("type") == self.schema.dtype_code("resource")).any())
-            or any(
-                op.kind != "builtin" or op.name.startswith(("RANDOM_", "MULTINOMIAL")) for op in self.opcodes
-            )
-        )
+        tensors = self.tensor_columns
+        if tensors.is_variable.any() or "resource" in tensors.dtypes.values():
+            return True
+        return any(opcode.kind != "builtin" or opcode.name.startswith(RANDOM_OPS) for opcode in self.opcodes)
 
     @property
     def has_outside_buffers(self) -> bool:
         """Whether weights follow the flatbuffer, as they must in a model over 2 GB."""
         return bool((self.root.children("buffers").scalars("offset") > 1).any())
+
+    @property
+    def has_outside_options(self) -> bool:
+        """Whether some op's custom options follow the flatbuffer."""
+        return bool((self.op_table.scalars("large_custom_options_offset") > 1).any())
+
+    @property
+    def has_buffer_list(self) -> bool:
+        """Runtimes need one, even if it is empty."""
+        return bool(self.root.vectors("buffers").starts.any())
+
+    @property
+    def schema_version(self) -> int:
+        return int(self.root.scalars("version").item(0))
+
+    @property
+    def metadata_buffers(self) -> tuple[int, ...]:
+        """The buffers of the nameless metadata that old converters wrote."""
+        return self.root.vectors("metadata_buffer")[0]
+
+    @property
+    def external_buffers(self) -> list[dict[str, Any]]:
+        """Where in other files some weights lie. Circle has none of these."""
+        return self._entries("external_buffers") if self.format == "tflite" else []
+
+    @property
+    def external_buffer_groups(self) -> list[dict[str, Any]]:
+        """Those other files."""
+        return self._entries("external_buffer_groups") if self.format == "tflite" else []
+
+    def signature_aliases(self, key: str | None, side: Side) -> list[tuple[int, str]]:
+        """The tensor indices and names that a signature stores for its inputs or its outputs."""
+        entry = next(each for each in self._entries("signature_defs") if each.get("signature_key") == key)
+        return [(alias["tensor_index"], alias.get("name", "")) for alias in entry.get(side, ())]
 
     @cached_property
     def unknown_fields(self) -> tuple[str, ...]:

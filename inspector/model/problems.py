@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from inspector.errors import ModelError
+from inspector.model.columns import Ints, Ragged, Side
 from inspector.model.dtypes import BITS, is_float
 from inspector.model.graph import Op, Tensor, version_rules
 from inspector.model.options.kernels import is_control_flow
-from inspector.model.wire.reader import Ints, Tables, Vectors
+from inspector.model.wire.reader import Tables
 
 if TYPE_CHECKING:
     from inspector.model.model import Model
@@ -71,32 +71,25 @@ def _problem(item: Op | Tensor, kind: str, severity: ProblemSeverity, text: str,
     return Problem(kind, severity, text, subgraph, tensor_index=index, more=more)
 
 
-def _tensor_rows(model: Model, indices: Vectors, owners: Ints) -> Ints:
-    """Tensor indices as rows of `model.tensor_table`, given each row's subgraph. -1 where there is none."""
-    tensors, owners = model.root.children("subgraphs").vectors("tensors"), owners[indices.rows]
-    valid = (indices.flat >= 0) & (indices.flat < tensors.lengths[owners])
-    return np.where(valid, indices.flat + tensors.bounds[owners], -1)
-
-
-def _op_tensors(model: Model, field: str) -> tuple[Vectors, Ints]:
-    indices = model.op_table.vectors(field)
-    return indices, _tensor_rows(model, indices, model.root.children("subgraphs").vectors("operators").rows)
+def _interface_rows(model: Model, side: str) -> tuple[Ragged, Ints]:
+    """The inputs or outputs of each subgraph, and their rows."""
+    indices = model.root.children("subgraphs").vectors(side)
+    return indices, model.layout.rows_of_tensors(indices.rows, indices.flat)
 
 
 def _bad_indices(model: Model) -> Iterator[Problem]:
     subgraphs, buffers = model.root.children("subgraphs"), len(model.buffer_sizes)
-    for field in ("inputs", "outputs", "intermediates"):
-        indices, rows = _op_tensors(model, field)
+    for field in get_args(Side):
+        indices, rows = model.op_columns.operands(field), model.layout.operand_rows(field)
 
-        def message(op: Op, field: str = field) -> str:
+        def message(op: Op, field: Side = field) -> str:
             count = len(op.subgraph.tensors)
-            wrong = next(i for i in op.subgraph.op_table.vectors(field)[op.index] if not -1 <= i < count)
+            wrong = next(i for i in op.subgraph.op_columns.operands(field)[op.index] if not -1 <= i < count)
             return f"its {field} name tensor {wrong}, and the subgraph has {count} tensors."
 
         yield from _each(model.ops, indices.rows[(rows < 0) & (indices.flat != -1)], "bad_index", message)
     for field in ("inputs", "outputs"):
-        indices = subgraphs.vectors(field)
-        rows = _tensor_rows(model, indices, np.arange(len(subgraphs)))
+        indices, rows = _interface_rows(model, field)
         for at in np.flatnonzero((rows < 0) & (indices.flat != -1))[:MAX_LISTED]:
             text = f"Subgraph {indices.rows[at]}: its {field} name tensor {indices.flat[at]}, which it lacks."
             yield Problem("bad_index", "error", text, int(indices.rows[at]))
@@ -109,9 +102,8 @@ def _bad_indices(model: Model) -> Iterator[Problem]:
         "bad_index",
         lambda t: f"it names buffer {t.buffer}, and the model has {buffers}.",
     )
-    for op, role, callee in [call for call in model.calls if not 0 <= call.callee < len(subgraphs)][
-        :MAX_LISTED
-    ]:
+    bad_calls = [call for call in model.calls if not 0 <= call.callee < len(subgraphs)]
+    for op, role, callee in bad_calls[:MAX_LISTED]:
         yield _problem(op, "bad_index", "error", f"its {role} is {callee}, which is no subgraph.")
     blocks = model.tensor_table.children("quantization").members("details", "BlockwiseQuantization")
     if blocks.positions.any():
@@ -143,20 +135,12 @@ def _bad_signatures(signatures: Tables, tensor_counts: Ints) -> Iterator[Problem
         )
 
 
-def _by_dtype(model: Model, value: Callable[[str], int]) -> NDArray[np.int64]:
-    """A number for each tensor, from its type's name."""
-    table = np.zeros(256, np.int64)
-    for name, code in model.schema.enums["TensorType"].items():
-        table[code] = value(name.lower())
-    return np.asarray(table[model.tensor_table.scalars("type")])
-
-
 def _bad_scales(model: Model) -> Iterator[Problem]:
-    quantization = model.tensor_table.children("quantization")
-    scales, zero_points = quantization.vectors("scale"), quantization.vectors("zero_point")
+    tensors = model.tensor_columns
+    scales, zero_points = tensors.scales, tensors.zero_points
     if not scales.lengths.any():
         return
-    is_integer = _by_dtype(model, lambda name: "int" in name) > 0  # kernels ignore a float tensor's scale
+    is_integer = tensors.by_dtype(lambda name: "int" in name, bool)  # kernels ignore a float tensor's scale
     values, applies = scales.flat, is_integer[scales.rows]
     faults: list[tuple[str, str, ProblemSeverity, Any]] = [
         ("infinite_scale", "infinite", "error", np.isinf(values)),
@@ -167,13 +151,11 @@ def _bad_scales(model: Model) -> Iterator[Problem]:
     for kind, word, severity, mask in faults:
 
         def message(tensor: Tensor, word: str = word) -> str:
-            which = (
-                "a channel's scale"
-                if tensor.quantization and tensor.quantization.per_channel
-                else "its scale"
-            )
-            cause = " Calibration probably met an infinite or NaN value." * (word in ("infinite", "NaN"))
-            return f"{which} is {word}.{cause}"
+            is_per_channel = tensor.quantization and tensor.quantization.per_channel
+            text = f"a channel's scale is {word}." if is_per_channel else f"its scale is {word}."
+            if word in ("infinite", "NaN"):
+                text += " Calibration probably met an infinite or NaN value."
+            return text
 
         yield from _each(model.tensors, scales.rows[mask & applies], kind, message, severity)
     rows = np.flatnonzero(is_integer & (scales.lengths > 0) & (zero_points.lengths > 1))
@@ -181,10 +163,10 @@ def _bad_scales(model: Model) -> Iterator[Problem]:
     yield from _each(
         model.tensors, rows, "scale_count", lambda t: "its scales and zero points differ in number."
     )
-    rows, shapes = np.flatnonzero(is_integer & (scales.lengths > 1)), model.tensor_table.vectors("shape")
+    rows, shapes = np.flatnonzero(is_integer & (scales.lengths > 1)), tensors.shape
     ranks = shapes.lengths[rows]
     # Old converters give a bias the quantized dimension of its filter.
-    axes = np.where(ranks == 1, 0, quantization.scalars("quantized_dimension")[rows])
+    axes = np.where(ranks == 1, 0, tensors.quantized_dimension[rows])
     inside = (axes >= 0) & (axes < ranks)
     fits = inside.copy()
     fits[inside] = shapes.flat[(shapes.bounds[rows] + axes)[inside]] == scales.lengths[rows][inside]
@@ -197,18 +179,18 @@ def _bad_scales(model: Model) -> Iterator[Problem]:
 
 
 def _bad_constants(model: Model) -> Iterator[Problem]:
-    tensors, shapes = model.tensor_table, model.tensor_table.vectors("shape")
-    sizes = np.append(model.buffer_sizes, 0)[np.minimum(tensors.scalars("buffer"), len(model.buffer_sizes))]
-    plain = (sizes > 0) & (tensors.children("sparsity").positions == 0)
+    tensors = model.tensor_columns
+    shapes, sizes = tensors.shape, tensors.nbytes
+    plain = tensors.is_constant & ~tensors.is_sparse
     if model.format == "circle":
-        plain &= tensors.scalars("compression_type") == 0
+        plain &= model.tensor_table.scalars("compression_type") == 0
     if not plain.any() or "COMPRESSION_METADATA" in model.metadata:  # TFLite Micro's lookup tables
         return
     counts, has_dims = np.ones(len(tensors)), shapes.lengths > 0
     with np.errstate(all="ignore"):
         if has_dims.any():
             counts[has_dims] = np.multiply.reduceat(shapes.flat.astype(float), shapes.bounds[:-1][has_dims])
-        short = plain & (counts * _by_dtype(model, lambda name: BITS.get(name, 0)) > 8 * sizes)
+        short = plain & (counts * tensors.by_dtype(lambda name: BITS.get(name, 0)) > 8 * sizes)
     yield from _each(
         model.tensors,
         np.flatnonzero(short),
@@ -219,27 +201,25 @@ def _bad_constants(model: Model) -> Iterator[Problem]:
 
 def _missing_values(model: Model) -> Iterator[Problem]:
     """Tensors that an op reads, and to which neither the file, the caller nor another op gives values."""
-    tensors, subgraphs = model.tensor_table, model.root.children("subgraphs")
-    shapes = tensors.vectors("shape")
+    tensors, ops, shapes = model.tensor_columns, model.op_columns, model.tensor_columns.shape
+    needs_no_values = tensors.by_dtype(lambda name: name not in BITS, bool) | shapes.rows_with(
+        shapes.flat <= 0
+    )
     # The extra last element stands for an omitted input.
-    has_values = np.append(tensors.scalars("is_variable"), True)
-    has_values[:-1] |= np.append(model.buffer_sizes, 1).take(tensors.scalars("buffer"), mode="clip") > 0
-    has_values[:-1] |= _by_dtype(model, lambda name: name not in BITS) > 0
-    has_values[shapes.rows[shapes.flat <= 0]] = True
-    has_values[_op_tensors(model, "outputs")[1]] = True
-    has_values[_tensor_rows(model, subgraphs.vectors("inputs"), np.arange(len(subgraphs)))] = True
-    inputs, rows = _op_tensors(model, "inputs")
+    has_values = np.append(tensors.is_variable | tensors.is_constant | needs_no_values, True)
+    has_values[model.layout.operand_rows("outputs")] = True
+    has_values[_interface_rows(model, "inputs")[1]] = True
+    inputs, rows = ops.inputs, model.layout.operand_rows("inputs")
     lacks_values = ~has_values[rows]
     if not lacks_values.any():
         return
     # A custom kernel may fill its own inputs, and RESHAPE reads its shape only if that is a vector.
-    lacks_values &= _with_opcode(model, lambda name, kind: kind == "builtin")[inputs.rows]
-    is_second = np.arange(len(rows)) == inputs.bounds[inputs.rows] + 1
-    is_reshape = _with_opcode(model, lambda name, kind: name == "RESHAPE")[inputs.rows]
-    lacks_values &= ~(is_reshape & is_second & (shapes.lengths[rows] != 1))
+    lacks_values &= ops.where(lambda opcode: opcode.kind == "builtin")[inputs.rows]
+    is_new_shape = ops.named("RESHAPE")[inputs.rows] & (inputs.slots == 1)
+    lacks_values &= ~(is_new_shape & (tensors.rank[rows] != 1))
     is_external = np.zeros(len(tensors), bool)
     if "external_buffer" in model.schema.tables["Tensor"]:
-        is_external = tensors.scalars("external_buffer") != 0
+        is_external = model.tensor_table.scalars("external_buffer") != 0
     rows = rows[lacks_values]
     external = "its values are in another file, which an interpreter does not open."
     yield from _each(model.tensors, rows[is_external[rows]], "external_values", lambda t: external, "warning")
@@ -247,19 +227,15 @@ def _missing_values(model: Model) -> Iterator[Problem]:
     yield from _each(model.tensors, rows[~is_external[rows]], "missing_values", lambda t: missing, "warning")
 
 
-def _with_opcode(model: Model, test: Callable[[str, str], bool]) -> NDArray[np.bool_]:
-    """Whether each op's name and kind pass a test."""
-    passes = np.array([test(opcode.name, opcode.kind) for opcode in model.opcode_table] + [False])
-    return np.asarray(passes.take(model.op_table.scalars("opcode_index"), mode="clip"))
-
-
 def _bad_opcodes(model: Model) -> Iterator[Problem]:
-    rows = np.flatnonzero(_with_opcode(model, lambda name, kind: kind != "builtin" and is_control_flow(name)))
+    rows = np.flatnonzero(
+        model.op_columns.where(lambda op: op.kind != "builtin" and is_control_flow(op.name))
+    )
     yield from _each(
         model.ops, rows, "control_flow", lambda op: "it is TensorFlow 1 control flow, which Flex cannot run."
     )
     known = model.schema.enums["BuiltinOperator"]
-    rows = np.flatnonzero(_with_opcode(model, lambda name, kind: kind == "builtin" and name not in known))
+    rows = np.flatnonzero(model.op_columns.where(lambda op: op.kind == "builtin" and op.name not in known))
     yield from _each(model.ops, rows, "unknown_opcode", lambda op: "our schema does not have it.", "warning")
 
 
@@ -275,15 +251,14 @@ def _understated(model: Model) -> Iterator[Problem]:
 
 def _float_ops(model: Model) -> Iterator[Problem]:
     """Ops that compute in float, where other ops compute on quantized activations."""
-    is_quantized = model.tensor_table.children("quantization").vectors("scale").lengths > 0
+    is_quantized = model.tensor_columns.scales.lengths > 0
     if not is_quantized.any():
         return
-    outputs, rows = _op_tensors(model, "outputs")
-    ops, rows = outputs.rows[rows >= 0], rows[rows >= 0]
-    converts = ("QUANTIZE", "DEQUANTIZE", "DENSIFY")
-    computes = _with_opcode(model, lambda name, kind: kind != "custom" and name not in converts)[ops]
-    floats = _by_dtype(model, is_float)[rows] > 0
-    is_compiled = _with_opcode(model, lambda name, kind: kind == "custom")[ops]
+    rows = model.layout.operand_rows("outputs")
+    ops, rows = model.op_columns.outputs.rows[rows >= 0], rows[rows >= 0]
+    is_compiled = model.op_columns.where(lambda opcode: opcode.kind == "custom")[ops]
+    computes = ~is_compiled & ~model.op_columns.named("QUANTIZE", "DEQUANTIZE", "DENSIFY")[ops]
+    floats = model.tensor_columns.by_dtype(is_float, bool)[rows]
     if ((computes | is_compiled) & is_quantized[rows] & ~floats).any():
         yield from _each(
             model.ops,

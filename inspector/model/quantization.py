@@ -41,6 +41,11 @@ class Quantization:
     def zero_point(self) -> int:
         return self.zero_points[0] if self.zero_points else 0
 
+    def real_range(self, dtype: str) -> tuple[float, float]:
+        """The lowest and the highest real value that the codes of a type stand for."""
+        limits = np.iinfo(dtype)
+        return self.scale * (limits.min - self.zero_point), self.scale * (limits.max - self.zero_point)
+
     def dequantize(self, codes: NDArray[Any]) -> NDArray[np.float64]:
         scales, zero_points = self._broadcast(codes.shape)
         return np.asarray(scales * (codes - zero_points))

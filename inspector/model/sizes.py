@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from inspector.model.columns import Ints
     from inspector.model.model import Model
-    from inspector.model.wire.reader import Ints
 
 
 def size_breakdown(model: Model) -> dict[str, int]:

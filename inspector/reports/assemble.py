@@ -16,7 +16,7 @@ from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
 from inspector.reports import formats, inventory
 from inspector.reports.archive import MAX_UNPACKED, pack, unzipped, zipped
-from inspector.reports.formats import Contents, Part
+from inspector.reports.formats import Contents, ReportPart
 from inspector.reports.replay import call_of, distinct, held_by, models_in, parts_of, values_in
 from inspector.reports.sharing import Sharing, Weights
 from inspector.reports.weights import WeightSearch, has_weights
@@ -133,7 +133,7 @@ def report(
 
 
 def _places_with_weights(
-    calls: Sequence[Call], parts: Sequence[Part], weights: Weights, search: WeightSearch
+    calls: Sequence[Call], parts: Sequence[ReportPart], weights: Weights, search: WeightSearch
 ) -> Iterator[str]:
     for model in models_in(calls):
         if (weights == "keep" and has_weights(model)) or search.is_in_model(model):

@@ -24,7 +24,7 @@ _SHORTER = ((200, 20_000), (40, 3000), (10, 1000), (3, 300))
 
 
 @dataclass(frozen=True)
-class Part:
+class ReportPart:
     """One result as it was, and the steps that make it again, each with what it showed."""
 
     shown: Document
@@ -34,7 +34,7 @@ class Part:
 @dataclass(frozen=True)
 class Contents:
     head: Document
-    parts: Sequence[Part]
+    parts: Sequence[ReportPart]
     facts: Document
     archive: bytes
 

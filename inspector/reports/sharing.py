@@ -9,7 +9,7 @@ from inspector.errors import InputError
 from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
 from inspector.reports.archive import Step
-from inspector.reports.formats import Part
+from inspector.reports.formats import ReportPart
 from inspector.reports.privacy import Scrubber
 from inspector.reports.replay import (
     call_of,
@@ -47,16 +47,18 @@ class Sharing:
         self._replaces_values = weights != "keep" or seeds_inputs
         self._shared_model: Callable[[Model], Model] = functools.cache(self._model_to_share)
 
-    def part(self, result: object) -> Part:
+    def part(self, result: object) -> ReportPart:
         parts = parts_of(result)
         steps = [step for part in parts if (step := self._step(part))]
         if steps and parts[0] is result and call_of(result) and not isinstance(result, Model):
-            return Part(steps[0][1], steps)
+            return ReportPart(steps[0][1], steps)
         shown = self.scrubber.document(document_of(result))
         if not self._replaces_values:
-            return Part(shown, steps)
+            return ReportPart(shown, steps)
         # The result as it was may show the very values that were to be left out.
-        return Part(Document(shown.title, [Section(each.title, each.blocks) for _, each in steps]), steps)
+        return ReportPart(
+            Document(shown.title, [Section(each.title, each.blocks) for _, each in steps]), steps
+        )
 
     def _step(self, result: object) -> tuple[Step, Document] | None:
         call, kind = call_of(result), type(result).__name__

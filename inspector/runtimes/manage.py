@@ -22,7 +22,7 @@ from inspector.runtimes.edgetpu.compiler import compile_edgetpu
 from inspector.runtimes.install import store
 from inspector.runtimes.install.catalogue import releases, this_platform
 from inspector.runtimes.probe.asking import forget_probe, probe_registered
-from inspector.runtimes.resolve import RECORDING_SUFFIX, built_in_names, choose, obtain, own_runtime
+from inspector.runtimes.resolve import RECORDING_SUFFIX, built_in_names, choose, obtain, own_environment
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import WorkerFailure
 from inspector.runtimes.workers.worker import PACKAGES
@@ -119,7 +119,7 @@ def register_runtime(
         "python": os.path.abspath(program) if ssh is None else program,
     }
     record |= {"package": package, "ssh": ssh, "ssh_options": list(map(os.fspath, ssh_options))}
-    with pool.borrow(own_runtime(name, record), reuse=False) as worker:
+    with pool.borrow(own_environment(name, record), reuse=False) as worker:
         try:
             record["version"] = worker.identity["version"]
         except WorkerFailure as failure:

@@ -20,7 +20,7 @@ RECORDING_SUFFIX = ".recording"
 
 
 @dataclass(frozen=True)
-class Runtime:
+class Environment:
     """One that is ready to start."""
 
     name: str
@@ -85,28 +85,28 @@ def _delegate_named(name: str) -> Delegate | None:
     )
 
 
-def own_runtime(name: str, record: dict[str, Any]) -> Runtime:
+def own_environment(name: str, record: dict[str, Any]) -> Environment:
     if record["ssh"] is None:
-        return Runtime(name, (record["python"], str(WORKER_SCRIPT)), record["package"])
+        return Environment(name, (record["python"], str(WORKER_SCRIPT)), record["package"])
     command = ssh_command(record["ssh"], record["ssh_options"], record["python"], WORKER_SCRIPT)
-    return Runtime(name, command, record["package"])
+    return Environment(name, command, record["package"])
 
 
-def environment_runtime(name: str, python: Path) -> Runtime:
+def installed_environment(name: str, python: Path) -> Environment:
     # Isolated mode keeps the user's PYTHONPATH and site-packages out of a pinned environment.
-    return Runtime(name, (str(python), "-I", str(WORKER_SCRIPT)))
+    return Environment(name, (str(python), "-I", str(WORKER_SCRIPT)))
 
 
-def obtain(name: str, *, install: bool = True) -> Runtime:
+def obtain(name: str, *, install: bool = True) -> Environment:
     """The runtime, installed first if need be. Raises UnavailableError with the reason if it cannot be."""
     if name == "litert":
-        return Runtime(name, (sys.executable, str(WORKER_SCRIPT)), "ai_edge_litert")
+        return Environment(name, (sys.executable, str(WORKER_SCRIPT)), "ai_edge_litert")
     if delegate := _delegate_named(name):
         return obtain(delegate.on, install=install)
     if name not in built_in_names():
-        return own_runtime(name, registry.read_registration(name))
+        return own_environment(name, registry.read_registration(name))
     if record := store.installed(name):
-        return environment_runtime(name, record["python"])
+        return installed_environment(name, record["python"])
     if not install:
         raise UnavailableError(f"{name} is not installed.")
     # The installers are imported only now: they take longer to import than a warm run takes.

@@ -11,8 +11,9 @@ from inspector.errors import InputError, RunError, UnavailableError
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
+from inspector.model.values import real_values
 from inspector.results import Basis, Call, KeyFacts, Result
-from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case, real_values
+from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case
 from inspector.runtimes.inputs.seeded import case_count, seeded_cases
 from inspector.runtimes.resolve import Choice, choose
 from inspector.runtimes.workers.client import WorkerFailure

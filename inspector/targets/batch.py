@@ -10,7 +10,7 @@ from inspector.errors import InputError, InspectorError
 from inspector.files import MODEL_SUFFIXES
 from inspector.model.loading import load
 from inspector.results import Basis, Judged, Result, weakest_basis
-from inspector.targets.check import Target, check, resolve_target
+from inspector.targets.check import TargetLike, check, resolve_target
 from inspector.targets.findings import Check
 from inspector.targets.release.check import ReleaseMatrix, check_releases
 
@@ -49,7 +49,7 @@ class BatchCheck(Result):
 
 def check_files(
     paths: Iterable[str | os.PathLike[str]],
-    targets: Sequence[Target] = (),
+    targets: Sequence[TargetLike] = (),
     options: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> BatchCheck:
     """Check files, and the models anywhere under folders. With no target, against every release.

@@ -13,12 +13,12 @@ from inspector.targets.release.op_list import OpListSource, op_list
 from inspector.versioning.support import support_for
 from inspector.versioning.support_table import Support
 
-Target: TypeAlias = Support | OpListSource
+TargetLike: TypeAlias = Support | OpListSource
 
 ACCELERATORS = ("gpu", "edgetpu")
 
 
-def check(model: ModelLike, target: Target, **options: Any) -> Check:
+def check(model: ModelLike, target: TargetLike, **options: Any) -> Check:
     """Say what would stop a target from taking the model. Nothing is installed, started or run.
 
     The target is a release ("tf-2.5", "stock", "patched", "litert"), a registered runtime, "gpu",
@@ -43,7 +43,7 @@ def check(model: ModelLike, target: Target, **options: Any) -> Check:
     return check_release(model, resolved)
 
 
-def resolve_target(target: Target) -> Support | str:
+def resolve_target(target: TargetLike) -> Support | str:
     """An accelerator's name, or else the support to check against. A name wins over a file of that name."""
     if isinstance(target, Support):
         return target

@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from inspector.model.columns import Ints
 from inspector.model.model import Model
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
-from inspector.versioning.needs import ModelNeeds, Rows, Use
+from inspector.versioning.needs import ModelNeeds, OpcodeUse
 from inspector.versioning.quirks import Quirk, quirky_rows
-from inspector.versioning.required import ops_at, safe_versions
+from inspector.versioning.required import safe_versions
 from inspector.versioning.support import official_build, releases_that
 from inspector.versioning.support_table import Support
 from inspector.versioning.xnnpack_ops import XNNPACK_OPS, xnnpack_takes
@@ -22,7 +23,7 @@ Severity = Literal["blocker", "unsafe", "warning"]
 """Worst first. An unsafe model loads, and may then fail or compute the wrong thing."""
 
 SCHEMA_VERSION = 3
-NO_ROWS: Rows = np.zeros(0, np.intp)
+NO_ROWS: Ints = np.zeros(0, np.intp)
 _PROBLEM_SEVERITIES: dict[str, Severity] = {
     "bad_index": "blocker",
     "short_buffer": "blocker",
@@ -54,7 +55,7 @@ class Conflict:
     severity: Severity = "blocker"
     subject: str = ""
     """The part of the file, the tensor type, or the fault of a tensor."""
-    use: Use | None = None
+    use: OpcodeUse | None = None
     """For a conflict with an opcode. Its rows are only those of the ops concerned."""
     quirk: Quirk | None = None
     problem: Problem | None = None
@@ -69,10 +70,10 @@ def conflicts(needs: ModelNeeds, support: Support) -> Iterator[Conflict]:
         elif len(use.rows):  # these are looked up only for the ops that use them
             yield from _in_custom(needs.model, use, support)
     if not support.listed:
-        for dtype in sorted(needs.dtypes.keys() - support.dtypes):
+        for dtype in sorted(set(needs.model.tensor_columns.dtypes.values()) - support.dtypes):
             yield Conflict(ConflictKind.TENSOR_TYPE, subject=dtype)
-    for fault, rows in sorted(needs.faults.items()):
-        if fault in support.refused_faults and len(rows):
+    for fault, tensors in sorted(needs.faults.items()):
+        if fault in support.refused_faults and tensors.any():
             yield Conflict(ConflictKind.BAD_TENSOR, subject=fault)
 
 
@@ -81,23 +82,23 @@ def _in_file(needs: ModelNeeds, support: Support) -> Iterator[Conflict]:
     if model.format == "circle":
         if not support.listed:
             yield Conflict(ConflictKind.FILE, subject="Circle")
-    elif model.root.scalars("version").item(0) != SCHEMA_VERSION:
+    elif model.schema_version != SCHEMA_VERSION:
         yield Conflict(ConflictKind.FILE, subject="schema version")
     if not model.subgraphs:
         yield Conflict(ConflictKind.FILE, subject="subgraphs")
-    elif not model.root.vectors("buffers").starts.any():
+    elif not model.has_buffer_list:
         yield Conflict(ConflictKind.FILE, subject="buffers")
     for problem in model.problems:
         is_in_graph = problem.op_index is not None or problem.tensor_index is not None
         if problem.kind in _PROBLEM_SEVERITIES and is_in_graph:
             yield Conflict(ConflictKind.PROBLEM, _PROBLEM_SEVERITIES[problem.kind], problem=problem)
-    if needs.outside_buffer_count and not support.reads_outside_buffers:
+    if needs.has_outside_data and not support.reads_outside_buffers:
         yield Conflict(ConflictKind.OUTSIDE_BUFFERS)
 
 
-def _in_builtin(model: Model, use: Use, support: Support) -> Iterator[Conflict]:
+def _in_builtin(model: Model, use: OpcodeUse, support: Support) -> Iterator[Conflict]:
     opcode = use.opcode
-    if not support.reads_wide_codes and opcode.name in support.versions and use.narrow_code != opcode.code:
+    if not support.reads_wide_codes and opcode.name in support.versions and opcode.narrow_code != opcode.code:
         yield Conflict(ConflictKind.MISREAD_OPCODE, use=use)
     elif not support.accepts(opcode.name, opcode.version):
         is_looked_up = len(use.rows) > 0 or support.resolves_unused
@@ -110,7 +111,7 @@ def _in_builtin(model: Model, use: Use, support: Support) -> Iterator[Conflict]:
                 yield Conflict(ConflictKind.KERNEL_FAULT, "unsafe", use=replace(use, rows=rows), quirk=quirk)
 
 
-def _understated_rows(model: Model, use: Use, support: Support) -> Rows:
+def _understated_rows(model: Model, use: OpcodeUse, support: Support) -> Ints:
     name, official = use.opcode.name, official_build(support)
     highest = support.versions[name][1]
     if official:
@@ -123,7 +124,7 @@ def _understated_rows(model: Model, use: Use, support: Support) -> Rows:
     return use.rows[needed > highest]
 
 
-def _in_custom(model: Model, use: Use, support: Support) -> Iterator[Conflict]:
+def _in_custom(model: Model, use: OpcodeUse, support: Support) -> Iterator[Conflict]:
     opcode = use.opcode
     if support.accepts(opcode.name, opcode.version, custom=True):
         return
@@ -134,7 +135,7 @@ def _in_custom(model: Model, use: Use, support: Support) -> Iterator[Conflict]:
         return
     is_taken = np.zeros(len(use.rows), bool)
     if opcode.name in XNNPACK_OPS:
-        is_taken = np.array([xnnpack_takes(op, support) for op in ops_at(model, use.rows)])
+        is_taken = np.array([xnnpack_takes(op, support) for op in model.ops_at(use.rows)])
     if is_taken.all():
         yield Conflict(ConflictKind.XNNPACK_ONLY, "warning", use=use)
     else:

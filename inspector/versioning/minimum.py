@@ -7,13 +7,8 @@ from itertools import chain
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.versioning.conflicts import Conflict, ConflictKind, conflicts
-from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, Use
-from inspector.versioning.required import (
-    highest_known,
-    ops_at,
-    required_versions,
-    requirement,
-)
+from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, OpcodeUse
+from inspector.versioning.required import highest_known, required_versions, requirement
 from inspector.versioning.support import releases, shipped
 from inspector.versioning.support_table import Support
 
@@ -97,11 +92,11 @@ def _explain(model: Model, release: str, found: Iterable[Conflict]) -> tuple[Op 
     return None, reasons[conflict.kind]
 
 
-def _explain_opcode(model: Model, release: str, conflict: Conflict, use: Use) -> tuple[Op | None, str]:
+def _explain_opcode(model: Model, release: str, conflict: Conflict, use: OpcodeUse) -> tuple[Op | None, str]:
     name, declared, rows = use.opcode.name, use.opcode.version, use.rows
     if not len(rows):
         return None, f"The opcode table lists {name} v{declared}. No op uses it, but the runtime looks it up."
-    op = ops_at(model, rows[[required_versions(model)[rows].argmax()]])[0]
+    op = model.ops_at(rows[[required_versions(model)[rows].argmax()]])[0]
     where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
     if conflict.quirk:
         return op, f"{where} is {name}. {conflict.quirk.reason(release)} No version marks this."

@@ -1,13 +1,17 @@
 """Nodes that an old kernel gets wrong or fails on, although no version marks them. Each row was measured."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from inspector.model.columns import Column
 from inspector.model.model import Model
+from inspector.model.opcodes import Opcode
 from inspector.versioning import traits
-from inspector.versioning.nodes import Column, ModelColumns, Nodes, Slot, rows_where
+from inspector.versioning.nodes import OpBatch, Slot
 from inspector.versioning.rule import (
     CAST_TO_INT32,
     COMPUTE_IN_FLOAT32,
@@ -101,17 +105,16 @@ _found: WeakKeyDictionary[Model, dict[Quirk, Column]] = WeakKeyDictionary()
 
 
 def quirky_rows(model: Model, support: Support | None = None) -> Iterator[tuple[Quirk, Column]]:
-    """The quirks that the model meets on a runtime, or on any, each with its rows of `model.op_table`."""
+    """The quirks that the model meets on a runtime, or on any, each with its rows of the model's columns."""
     found, names = _found.setdefault(model, {}), {each.name for each in model.opcodes}
-    columns = cache(partial(ModelColumns, model))
     for quirk in QUIRKS:
         if quirk.op in names and (support is None or quirk.afflicts(support)):
             if quirk not in found:
-                rows = _rows_named(model, quirk.op)
-                found[quirk] = rows[holding(quirk.conditions, Nodes(columns(), rows), {})]
+                rows = np.flatnonzero(model.op_columns.where(partial(_is_builtin, quirk.op)))
+                found[quirk] = rows[holding(quirk.conditions, OpBatch(model, rows), {})]
             if len(found[quirk]):
                 yield quirk, found[quirk]
 
 
-def _rows_named(model: Model, name: str) -> Column:
-    return rows_where(model, lambda opcode: opcode.name == name and opcode.kind == "builtin")
+def _is_builtin(name: str, opcode: Opcode) -> bool:
+    return opcode.name == name and opcode.kind == "builtin"

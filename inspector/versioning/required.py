@@ -6,9 +6,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from inspector.model.columns import Column
 from inspector.model.graph import Op, Subgraph
 from inspector.model.model import Model
-from inspector.versioning.nodes import Column, ModelColumns, Nodes
+from inspector.versioning.nodes import OpBatch
 from inspector.versioning.rule import Rule
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import release_span, releases, releases_that, shipped
@@ -39,7 +40,7 @@ class Requirement:
     """Set when the op declares too low a version, and some release would load it for that reason."""
 
 
-class _Verdicts(NamedTuple):
+class _OpVersions(NamedTuple):
     """One element for each op of a model. It must not refer to the model, which keys it weakly."""
 
     fitting: Column
@@ -52,18 +53,18 @@ class _Verdicts(NamedTuple):
     """The place in `releases()` from which all kernels compute the node rightly, or NEVER."""
 
 
-_verdicts: WeakKeyDictionary[Model, _Verdicts] = WeakKeyDictionary()
+_known_versions: WeakKeyDictionary[Model, _OpVersions] = WeakKeyDictionary()
 _loading: WeakKeyDictionary[Model, tuple[str, ...]] = WeakKeyDictionary()
 
 
 def requirement(op: Op) -> Requirement:
     model, name = op.subgraph.model, op.name
-    verdicts, row = _verdicts_of(model), row_of(op)
-    if not verdicts.required[row]:
+    versions, row = _versions_of(model), op.row
+    if not versions.required[row]:
         kind = op.opcode.kind
         reason = UNKNOWN if kind == "builtin" else f"it is a {kind} op, which its provider versions"
         return Requirement(0, f"{name} has no version rule because {reason}.", reason=reason)
-    bits = int(verdicts.fitting[row])
+    bits = int(versions.fitting[row])
     fitting = [rule for index, rule in enumerate(RULES.get(name, ())) if bits >> index & 1]
     first, *rest = fitting or [BASELINE if name in RULES else ONLY_VERSION]
     others = {rule.version: rule for rule in reversed(rest) if rule.version != first.version}
@@ -93,9 +94,8 @@ def _warning(op: Op) -> str:
 def required_versions(graph: Subgraph | Model) -> Column:
     """One number for each op of a subgraph, or of a whole model end to end. 0 where there is no rule."""
     if isinstance(graph, Model):
-        return _verdicts_of(graph).required
-    first, last = _op_bounds(graph.model)[graph.index : graph.index + 2]
-    return _verdicts_of(graph.model).required[first:last]
+        return _versions_of(graph).required
+    return _versions_of(graph.model).required[graph.model.layout.op_rows(graph.index)]
 
 
 def understated(model: Model, *, harmless: bool = False) -> tuple[Op, ...]:
@@ -104,50 +104,49 @@ def understated(model: Model, *, harmless: bool = False) -> tuple[Op, ...]:
     `harmless` adds those that today's converter would stamp higher, but that no measured release is too
     old for. Older converters and the Edge TPU compiler write many such ops.
     """
-    verdicts = _verdicts_of(model)
+    versions = _versions_of(model)
     if harmless and model.format == "tflite":
-        return ops_at(
-            model, np.flatnonzero((verdicts.declared < verdicts.required) & (verdicts.required > 1))
-        )
-    return ops_at(model, understated_rows(model))
+        is_low = (versions.declared < versions.required) & (versions.required > 1)
+        return model.ops_at(np.flatnonzero(is_low))
+    return model.ops_at(understated_rows(model))
 
 
 def understated_rows(model: Model) -> Column:
-    """The ops of `understated`, as rows of `model.op_table`."""
+    """The ops of `understated`, as rows of the model's columns."""
     rows, examples, which = low_stamps(model)
     return np.compress(np.array([bool(misled_releases(op)) for op in examples], bool)[which], rows)
 
 
 def low_stamps(model: Model) -> tuple[Column, tuple[Op, ...], Column]:
     """The rows below their safe version, one op for each distinct case, and each row's case."""
-    verdicts = _verdicts_of(model)
-    rows = np.flatnonzero((verdicts.declared < verdicts.safe) & (verdicts.safe > 1))
-    entries = model.op_table.scalars("opcode_index")[rows].astype(np.int64)
-    keys = entries << 16 | verdicts.safe[rows] << 8 | verdicts.right_from[rows]
+    versions = _versions_of(model)
+    rows = np.flatnonzero((versions.declared < versions.safe) & (versions.safe > 1))
+    entries = model.op_columns.opcode_index[rows].astype(np.int64)
+    keys = entries << 16 | versions.safe[rows] << 8 | versions.right_from[rows]
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    return rows, ops_at(model, rows[first]), which
+    return rows, model.ops_at(rows[first]), which
 
 
 def safe_versions(model: Model, release: str | None = None) -> Column:
     """Like `required_versions`, but lower where older kernels, or this release's, handle the node as well."""
-    verdicts = _verdicts_of(model)
+    versions = _versions_of(model)
     if release not in releases():
-        return verdicts.safe
-    return np.where(verdicts.right_from <= releases().index(release), 1, verdicts.safe)
+        return versions.safe
+    return np.where(versions.right_from <= releases().index(release), 1, versions.safe)
 
 
 def lacking_releases(op: Op) -> tuple[str, ...]:
     """The releases whose kernel is too old for this node, whatever it declares."""
-    verdicts, row, name = _verdicts_of(op.subgraph.model), row_of(op), op.name
-    needed = int(verdicts.safe[row])
-    return tuple(r for r in releases()[: verdicts.right_from[row]] if not shipped()[r].accepts(name, needed))
+    versions, row, name = _versions_of(op.subgraph.model), op.row, op.name
+    needed = int(versions.safe[row])
+    return tuple(r for r in releases()[: versions.right_from[row]] if not shipped()[r].accepts(name, needed))
 
 
 def misled_releases(op: Op) -> tuple[str, ...]:
     """The releases that take all the model's declared versions, although they are too old for this node."""
     model = op.subgraph.model
     # No TFLite release reads a Circle file.
-    if model.format != "tflite" or op.version >= safe_versions(model)[row_of(op)]:
+    if model.format != "tflite" or op.version >= safe_versions(model)[op.row]:
         return ()
     if model not in _loading:
         declared = {(each.name, each.version) for each in model.opcode_table if each.kind == "builtin"}
@@ -161,19 +160,6 @@ def misled_releases(op: Op) -> tuple[str, ...]:
     )
 
 
-def row_of(op: Op) -> int:
-    """The op's row in `model.op_table`."""
-    return int(_op_bounds(op.subgraph.model)[op.subgraph.index]) + op.index
-
-
-def ops_at(model: Model, rows: Column) -> tuple[Op, ...]:
-    """From rows of `model.op_table` to ops."""
-    bounds, subgraphs = _op_bounds(model), model.subgraphs
-    owners = np.searchsorted(bounds, rows, side="right") - 1
-    places = zip(owners.tolist(), (rows - bounds[owners]).tolist(), strict=True)
-    return tuple(Op(subgraphs[owner], index) for owner, index in places)
-
-
 def min_runtime(model: Model) -> "MinRuntime":
     """The oldest release that has all that the model declares or needs, and no known fault for it."""
     from inspector.versioning.minimum import oldest_release
@@ -181,44 +167,38 @@ def min_runtime(model: Model) -> "MinRuntime":
     return oldest_release(model)
 
 
-def _op_bounds(model: Model) -> Column:
-    return model.root.children("subgraphs").vectors("operators").bounds
+def _versions_of(model: Model) -> _OpVersions:
+    if model not in _known_versions:
+        _known_versions[model] = _evaluate(model)
+    return _known_versions[model]
 
 
-def _verdicts_of(model: Model) -> _Verdicts:
-    if model not in _verdicts:
-        _verdicts[model] = _evaluate(model)
-    return _verdicts[model]
-
-
-def _evaluate(model: Model) -> _Verdicts:
-    opcodes = model.opcode_table
-    builtins = model.schema.enums["BuiltinOperator"]
-    # One extra entry stands for every opcode index that the table does not have.
-    entries = np.minimum(model.op_table.scalars("opcode_index"), len(opcodes))
-    has_rule = np.array([op.kind == "builtin" and op.name in builtins for op in opcodes] + [False])
-    codes = np.where(has_rule, [op.code for op in opcodes] + [0], -1)[entries]
-    required = has_rule[entries].astype(np.int64)
-    declared = np.array([op.version for op in opcodes] + [0])[entries]
-    verdicts = _Verdicts(
-        np.zeros(len(entries), np.uint64), required, required.copy(), declared, np.full(len(entries), NEVER)
+def _evaluate(model: Model) -> _OpVersions:
+    ops, builtins = model.op_columns, model.schema.enums["BuiltinOperator"]
+    has_rule = ops.where(lambda opcode: opcode.kind == "builtin" and opcode.name in builtins)
+    codes = np.where(has_rule, ops.by_opcode(lambda opcode: opcode.code, 0), -1)
+    versions = _OpVersions(
+        fitting=np.zeros(len(ops), np.uint64),
+        required=has_rule.astype(np.int64),
+        safe=has_rule.astype(np.int64),
+        declared=ops.by_opcode(lambda opcode: opcode.version, 0),
+        right_from=np.full(len(ops), NEVER),
     )
-    columns = ModelColumns(model)
-    for name in {op.name for op in opcodes if op.count and op.kind == "builtin"} & RULES.keys():
+    for name in {opcode.name for opcode in model.opcodes if opcode.kind == "builtin"} & RULES.keys():
         rows = np.flatnonzero(codes == builtins[name])
-        _apply(RULES[name], Nodes(columns, rows), rows, verdicts)
-    required.flags.writeable = verdicts.safe.flags.writeable = False
-    return verdicts
+        _apply(RULES[name], OpBatch(model, rows), rows, versions)
+    versions.required.flags.writeable = versions.safe.flags.writeable = False
+    return versions
 
 
-def _apply(rules: list[Rule], nodes: Nodes, rows: Column, verdicts: _Verdicts) -> None:
+def _apply(rules: list[Rule], nodes: OpBatch, rows: Column, versions: _OpVersions) -> None:
     answers: dict[Condition, Column] = {}
     # Last row first, so that an earlier row overwrites a later one.
     for index, rule in reversed(list(enumerate(rules))):
         if len(fits := rows[holding(rule.conditions, nodes, answers)]):
-            verdicts.fitting[fits] |= np.uint64(1 << index)
-            verdicts.required[fits] = rule.version
-            verdicts.right_from[fits] = releases().index(rule.right_from) if rule.right_from else NEVER
-            verdicts.safe[fits] = (
-                np.maximum(verdicts.safe[fits], rule.enough) if rule.enough else rule.version
+            versions.fitting[fits] |= np.uint64(1 << index)
+            versions.required[fits] = rule.version
+            versions.right_from[fits] = releases().index(rule.right_from) if rule.right_from else NEVER
+            versions.safe[fits] = (
+                np.maximum(versions.safe[fits], rule.enough) if rule.enough else rule.version
             )

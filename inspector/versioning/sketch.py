@@ -10,8 +10,7 @@ from inspector.model.edit.builder import ModelBuilder
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.versioning import traits
-from inspector.versioning.nodes import ModelColumns, Nodes, Slot
-from inspector.versioning.required import row_of
+from inspector.versioning.nodes import OpBatch, Slot
 from inspector.versioning.rules import RULES
 from inspector.versioning.traits import INPUT, OUTPUT, Fact, Option, RankOf, Trait, TypeOf
 
@@ -55,7 +54,7 @@ def settings_for(name: str, row: int) -> dict[Trait, Any]:
 
 def settings_of(op: Op) -> dict[Trait, Any]:
     """The offered values that describe a real node."""
-    nodes = Nodes(ModelColumns(op.subgraph.model), np.array([row_of(op)]))
+    nodes = OpBatch(op.subgraph.model, np.array([op.row]))
     return {
         trait: next((value for value in values if trait.among(nodes, (value,))[0]), values[0])
         for trait, values in choices(op.name).items()

@@ -1,7 +1,7 @@
 import random
 
 from inspector.conversion.tracing.dumps import read_dumps
-from inspector.conversion.tracing.ir import IrOp, IrReader, Node, Snapshot
+from inspector.conversion.tracing.ir import IrOp, IrReader, Snapshot, SourceNode
 from inspector.conversion.tracing.replay import replay
 from inspector.conversion.tracing.steps import Steps
 from inspector.views.render.formats import to_text
@@ -70,9 +70,9 @@ def test_locations_give_the_nodes_of_an_op_but_not_their_callers():
     ]
     snapshot = Snapshot(IrReader().read(lines))
     assert list(snapshot.ops()) == [
-        IrOp("tfl.add", {Node("rélu (1)", "f"), Node("add")}, "i8"),
-        IrOp("tfl.while", {Node("loop")}),
-        IrOp("tf.Erf", {Node("erf")}),
+        IrOp("tfl.add", {SourceNode("rélu (1)", "f"), SourceNode("add")}, "i8"),
+        IrOp("tfl.while", {SourceNode("loop")}),
+        IrOp("tf.Erf", {SourceNode("erf")}),
     ]
     assert snapshot.lines()[0] == "func.func @main(%arg0: tensor<f32>) {"
     assert snapshot.lines()[1].endswith("{0.5,…}>>")

@@ -9,6 +9,7 @@ from flatbuffers import flexbuffers
 import inspector
 from inspector.errors import InputError, ModelError
 from inspector.model.edit import patching
+from inspector.model.edit.entries import options_for_op
 from inspector.model.schema import Field, schema_for
 from tests.direct import skip_unless_litert_runs
 from tests.model.samples import WEIGHTS, dense, edited, outputs, with_files
@@ -234,3 +235,27 @@ def test_replaced_options_do_not_stay_in_the_file():
     builder.op("Mine", [x], [y], custom_options=inspector.encode_options({"key": "top secret"}))
     edited = builder.build([x], [y]).with_custom_options(0, {"key": "public"})
     assert edited.ops[0].custom_options["key"] == "public" and b"secret" not in bytes(edited)
+
+
+def test_a_rewrite_can_give_options_to_any_op_and_a_wrong_one_is_an_error():
+    schema = dense().schema
+    for op, table in [
+        ("MEAN", "ReducerOptions"),
+        ("ARG_MAX", "ArgMaxOptions"),
+        ("LEAKY_RELU", "LeakyReluOptions"),
+    ]:
+        option = next(iter(schema.tables[table]))
+        assert options_for_op(schema, op, {option: 1}) == {
+            "builtin_options_type": table,
+            "builtin_options": {option: 1},
+        }
+    with pytest.raises(TypeError, match="RELU has no option 'alpha'"):
+        options_for_op(schema, "RELU", {"alpha": 1})
+
+
+@each_tflite
+def test_every_op_of_a_real_model_is_given_the_options_table_that_it_has(path):
+    model = inspector.load(path)
+    for op in {op.name: op for op in model.ops if op.opcode.kind == "builtin" and op.options}.values():
+        stored, ours = op.stored_fields(), options_for_op(model.schema, op.name, op.options)
+        assert all(stored[field] == table for field, table in ours.items() if field.endswith("_type"))

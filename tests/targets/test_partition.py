@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import inspector
 from inspector.errors import InspectorError
-from inspector.targets.placement.nodes import Nodes, ops_named
+from inspector.targets.placement.nodes import NodeGroups
 from inspector.targets.placement.partition import partitions_of
 from tests.shared import each_model
 from tests.targets.gpu_cases import DELEGATE_CASES, OFFLINE_CASES
@@ -33,7 +33,7 @@ def test_partitions_have_the_edges_that_litert_gives_to_xnnpack(seed):
     details = [op for op in interpreter._get_ops_details() if op["op_name"] == "DELEGATE"]
     real = [(sorted(op["inputs"]), sorted(op["outputs"])) for op in details]
     main = model.subgraphs[0]
-    ours = [p for p in partitions_of(main, ops_named(main, "ADD"), "gpu") if p.device == "gpu"]
+    ours = [p for p in partitions_of(main, main.op_columns.named("ADD"), "gpu") if p.device == "gpu"]
     assert len(real) > 1
     assert [(indices(p.inputs), indices(p.outputs)) for p in ours] == real
 
@@ -61,7 +61,7 @@ def test_ops_that_differ_only_in_an_option_or_a_constant_are_judged_apart():
         builder.op(
             "MEAN", operands, [builder.tensor("y", [1])], options=("ReducerOptions", {"keep_dims": keep})
         )
-    groups = Nodes(builder.build([x], []).subgraphs[0]).group_of.tolist()
+    groups = NodeGroups(builder.build([x], []).subgraphs[0]).group_of.tolist()
     assert groups[0] == groups[3] and len(set(groups)) == 3
 
 

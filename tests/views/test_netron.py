@@ -1,7 +1,8 @@
 import numpy as np
 
 import inspector
-from inspector.views.widgets.netron.payload import LARGE, WEIGHT_BUDGET, light_copy, sidebar_notes
+from inspector.model.edit.light_copy import LARGE, WEIGHT_BUDGET, light_copy
+from inspector.views.widgets.netron.payload import sidebar_notes
 from tests.shared import each_model
 from tests.views.graph_models import dense
 

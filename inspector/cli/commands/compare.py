@@ -5,7 +5,7 @@ from inspector.accuracy.tolerance import Tolerance
 from inspector.cli.options import add_input_arguments, check_output, input_options
 from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
 from inspector.errors import InputError
-from inspector.investigate.compare.compare import DEFAULT_RUNTIMES, Entry, compare
+from inspector.investigate.compare.compare import DEFAULT_RUNTIMES, RuntimeChoice, compare
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
@@ -39,9 +39,9 @@ def tolerance_of(arguments: argparse.Namespace) -> Tolerance | None:
     return Tolerance(**given) if given else None
 
 
-def runtime_entries(words: list[str]) -> list[Entry]:
+def runtime_entries(words: list[str]) -> list[RuntimeChoice]:
     """Runtimes may also be joined with commas."""
-    entries: list[Entry] = []
+    entries: list[RuntimeChoice] = []
     for word in words:
         name, has_model, model = word.partition("=")
         entries += [(name, model)] if has_model else filter(None, word.split(","))

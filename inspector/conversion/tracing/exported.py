@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from inspector.conversion.tracing.ir import MODULE_LEVEL, Function, IrOp, Line, Node, Snapshot
+from inspector.conversion.tracing.ir import MODULE_LEVEL, Function, IrOp, Line, Snapshot, SourceNode
 from inspector.diffing.diff import diff
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.model import Model
@@ -30,7 +30,7 @@ class Exported:
             functions[f"{subgraph.index}"] = (Line(header, None), *body, Line("}", None))
         return Snapshot(functions)
 
-    def aliases(self) -> dict[str, frozenset[Node]]:
+    def aliases(self) -> dict[str, frozenset[SourceNode]]:
         """When the converter reads a flatbuffer back, it locates each op by the names of its results."""
         return {tensor.name: known.nodes for op, known in self.ops.items() for tensor in op.outputs if tensor}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from inspector.conversion.tracing.ir import IrOp, Node
+from inspector.conversion.tracing.ir import IrOp, SourceNode
 from inspector.conversion.tracing.passes import is_unlegalized
 from inspector.conversion.tracing.steps import Pass
 from inspector.display import Displayable
@@ -70,7 +70,7 @@ class _Transition:
         return Event(self.step, _labels(before), _labels(after), fuses)
 
 
-def _by_node(ops: Iterable[IrOp]) -> dict[Node, set[IrOp]]:
+def _by_node(ops: Iterable[IrOp]) -> dict[SourceNode, set[IrOp]]:
     index = defaultdict(set)
     for op in ops:
         for node in op.nodes:
@@ -78,7 +78,7 @@ def _by_node(ops: Iterable[IrOp]) -> dict[Node, set[IrOp]]:
     return index
 
 
-def _related(op: IrOp, by_node: dict[Node, set[IrOp]], everything: Iterable[IrOp]) -> set[IrOp]:
+def _related(op: IrOp, by_node: dict[SourceNode, set[IrOp]], everything: Iterable[IrOp]) -> set[IrOp]:
     if not op.nodes:
         return {other for other in everything if other[:2] == op[:2]}
     sharing = {other for node in op.nodes for other in by_node.get(node, ())}

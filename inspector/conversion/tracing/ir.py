@@ -27,7 +27,7 @@ _SCAFFOLDING = re.compile(
 )
 
 
-class Node(NamedTuple):
+class SourceNode(NamedTuple):
     """A node of the TensorFlow graph."""
 
     name: str
@@ -38,7 +38,7 @@ class IrOp(NamedTuple):
     """What identifies an op from one pass to the next. Its operands and attributes do not."""
 
     name: str
-    nodes: frozenset[Node]
+    nodes: frozenset[SourceNode]
     """The TensorFlow nodes that it was made from, by the converter's own record."""
     storage: str = ""
     """The type of its result, such as 'i8', if that is quantized."""
@@ -88,11 +88,11 @@ class Snapshot:
 class IrReader:
     """`aliases` gives the nodes behind a location's name, for IR that was read back from a flatbuffer."""
 
-    def __init__(self, aliases: Mapping[str, frozenset[Node]] | None = None) -> None:
+    def __init__(self, aliases: Mapping[str, frozenset[SourceNode]] | None = None) -> None:
         self._aliases = aliases or {}
         # Keyed by hash, since with their Python stacks the raw lines are ten times the size of what is kept.
-        self._lines: dict[int, tuple[Line, frozenset[Node]]] = {}
-        self._locations: dict[int, tuple[frozenset[Node], str]] = {}
+        self._lines: dict[int, tuple[Line, frozenset[SourceNode]]] = {}
+        self._locations: dict[int, tuple[frozenset[SourceNode], str]] = {}
         self._functions: dict[Function, Function] = {}
 
     def read(self, lines: Iterable[str]) -> dict[str, Function]:
@@ -126,10 +126,10 @@ class IrReader:
         bodies = {key: tuple(body) for key, body in functions.items()} if is_complete else {}
         return {key: self._functions.setdefault(body, body) for key, body in bodies.items()}
 
-    def _line(self, raw: str) -> tuple[Line, frozenset[Node]]:
+    def _line(self, raw: str) -> tuple[Line, frozenset[SourceNode]]:
         if (key := hash(raw)) not in self._lines:
             text, *located = raw.split(" loc(")
-            nodes: frozenset[Node] = frozenset()
+            nodes: frozenset[SourceNode] = frozenset()
             for part in located:
                 nodes, rest = self._location(part)
                 text += rest
@@ -139,10 +139,10 @@ class IrReader:
             self._lines[key] = Line(_shortened(text), op), nodes
         return self._lines[key]
 
-    def _location(self, text: str) -> tuple[frozenset[Node], str]:
+    def _location(self, text: str) -> tuple[frozenset[SourceNode], str]:
         """The nodes in a location, given what follows `loc(`, and the text after its end."""
         if (key := hash(text)) not in self._locations:
-            nodes: set[Node] = set()
+            nodes: set[SourceNode] = set()
             depth, caller_depth, end = 1, 0, len(text)
             for match in _LOCATION_TOKEN.finditer(text):
                 token = match[0]
@@ -158,12 +158,12 @@ class IrReader:
                     caller_depth = caller_depth or depth
                 elif not caller_depth and token[0] == token[-1] == '"' and token[-2] not in ':"':
                     name = _unescaped(token[1:-1])
-                    nodes |= self._aliases.get(name, {Node(*name.split("@", 1))})
+                    nodes |= self._aliases.get(name, {SourceNode(*name.split("@", 1))})
             self._locations[key] = frozenset(nodes), text[end:]
         return self._locations[key]
 
 
-def _close_region(body: list[Line], start: int, closing: Line, nodes: frozenset[Node]) -> None:
+def _close_region(body: list[Line], start: int, closing: Line, nodes: frozenset[SourceNode]) -> None:
     """An op that has regions gives its type and location only after them."""
     opening = body[start]
     if opening.op:

@@ -21,11 +21,11 @@ from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
 from inspector.targets.release.check import check_release
 from inspector.versioning import support
 
-Kind = Literal["loading", "running", "result"]
+ChangeKind = Literal["loading", "running", "result"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Probe(Judged):
+class TriedRelease(Judged):
     """One release that was tried."""
 
     release: str
@@ -48,12 +48,12 @@ class Probe(Judged):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class ReleaseChange:
     """Both releases were run, and every one between them, if any, was unavailable."""
 
     before: str
     after: str
-    kind: Kind
+    kind: ChangeKind
     op: Op | None
     """For a change of result, the first op at fault, if one is."""
     is_slight: bool
@@ -70,11 +70,11 @@ class Bisection(Result):
     model: Model
     before: str | None
     after: str | None
-    kind: Kind | None
+    kind: ChangeKind | None
     """These three are those of `change`."""
-    changes: tuple[Change, ...]
+    changes: tuple[ReleaseChange, ...]
     """Newest first."""
-    probes: tuple[Probe, ...]
+    probes: tuple[TriedRelease, ...]
     """Oldest first."""
     not_run: tuple[str, ...]
     cases: tuple[Arrays, ...] = field(metadata={"json": False})
@@ -82,7 +82,7 @@ class Bisection(Result):
     notes: tuple[str, ...]
 
     @property
-    def change(self) -> Change | None:
+    def change(self) -> ReleaseChange | None:
         """The newest change that is not slight, or else the newest."""
         return _main_change(self.changes)
 
@@ -134,15 +134,15 @@ def bisect(
         cases = as_cases(None, cases)  # an iterator would serve only the first release
     options = {"inputs": inputs, "cases": cases, "expected": expected, "tolerance": tolerance}
     options |= {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}
-    bench = _Bench(model, labels, options, progress)
-    newest = next((place for place in reversed(range(len(labels))) if bench.can_run(place)), None)
+    trials = _ReleaseTrials(model, labels, options, progress)
+    newest = next((place for place in reversed(range(len(labels))) if trials.can_run(place)), None)
     at_hand = [place for place, name in enumerate(names) if _is_installed(name)]
-    search = ReleaseSearch(bench.is_alike, at_hand, _predicted_changes(model, names))
-    changes: list[Change] = []
+    search = ReleaseSearch(trials.is_alike, at_hand, _predicted_changes(model, names))
+    changes: list[ReleaseChange] = []
     while newest is not None and (pair := search.last_change(newest)):
-        changes.append(bench.change(*pair))
+        changes.append(trials.change(*pair))
         newest = pair[0] if every or changes[-1].is_slight else None
-    probes = tuple(bench.probes[place] for place in sorted(bench.probes))
+    probes = tuple(trials.probes[place] for place in sorted(trials.probes))
     tried = [probe for probe in probes if probe.status != "unavailable"]
     if len(tried) < 2:
         reasons = dict.fromkeys(probe.message for probe in probes if probe.status == "unavailable")
@@ -151,21 +151,21 @@ def bisect(
         )
     main = _main_change(changes)
     return Bisection(
-        call=bench.call(changes, tried),
+        call=trials.call(changes, tried),
         model=model,
         before=main.before if main else None,
         after=main.after if main else None,
         kind=main.kind if main else None,
         changes=tuple(changes),
         probes=probes,
-        not_run=tuple(label for place, label in enumerate(labels) if place not in bench.probes),
+        not_run=tuple(label for place, label in enumerate(labels) if place not in trials.probes),
         cases=tried[-1].run.cases,
         tolerance=tolerance or Tolerance(),
-        notes=tuple(bench.notes),
+        notes=tuple(trials.notes),
     )
 
 
-def _main_change(changes: Sequence[Change]) -> Change | None:
+def _main_change(changes: Sequence[ReleaseChange]) -> ReleaseChange | None:
     return min(changes, key=lambda change: change.is_slight, default=None)
 
 
@@ -210,7 +210,7 @@ def _predicted_changes(model: Model, names: Sequence[str]) -> list[int]:
     return [place for place, pair in enumerate(answers) if None not in pair and pair[0] != pair[1]]
 
 
-class _Bench:
+class _ReleaseTrials:
     """Runs releases, and remembers what each did."""
 
     def __init__(self, model: Model, labels: list[str], options: dict[str, Any], progress: Progress | None):
@@ -218,10 +218,10 @@ class _Bench:
         self._pairs: dict[tuple[int, int], tuple[Comparison, Localization | None]] = {}
         self._is_strict = options["expected"] is not None or options["tolerance"] is not None
         self._last_call: Call | None = None
-        self.probes: dict[int, Probe] = {}
+        self.probes: dict[int, TriedRelease] = {}
         self.notes: dict[str, None] = {}
 
-    def call(self, changes: Sequence[Change], tried: Sequence[Probe]) -> Call | None:
+    def call(self, changes: Sequence[ReleaseChange], tried: Sequence[TriedRelease]) -> Call | None:
         """It runs only the releases that bound a change, since each is a large download."""
         main = _main_change(changes)
         compared = main.comparison.call if main else self._last_call
@@ -258,12 +258,12 @@ class _Bench:
             return self.is_alike(older, newer)
         return only_rounds or old.ok == new.ok
 
-    def change(self, before: int, after: int) -> Change:
+    def change(self, before: int, after: int) -> ReleaseChange:
         comparison, found = self._pair(before, after)
         statuses = {row.run.status for row in comparison.rows}
         faults = found.faults if found is not None else ()
         gravest = min(faults, key=lambda error: error.is_slight, default=None)
-        return Change(
+        return ReleaseChange(
             before=self._labels[before],
             after=self._labels[after],
             kind="loading" if "rejected" in statuses else "result" if statuses == {"ok"} else "running",
@@ -294,7 +294,7 @@ class _Bench:
         message = "" if status == "rounding" else row.message
         facts = {"release": row.runtime, "version": row.version, "message": message}
         self.probes.setdefault(
-            place, Probe(status=status, against=against, max_error=row.max_error, run=row.run, **facts)
+            place, TriedRelease(status=status, against=against, max_error=row.max_error, run=row.run, **facts)
         )
 
 

@@ -16,16 +16,17 @@ from inspector.investigate.compare.expected import Series, StoredAnswers, evalua
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
+from inspector.model.values import quantization_of, real_values
 from inspector.results import Basis, Call, Judged, KeyFacts, Result, weakest_basis
-from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case, quantization_of, real_values
+from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case
 from inspector.runtimes.inputs.seeded import case_count, default_count, seeded_cases
 from inspector.runtimes.resolve import Choice, choose, obtain
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, feeding_arguments, recorded_cases, run_cases
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.interpreter import worker_mode
 
-Status = Literal["same", "close", "differs", "rejected", "failed", "crashed", "timeout", "unavailable"]
-Entry: TypeAlias = str | tuple[str, ModelLike]
+RowStatus = Literal["same", "close", "differs", "rejected", "failed", "crashed", "timeout", "unavailable"]
+RuntimeChoice: TypeAlias = str | tuple[str, ModelLike]
 
 DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
 
@@ -33,7 +34,7 @@ DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
 @dataclass(frozen=True, kw_only=True)
 class Row(Judged):
     runtime: str
-    status: Status
+    status: RowStatus
     message: str
     """The runtime's own words if it did not run; otherwise what differs."""
     version: str
@@ -150,7 +151,7 @@ class _Contender:
 
 def compare(
     model: ModelLike | Mapping[str, ModelLike],
-    on: Sequence[Entry] | None = None,
+    on: Sequence[RuntimeChoice] | None = None,
     inputs: Any = None,
     *,
     cases: Iterable[Any] | int | None = None,
@@ -213,7 +214,7 @@ def _call(rows: Sequence[Row], tolerance: Tolerance, timeout: float, answers: Se
     return Call("compare", arguments, failing_cases=stopped + wrong)
 
 
-def _entry(run: Run, shared: Model) -> Entry:
+def _entry(run: Run, shared: Model) -> RuntimeChoice:
     return run.runtime if run.model is shared else (run.runtime, run.model)
 
 
@@ -228,7 +229,7 @@ def compare_each(
     return ComparisonGrid({label: compare(model, on, **options) for label, model in models.items()})
 
 
-def _contenders(model: Any, on: Sequence[Entry] | None, signature: str | None) -> list[_Contender]:
+def _contenders(model: Any, on: Sequence[RuntimeChoice] | None, signature: str | None) -> list[_Contender]:
     if isinstance(on, Mapping):  # runtimes with files of their own
         on = list(on.items())
     if not isinstance(on, Iterable | os.PathLike | None):

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from inspector.diffing.tensor_matching import in_returned_order
 from inspector.errors import InputError
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.fitting import Arrays, order_note, real_values
+from inspector.model.values import real_values
+from inspector.runtimes.inputs.fitting import Arrays, order_note
 
 Series: TypeAlias = dict[str, list[NDArray[Any]]]
 """Real values of each output, for each case."""

@@ -11,7 +11,7 @@ from inspector.errors import InputError
 from inspector.files import read_text
 from inspector.investigate.diagnose import accelerators, apps, compiler, everyday, kernels, micro, opcodes
 from inspector.investigate.diagnose.excerpt import Span, excerpt, whole_lines
-from inspector.investigate.diagnose.message import Message, Scene
+from inspector.investigate.diagnose.message import DiagnosisContext, Message
 from inspector.investigate.diagnose.pasted import MAX_BYTES, Found, clean
 from inspector.investigate.diagnose.result import Cause, Diagnosis
 from inspector.model.loading import ModelLike, load
@@ -53,10 +53,10 @@ def diagnose(
     names the nodes. Text with no known message gives a result whose `recognized` is false.
     """
     cleaned = clean(_as_text(text))
-    scene = Scene(cleaned, None if model is None else load(model))
-    hits = [hit for message in MESSAGES for hit in _hits(message, scene)]
+    context = DiagnosisContext(cleaned, None if model is None else load(model))
+    hits = [hit for message in MESSAGES for hit in _hits(message, context)]
     causes = [hit.found for hit in hits if hit.role == "cause"]
-    hits = [hit for hit in hits if hit.role != "sequel" or not _follows(hit.found, causes, scene)]
+    hits = [hit for hit in hits if hit.role != "sequel" or not _follows(hit.found, causes, context)]
     hits.sort(key=lambda hit: (hit.role != "headline", hit.found.start))
     kept = [hit for hit in hits if hit.role != "vague"]
     if not any(hit.cause.is_problem for hit in kept):
@@ -70,31 +70,31 @@ def diagnose(
     return Diagnosis(
         recognized=bool(kept),
         causes=tuple(map(distinct.__getitem__, ordered)),
-        model=scene.model,
+        model=context.model,
         lines=lines,
-        call=Call("diagnose", {"text": "\n".join(lines), "model": scene.model}),
+        call=Call("diagnose", {"text": "\n".join(lines), "model": context.model}),
     )
 
 
-def _hits(message: Message, scene: Scene) -> Iterator[_Hit]:
+def _hits(message: Message, context: DiagnosisContext) -> Iterator[_Hit]:
     """Templates run from the most to the least specific, so the first that matches at a place has it."""
     places: set[int] = set()
     variants: dict[tuple[str, ...], Found] = {}
     for template in message.templates:
-        for found in islice(scene.occurrences(template), MAX_OCCURRENCES):
+        for found in islice(context.occurrences(template), MAX_OCCURRENCES):
             if found.start not in places and len(variants) < MAX_VARIANTS:
                 key = tuple(value for field, value in found.fields.items() if field != "count")
                 variants.setdefault(key, found)
             places.add(found.start)
     for found in variants.values():
-        scene.used = []
-        if cause := message.explain(scene, found):
-            yield _Hit(message.role, found, replace(cause, quote=found.quote), scene.used)
+        context.used = []
+        if cause := message.explain(context, found):
+            yield _Hit(message.role, found, replace(cause, quote=found.quote), context.used)
 
 
-def _follows(sequel: Found, causes: list[Found], scene: Scene) -> bool:
+def _follows(sequel: Found, causes: list[Found], context: DiagnosisContext) -> bool:
     near = (cause for cause in causes if 0 <= sequel.start - cause.end <= SEQUEL_DISTANCE)
-    return any(not scene.has_gap(cause.end, sequel.start) for cause in near)
+    return any(not context.has_gap(cause.end, sequel.start) for cause in near)
 
 
 def _as_text(source: object) -> str:

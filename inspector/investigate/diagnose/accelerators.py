@@ -5,8 +5,8 @@ import re
 from inspector.investigate.diagnose.compiler import predicted
 from inspector.investigate.diagnose.message import (
     Additions,
+    DiagnosisContext,
     Message,
-    Scene,
     another_file,
     fixed,
     ops_where,
@@ -36,13 +36,13 @@ _TFLITE_VERSION = re.compile(
 _LIBRARY_VERSION = re.compile(r"libedgetpu[\w:-]{0,20}[ =:v]{1,4}(1\d\.\d[\w.]{0,20})", re.I)
 
 
-def _mismatch(scene: Scene, found: Found) -> Cause | None:
-    is_compiled = scene.model is not None and any(op.name == COMPILED_OP for op in scene.model.opcodes)
+def _mismatch(context: DiagnosisContext, found: Found) -> Cause | None:
+    is_compiled = context.model is not None and any(op.name == COMPILED_OP for op in context.model.opcodes)
     is_explicit = "custom op handler" in found.quote.lower()
-    if not is_explicit and (scene.is_compiler or not (is_compiled or scene.first(*CORAL))):
+    if not is_explicit and (context.is_compiler or not (is_compiled or context.first(*CORAL))):
         return None
-    library = " ".join(["libedgetpu", *(match[1] for match in scene.matches(_LIBRARY_VERSION))])
-    tflite = " ".join(["TFLite", *(match[1] for match in scene.matches(_TFLITE_VERSION))])
+    library = " ".join(["libedgetpu", *(match[1] for match in context.matches(_LIBRARY_VERSION))])
+    tflite = " ".join(["TFLite", *(match[1] for match in context.matches(_TFLITE_VERSION))])
     return Cause(
         kind="edgetpu_mismatch",
         summary=f"{library} and {tflite} {'do' if is_explicit else 'probably do'} not match.",
@@ -51,7 +51,7 @@ def _mismatch(scene: Scene, found: Found) -> Cause | None:
         "libedgetpu 16.0 pairs with TFLite 2.5.0, and is reported to crash from about 2.11.",
         remedy="Use TFLite 2.5.0 with Google's library, or a libedgetpu built for your TFLite, such as those "
         "of feranick/libedgetpu. `tflite-inspector doctor` shows what is installed.",
-        nodes=ops_where(scene.model, lambda opcode: opcode.name == COMPILED_OP) if scene.model else (),
+        nodes=ops_where(context.model, lambda opcode: opcode.name == COMPILED_OP) if context.model else (),
     )
 
 
@@ -66,9 +66,9 @@ def _package_needs(model: Model, *_: object) -> Additions:
     return {"nodes": nodes, "details": tuple(details) if nodes else (another_file(model, COMPILED_OP),)}
 
 
-def _dynamic_nodes(model: Model, scene: Scene, _: Found) -> Additions:
+def _dynamic_nodes(model: Model, context: DiagnosisContext, _: Found) -> Additions:
     # TFLite 2.5, which the compiler holds, folds no shape arithmetic. Its message names no tensor.
-    for folds_shapes in (False,) if scene.is_compiler else (True, False):
+    for folds_shapes in (False,) if context.is_compiler else (True, False):
         if findings := [
             f for graph in model.subgraphs for f in dynamic_origins(graph, folds_shapes=folds_shapes)
         ]:
@@ -78,11 +78,11 @@ def _dynamic_nodes(model: Model, scene: Scene, _: Found) -> Additions:
     return {"details": (f"Our rules find no dynamic tensor in {model.name}.",)}
 
 
-def _gpu_split(scene: Scene, found: Found) -> Cause:
-    counts = scene.first("{gpu:int} operations will run on the GPU, and the remaining {cpu:int}")
-    refused = [f"{row[1]}: {row[2]}{row[3]}" for row in scene.matches(_GPU_ROW, MAX_GPU_ROWS)]
+def _gpu_split(context: DiagnosisContext, found: Found) -> Cause:
+    counts = context.first("{gpu:int} operations will run on the GPU, and the remaining {cpu:int}")
+    refused = [f"{row[1]}: {row[2]}{row[3]}" for row in context.matches(_GPU_ROW, MAX_GPU_ROWS)]
     additions: Additions = {}
-    if (check := scene.gpu) is not None:
+    if (check := context.gpu) is not None:
         additions = predicted(check, lambda finding: finding.severity == "blocker") | {"check": check}
         runs = [f"{len(part.op_indices):,} on the {part.device.upper()}" for part in check.if_accepted]
         additions["details"] = (f"Predicted runs of ops, in order: {some(runs)}.", *additions["details"])
@@ -100,15 +100,15 @@ def _gpu_split(scene: Scene, found: Found) -> Cause:
     )
 
 
-def _gpu_version(model: Model, scene: Scene, found: Found) -> Additions:
+def _gpu_version(model: Model, context: DiagnosisContext, found: Found) -> Additions:
     wanted = (found["op"], int(found["version"]))
     nodes = ops_where(model, lambda opcode: (opcode.name, opcode.version) == wanted)
     whys = tuple(dict.fromkeys(op.why for op in nodes[:12]))
     return {"nodes": nodes, "details": whys or (another_file(model, "{} v{}".format(*wanted)),)}
 
 
-def _gpu_refusals(model: Model, scene: Scene, _: Found) -> Additions:
-    return predicted(scene.gpu, set(scene.gpu.refusals).__contains__) if scene.gpu is not None else {}
+def _gpu_refusals(model: Model, context: DiagnosisContext, _: Found) -> Additions:
+    return predicted(context.gpu, set(context.gpu.refusals).__contains__) if context.gpu is not None else {}
 
 
 MESSAGES = [

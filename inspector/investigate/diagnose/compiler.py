@@ -8,8 +8,8 @@ from functools import partial
 from inspector.investigate.diagnose.message import (
     LISTED,
     Additions,
+    DiagnosisContext,
     Message,
-    Scene,
     another_file,
     fixed,
     node_text,
@@ -81,10 +81,10 @@ STATUSES = {
 """For each status in the operation log: a kind, what it means, and the remedy."""
 
 
-def _rows(scene: Scene) -> dict[str, Counter[str]]:
+def _rows(context: DiagnosisContext) -> dict[str, Counter[str]]:
     """For each status, its ops and their counts. A status that is not known is kept as it is."""
     rows: dict[str, Counter[str]] = {}
-    for row in scene.compiler_log.rows:
+    for row in context.compiler_log.rows:
         # A wrapped row holds only the start of its status.
         known = (s for s in (MAPPED, *STATUSES) if row.status.startswith(s) or s.startswith(row.status))
         rows.setdefault(next(known, row.status), Counter())[row.op] += row.count
@@ -106,10 +106,10 @@ def predicted(check: Check, wanted: Callable[[Finding], bool]) -> Additions:
     return {"nodes": tuple(dict.fromkeys(filter(None, ops))), "details": tuple(details)}
 
 
-def _outcome(scene: Scene, found: Found) -> Cause | None:
-    rows, log = _rows(scene), scene.compiler_log
+def _outcome(context: DiagnosisContext, found: Found) -> Cause | None:
+    rows, log = _rows(context), context.compiler_log
     mapped, left = log.on_edgetpu, log.on_cpu
-    is_fragment = not scene.first(HEADER, *COMPILED, COUNTED)
+    is_fragment = not context.first(HEADER, *COMPILED, COUNTED)
     if log.outcome != "compiled" or (is_fragment and rows.keys() - {MAPPED}):
         return None
     if mapped is None or left is None or is_fragment:
@@ -137,21 +137,21 @@ def _outcome(scene: Scene, found: Found) -> Cause | None:
         remedy=remedy if left else "",
         basis="measured",
         is_problem=bool(left),
-        **_first_float(scene.model, scene) if scene.model and not mapped else {},
+        **_first_float(context.model, context) if context.model and not mapped else {},
     )
 
 
-def _first_float(model: Model, scene: Scene, *_: object) -> Additions:
-    tensor = scene.edgetpu.first_float if scene.edgetpu is not None else None
+def _first_float(model: Model, context: DiagnosisContext, *_: object) -> Additions:
+    tensor = context.edgetpu.first_float if context.edgetpu is not None else None
     if tensor is None:
         return {"details": (f"{model.name} has no computed float tensor.",)}
     nodes = (tensor.producer,) if tensor.producer else tensor.consumers
     return {"nodes": nodes, "details": (f"The first float tensor is {tensor_text(tensor)}.",)}
 
 
-def _status(status: str, scene: Scene, found: Found) -> Cause:
+def _status(status: str, context: DiagnosisContext, found: Found) -> Cause:
     kind, explanation, remedy = STATUSES[status]
-    rows = _rows(scene)
+    rows = _rows(context)
     ops = rows.get(status, Counter())
     subject = some([f"{name} ({count:,})" for name, count in ops.items()]) or "some ops"
     additions: Additions = {}
@@ -160,28 +160,28 @@ def _status(status: str, scene: Scene, found: Found) -> Cause:
             {op for each, names in rows.items() if each not in (MAPPED, STRANDED) for op in names}
         ):
             explanation += f" Suspects: {some(suspects)}."
-        additions = _culprits(scene) if scene.edgetpu is not None else {}
-    elif scene.model and scene.edgetpu is not None:
+        additions = _culprits(context) if context.edgetpu is not None else {}
+    elif context.model and context.edgetpu is not None:
         names = {
             op.name
-            for op in scene.model.opcodes
+            for op in context.model.opcodes
             if not ops or (op.name if op.kind == "builtin" else "CUSTOM") in ops
         }
         additions = predicted(
-            scene.edgetpu, lambda finding: finding.name in names and finding.severity == "blocker"
+            context.edgetpu, lambda finding: finding.name in names and finding.severity == "blocker"
         )
         if ops and not additions["nodes"]:
             note = "Our rules do not predict this, so every node of these types is listed."
             additions = {
-                "nodes": ops_where(scene.model, lambda opcode: opcode.name in names),
-                "details": (note if names else another_file(scene.model, some(list(ops))),),
+                "nodes": ops_where(context.model, lambda opcode: opcode.name in names),
+                "details": (note if names else another_file(context.model, some(list(ops))),),
             }
     summary = f'Left on the CPU as "{status}": {subject}.'
     return Cause(kind=f"edgetpu_{kind}", summary=summary, explanation=explanation, remedy=remedy, **additions)
 
 
-def _culprits(scene: Scene) -> Additions:
-    check = scene.edgetpu
+def _culprits(context: DiagnosisContext) -> Additions:
+    check = context.edgetpu
     if check is None or not check.stranded:
         return {"details": ("Our rules predict no stranded op in this model. Is it the compiler's input?",)}
     # The reason of a stranded op names the op that cuts it off.
@@ -195,9 +195,9 @@ def _culprits(scene: Scene) -> Additions:
     return additions | {"details": (*additions["details"], victims), "check": check}
 
 
-def _large_activations(scene: Scene, found: Found) -> Cause:
-    recovered = scene.compiler_log.outcome == "compiled"
-    activations = scene.edgetpu.largest_activations if scene.edgetpu is not None else ()
+def _large_activations(context: DiagnosisContext, found: Found) -> Cause:
+    recovered = context.compiler_log.outcome == "compiled"
+    activations = context.edgetpu.largest_activations if context.edgetpu is not None else ()
     arguments = (activation.cut_argument for activation in activations)
     argument = next(filter(None, arguments), None)
     return Cause(
@@ -216,12 +216,12 @@ def _large_activations(scene: Scene, found: Found) -> Cause:
     )
 
 
-def _refusals(model: Model, scene: Scene, *_: object) -> Additions:
-    if scene.edgetpu is None or not scene.edgetpu.refusals:
+def _refusals(model: Model, context: DiagnosisContext, *_: object) -> Additions:
+    if context.edgetpu is None or not context.edgetpu.refusals:
         return {
             "details": (f"Our rules find nothing in {model.name} for which the compiler would refuse it.",)
         }
-    return predicted(scene.edgetpu, set(scene.edgetpu.refusals).__contains__)
+    return predicted(context.edgetpu, set(context.edgetpu.refusals).__contains__)
 
 
 def _status_messages() -> Iterator[Message]:

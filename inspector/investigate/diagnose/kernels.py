@@ -2,8 +2,8 @@
 
 from inspector.investigate.diagnose.message import (
     Additions,
+    DiagnosisContext,
     Message,
-    Scene,
     another_file,
     node_tensors,
     node_text,
@@ -49,22 +49,22 @@ COMPLAINTS = {
 """For a kernel's own words: what they mean, and the remedy."""
 
 
-def _meaning(scene: Scene, start: int, end: int) -> tuple[str, str] | None:
+def _meaning(context: DiagnosisContext, start: int, end: int) -> tuple[str, str] | None:
     for template, (explanation, remedy) in COMPLAINTS.items():
-        if found := scene.near(template, start, end):
+        if found := context.near(template, start, end):
             return explanation.format_map(found), remedy
     return None
 
 
-def _node_failed(scene: Scene, found: Found) -> Cause:
+def _node_failed(context: DiagnosisContext, found: Found) -> Cause:
     name, index, stage = found["op"], int(found["index"]), found["stage"].lower()
-    said = scene.words_before(found)
+    said = context.words_before(found)
     plainly = (
         "The kernel refused its types, shapes or options." if stage == "prepare" else "The kernel gave up."
     )
-    explanation, remedy = _meaning(scene, found.start - LOOKBACK, found.start) or (plainly, COMPARE)
+    explanation, remedy = _meaning(context, found.start - LOOKBACK, found.start) or (plainly, COMPARE)
     is_delegate = "delegate" in name.lower()
-    if name == "REDUCE_PROD" and scene.first(UNEQUAL_SCALES):
+    if name == "REDUCE_PROD" and context.first(UNEQUAL_SCALES):
         explanation = (
             "Kernels before tf-2.7 cannot rescale a quantized product. They load the op only because it "
             "declares v1 where it needs v2, as the REDUCE_PROD patch makes it do."
@@ -80,7 +80,7 @@ def _node_failed(scene: Scene, found: Found) -> Cause:
         summary=f"Node {index}{f' ({name})' if name else ''} failed to {stage}.",
         explanation=explanation + (f" Before that came: {said}" if said else ""),
         remedy=remedy,
-        **_failed_nodes(scene.model, name, index) if scene.model and not is_delegate else {},
+        **_failed_nodes(context.model, name, index) if context.model and not is_delegate else {},
     )
 
 
@@ -103,8 +103,8 @@ def _failed_nodes(model: Model, name: str, index: int) -> Additions:
     return {"nodes": nodes, "details": tuple(filter(None, details))}
 
 
-def _unequal_scales(scene: Scene, found: Found) -> Cause | None:
-    if scene.first("Node number {index:int} ({op:inside}) failed"):
+def _unequal_scales(context: DiagnosisContext, found: Found) -> Cause | None:
+    if context.first("Node number {index:int} ({op:inside}) failed"):
         return None
     return Cause(
         kind="kernel_failed",
@@ -112,13 +112,13 @@ def _unequal_scales(scene: Scene, found: Found) -> Cause | None:
         explanation="For REDUCE_PROD this means a kernel before tf-2.7, loaded through a lowered version.",
         remedy="Use tf-2.7 or later. Equal scales would make the old product run, "
         "and be wrong with no error.",
-        **oldest_release(scene.model) if scene.model else {},
+        **oldest_release(context.model) if context.model else {},
     )
 
 
-def _assertion(scene: Scene, found: Found) -> Cause:
+def _assertion(context: DiagnosisContext, found: Found) -> Cause:
     """A kernel's complaint that was pasted without the line that names the node."""
-    meaning = _meaning(scene, found.start, found.end + LOOKBACK)
+    meaning = _meaning(context, found.start, found.end + LOOKBACK)
     explanation, remedy = meaning or ("One of its checks on types, shapes or options failed.", COMPARE)
     return Cause(
         kind="kernel_failed",

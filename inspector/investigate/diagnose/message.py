@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from inspector.conversion.tracing.ir import MAX_LINE
 from inspector.investigate.diagnose.excerpt import GAP, MAX_CONTEXT, Span
 from inspector.investigate.diagnose.pasted import Found, find
@@ -18,13 +20,11 @@ from inspector.runtimes.edgetpu.compiler_log import CompilerLog, compiler_lines,
 from inspector.targets.edgetpu.check import EdgeTpuCheck, check_edgetpu
 from inspector.targets.gpu.check import GpuCheck, check_gpu
 from inspector.targets.placement.nodes import dense_bytes
-from inspector.versioning.nodes import rows_where
-from inspector.versioning.required import ops_at
 
 LISTED = 6
 
 
-class Scene:
+class DiagnosisContext:
     """The cleaned text, and the model if there is one. It remembers which parts of the text were used."""
 
     def __init__(self, text: str, model: Model | None) -> None:
@@ -124,13 +124,13 @@ class Scene:
 Role: TypeAlias = Literal["headline", "cause", "sequel", "vague"]
 Additions: TypeAlias = dict[str, Any]
 """Fields of a Cause that the model supplies."""
-About: TypeAlias = Callable[[Model, Scene, Found], Additions]
+About: TypeAlias = Callable[[Model, DiagnosisContext, Found], Additions]
 
 
 @dataclass(frozen=True)
 class Message:
     templates: Sequence[str]
-    explain: Callable[[Scene, Found], Cause | None]
+    explain: Callable[[DiagnosisContext, Found], Cause | None]
     """None if the rest of the text shows that the words mean something else."""
     role: Role = "cause"
     """A sequel is dropped when a cause comes just before it, and a vague one when there is anything else."""
@@ -149,8 +149,8 @@ def fixed(
 ) -> Message:
     """A message whose wording is always the same, but for the template's fields in `{braces}`."""
 
-    def explain(scene: Scene, found: Found) -> Cause | None:
-        if only_with and not scene.first(*only_with):
+    def explain(context: DiagnosisContext, found: Found) -> Cause | None:
+        if only_with and not context.first(*only_with):
             return None
         fields: Additions = {
             "summary": summary.format_map(found),
@@ -159,14 +159,14 @@ def fixed(
             "basis": "unknown" if role == "vague" else "predicted",
         }
         return Cause(
-            kind=kind, **fields | (about(scene.model, scene, found) if about and scene.model else {})
+            kind=kind, **fields | (about(context.model, context, found) if about and context.model else {})
         )
 
     return Message([templates] if isinstance(templates, str) else templates, explain, role)
 
 
 def ops_where(model: Model, test: Callable[[Opcode], bool]) -> tuple[Op, ...]:
-    return ops_at(model, rows_where(model, test))
+    return model.ops_at(np.flatnonzero(model.op_columns.where(test)))
 
 
 def another_file(model: Model, what: str) -> str:

@@ -2,8 +2,8 @@
 
 from inspector.investigate.diagnose.message import (
     Additions,
+    DiagnosisContext,
     Message,
-    Scene,
     another_file,
     fixed,
     ops_where,
@@ -47,7 +47,7 @@ def resolver_method(name: str) -> str | None:
     return "Add" + name.title().replace("_", "") if name in KERNELS else None
 
 
-def unregistered(scene: Scene, name: str) -> Cause:
+def unregistered(context: DiagnosisContext, name: str) -> Cause:
     if name == "CUSTOM":
         explanation = "It is a custom or a Flex op. TFLite Micro has no Flex delegate."
         remedy = "Register the kernel with `AddCustom`, or convert with builtin ops only."
@@ -67,7 +67,7 @@ def unregistered(scene: Scene, name: str) -> Cause:
         summary=f"TFLite Micro has no kernel registered for {name}.",
         explanation=f"{explanation} The version is irrelevant: TFLite Micro ignores op versions.",
         remedy=remedy,
-        **_named_nodes(scene.model, name) if scene.model else {},
+        **_named_nodes(context.model, name) if context.model else {},
     )
 
 
@@ -91,12 +91,15 @@ def _resolver(model: Model, *_: object) -> Additions:
     return {"details": tuple(details), "code": "\n".join(lines)}
 
 
-def _registration_failed(scene: Scene, found: Found) -> Cause | None:
+def _registration_failed(context: DiagnosisContext, found: Found) -> Cause | None:
     # Some trees print the wrong name here, or garbage. The line before has the right one.
     name = found["op"].upper()
-    if scene.first("find op for builtin opcode") or name not in schema_for("tflite").enums["BuiltinOperator"]:
+    if (
+        context.first("find op for builtin opcode")
+        or name not in schema_for("tflite").enums["BuiltinOperator"]
+    ):
         return None
-    return unregistered(scene, name)
+    return unregistered(context, name)
 
 
 def _hybrid_nodes(model: Model, *_: object) -> Additions:

@@ -3,12 +3,14 @@
 import reprlib
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from inspector.investigate.diagnose import micro
 from inspector.investigate.diagnose.message import (
     LISTED,
     Additions,
+    DiagnosisContext,
     Message,
-    Scene,
     another_file,
     fixed,
     node_text,
@@ -26,8 +28,7 @@ from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu.rules import MAPPED_OPS
 from inspector.targets.release.check import check_release
 from inspector.targets.release.findings import range_text
-from inspector.versioning.nodes import rows_where
-from inspector.versioning.required import ops_at, required_versions, requirement
+from inspector.versioning.required import required_versions, requirement
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import first_release, release_span, releases, releases_that, support_for
 
@@ -37,30 +38,30 @@ DO_NOT_RESTAMP = (
 )
 
 
-def _missing_builtin(scene: Scene, found: Found) -> Cause:
+def _missing_builtin(context: DiagnosisContext, found: Found) -> Cause:
     name = found["op"].upper()
-    if scene.is_micro or (
-        not found["version"] and not scene.first("Registration failed", "Edge TPU Compiler")
+    if context.is_micro or (
+        not found["version"] and not context.first("Registration failed", "Edge TPU Compiler")
     ):
-        return micro.unregistered(scene, name)
-    declared = (op.version for op in (scene.model.opcode_table if scene.model else ()) if op.name == name)
+        return micro.unregistered(context, name)
+    declared = (op.version for op in (context.model.opcode_table if context.model else ()) if op.name == name)
     version = int(found["version"] or max(declared, default=1))
     if name not in schema_for("tflite").enums["BuiltinOperator"]:
         return _newer_than_us(name)
     accepting = releases_that(lambda support: support.accepts(name, version))
     if not accepting and not any(rule.version == version for rule in RULES.get(name, ())):
-        return _in_no_release(scene, name, version)
+        return _in_no_release(context, name, version)
     if accepting == releases():
-        return _left_out(scene, name, version)
-    return _too_old(scene, name, version, accepting)
+        return _left_out(context, name, version)
+    return _too_old(context, name, version, accepting)
 
 
-def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) -> Cause:
+def _too_old(context: DiagnosisContext, name: str, version: int, accepting: tuple[str, ...]) -> Cause:
     rules = [rule for rule in RULES.get(name, ()) if rule.version == version]
     reasons, avoid = [rule.reason for rule in rules], [rule.avoid for rule in rules]
     additions: Additions = {}
-    if scene.model:
-        additions = _nodes_needing(scene, scene.model, name, version)
+    if context.model:
+        additions = _nodes_needing(context, context.model, name, version)
         if needs := [
             need for need in map(requirement, additions["nodes"][:LISTED]) if need.version == version
         ]:
@@ -73,7 +74,7 @@ def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) 
             f"A node needs version {version} when {', or when '.join(dict.fromkeys(reasons))}."
         )
     remedy = list(dict.fromkeys(filter(None, avoid))) or [f"Express the computation without this {name}."]
-    if scene.is_compiler:
+    if context.is_compiler:
         accepted = support_for(COMPILER_RELEASE).versions.get(name)
         explanation += [NO_LATER_COMPILER, f"It reads {name} {range_text(accepted)}." if accepted else ""]
         if name not in MAPPED_OPS:
@@ -82,12 +83,12 @@ def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) 
             )
         remedy.append('Or let `inspector.retarget(model, "edgetpu")` rewrite the model.')
     elif accepting:
-        remedy.insert(0, _upgrade(scene, accepting))
+        remedy.insert(0, _upgrade(context, accepting))
         if support_for("stock").accepts(name, version) and not support_for("patched").accepts(name, version):
             explanation.append("The patched build refuses it too, by design.")
     return Cause(
         kind="op_version" if version > 1 else "missing_op",
-        summary=f"The {'Edge TPU compiler' if scene.is_compiler else 'runtime'} is too old for {name} "
+        summary=f"The {'Edge TPU compiler' if context.is_compiler else 'runtime'} is too old for {name} "
         f"v{version}.",
         explanation=" ".join(filter(None, explanation)),
         remedy=" ".join([*remedy, DO_NOT_RESTAMP] if version > 1 else remedy),
@@ -97,20 +98,22 @@ def _too_old(scene: Scene, name: str, version: int, accepting: tuple[str, ...]) 
     )
 
 
-def _upgrade(scene: Scene, accepting: tuple[str, ...]) -> str:
+def _upgrade(context: DiagnosisContext, accepting: tuple[str, ...]) -> str:
     """With a model, advise a release that will not just stop at its next op."""
-    oldest = scene.model.min_runtime.release if scene.model else None
+    oldest = context.model.min_runtime.release if context.model else None
     enough = accepting[accepting.index(oldest) :] if oldest in accepting else accepting
     return f"Upgrade the runtime to {release_span(enough)}, or change the model."
 
 
-def _nodes_needing(scene: Scene, model: Model, name: str, version: int) -> Additions:
+def _nodes_needing(context: DiagnosisContext, model: Model, name: str, version: int) -> Additions:
     if not any((op.name, op.version) == (name, version) for op in model.opcode_table):
         return {"nodes": (), "details": (another_file(model, f"{name} v{version}"),)}
-    rows = rows_where(model, lambda opcode: (opcode.name, opcode.version) == (name, version))
+    rows = np.flatnonzero(
+        model.op_columns.where(lambda opcode: (opcode.name, opcode.version) == (name, version))
+    )
     needed = required_versions(model)[rows]
     is_culprit = needed == needed.max(initial=0)
-    culprits, bystanders = ops_at(model, rows[is_culprit]), ops_at(model, rows[~is_culprit])
+    culprits, bystanders = model.ops_at(rows[is_culprit]), model.ops_at(rows[~is_culprit])
     details = []
     if not culprits:
         details.append("No node uses that opcode entry, but the runtime looks up every entry. Remove it.")
@@ -121,13 +124,13 @@ def _nodes_needing(scene: Scene, model: Model, name: str, version: int) -> Addit
         details.append(
             f"Needing only v{highest}, and refused for sharing the opcode: {some(bystanders, node_text)}."
         )
-    return {"nodes": culprits, "details": (*details, *_next_refusals(scene, model, name, version))}
+    return {"nodes": culprits, "details": (*details, *_next_refusals(context, model, name, version))}
 
 
-def _next_refusals(scene: Scene, model: Model, name: str, version: int) -> Iterator[str]:
+def _next_refusals(context: DiagnosisContext, model: Model, name: str, version: int) -> Iterator[str]:
     """A runtime stops at the first op that it lacks, and its age is known only to be less than that op's."""
     refusing = releases_that(lambda support: not support.accepts(name, version))
-    suspects = [support_for(release) for release in ([COMPILER_RELEASE] if scene.is_compiler else refusing)]
+    suspects = [support_for(release) for release in ([COMPILER_RELEASE] if context.is_compiler else refusing)]
     others = [
         f"{op.name} v{op.version} (from {first_release(op.name, op.version) or 'no measured release'})"
         for op in model.opcodes
@@ -136,11 +139,13 @@ def _next_refusals(scene: Scene, model: Model, name: str, version: int) -> Itera
         and not all(s.accepts(op.name, op.version) for s in suspects)
     ]
     if others:
-        verb = "The compiler will also" if scene.is_compiler else "Depending on its age, the runtime may also"
+        verb = (
+            "The compiler will also" if context.is_compiler else "Depending on its age, the runtime may also"
+        )
         yield f"{verb} refuse {', '.join(others)}."
 
 
-def _in_no_release(scene: Scene, name: str, version: int) -> Cause:
+def _in_no_release(context: DiagnosisContext, name: str, version: int) -> Cause:
     """Calling the runtime too old would send people after an upgrade that does not exist."""
     accepted = support_for(releases()[-1]).versions.get(name)
     newest = f"The newest accepts {range_text(accepted)}." if accepted else "None has a kernel for that op."
@@ -151,11 +156,11 @@ def _in_no_release(scene: Scene, name: str, version: int) -> Cause:
         "delegate or another kind of runtime, or is damaged.",
         remedy="Run it on the runtime that belongs with its converter, or convert it with an official one.",
         basis="measured",
-        **_nodes_needing(scene, scene.model, name, version) if scene.model else {},
+        **_nodes_needing(context, context.model, name, version) if context.model else {},
     )
 
 
-def _left_out(scene: Scene, name: str, version: int) -> Cause:
+def _left_out(context: DiagnosisContext, name: str, version: int) -> Cause:
     return Cause(
         kind="op_not_registered",
         summary=f"The runtime has no {name} v{version}, although every measured release does.",
@@ -163,7 +168,7 @@ def _left_out(scene: Scene, name: str, version: int) -> Cause:
         f"or is older than {releases()[0]}. "
         "TFLite Micro also prints these words, for an op that was not added to its resolver.",
         remedy=f"Register {name} with the op resolver, or use a full and current build.",
-        nodes=ops_where(scene.model, lambda opcode: opcode.name == name) if scene.model else (),
+        nodes=ops_where(context.model, lambda opcode: opcode.name == name) if context.model else (),
     )
 
 
@@ -178,32 +183,32 @@ def _newer_than_us(what: str) -> Cause:
     )
 
 
-def _code_out_of_range(scene: Scene, found: Found) -> Cause:
+def _code_out_of_range(context: DiagnosisContext, found: Found) -> Cause:
     code = int(found["code"])
     name = schema_for("tflite").enum_name("BuiltinOperator", code)
     if name == "PLACEHOLDER_FOR_GREATER_OP_CODES":
-        return _placeholder(scene)
+        return _placeholder(context)
     if name is None:
         return _newer_than_us(f"with code {code}")
     having = releases_that(lambda support: name in support.versions)
     remedy = f"Express the computation without {name} before converting."
     additions: Additions = {}
-    if scene.model:
-        stored = (opcode.version for opcode in scene.model.opcode_table if opcode.name == name)
-        additions = _nodes_needing(scene, scene.model, name, max(stored, default=1))
+    if context.model:
+        stored = (opcode.version for opcode in context.model.opcode_table if opcode.name == name)
+        additions = _nodes_needing(context, context.model, name, max(stored, default=1))
     since = f"Its first release is {having[0]}." if having else "No measured release has a kernel for it."
     return Cause(
         kind="unknown_opcode",
         summary=f"Builtin code {code} is {name}, and the runtime is older than that op.",
-        explanation=f"{since} {NO_LATER_COMPILER}" if scene.is_compiler else since,
-        remedy=f"{_upgrade(scene, having)} {remedy}" if having and not scene.is_compiler else remedy,
+        explanation=f"{since} {NO_LATER_COMPILER}" if context.is_compiler else since,
+        remedy=f"{_upgrade(context, having)} {remedy}" if having and not context.is_compiler else remedy,
         basis="measured",
         first_release=having[0] if having else None,
         **additions,
     )
 
 
-def _placeholder(scene: Scene) -> Cause:
+def _placeholder(context: DiagnosisContext) -> Cause:
     reading = releases_that(lambda support: support.reads_wide_codes)
     return Cause(
         kind="unknown_opcode",
@@ -211,17 +216,17 @@ def _placeholder(scene: Scene) -> Cause:
         explanation="127 is a placeholder: the real code is in a field that this runtime does not know.",
         remedy=f"Upgrade the runtime to at least {reading[0]}. `check(model, release)` says which will do.",
         basis="measured",
-        nodes=ops_where(scene.model, lambda opcode: opcode.code > 127) if scene.model else (),
+        nodes=ops_where(context.model, lambda opcode: opcode.code > 127) if context.model else (),
     )
 
 
-def _custom(scene: Scene, found: Found) -> Cause:
+def _custom(context: DiagnosisContext, found: Found) -> Cause:
     name = found["name"]
     if name.startswith(FLEX_PREFIX):
-        return _flex(scene, found)
+        return _flex(context, found)
     kernel = kernel_for(name)
     summary = f"The runtime has no kernel for the custom op {name}."
-    if name == COMPILED_OP and scene.is_compiler:
+    if name == COMPILED_OP and context.is_compiler:
         explanation, remedy = "The model is already compiled.", "Give the compiler the uncompiled file."
     elif name == COMPILED_OP:
         explanation = "The model is already compiled for the Edge TPU, and was loaded without its delegate."
@@ -238,7 +243,7 @@ def _custom(scene: Scene, found: Found) -> Cause:
             "Register the kernel with the interpreter. If you converted with `allow_custom_ops`, convert "
             "without it, to see which ops TFLite lacks."
         )
-    additions = _with_options(scene.model, lambda each: each == name, name) if scene.model else {}
+    additions = _with_options(context.model, lambda each: each == name, name) if context.model else {}
     return Cause(kind="custom_op", summary=summary, explanation=explanation, remedy=remedy, **additions)
 
 
@@ -259,12 +264,12 @@ def _with_options(model: Model, wanted: Callable[[str], bool], what: str) -> Add
     return {"nodes": nodes, "details": tuple(details)}
 
 
-def _flex(scene: Scene, found: Found) -> Cause:
-    names = {each["op"] for each in scene.all("(Flex{op:op})")} | {
-        each["op"] for each in scene.all("op: Flex{op:op}")
+def _flex(context: DiagnosisContext, found: Found) -> Cause:
+    names = {each["op"] for each in context.all("(Flex{op:op})")} | {
+        each["op"] for each in context.all("op: Flex{op:op}")
     }
-    if scene.model:
-        names |= {op.name.removeprefix(FLEX_PREFIX) for op in scene.model.opcodes if op.kind == "flex"}
+    if context.model:
+        names |= {op.name.removeprefix(FLEX_PREFIX) for op in context.model.opcodes if op.kind == "flex"}
     running = releases_that(lambda support: support.flex and all(map(support.runs_flex, names)))
     where = (
         f"The full TensorFlow package of {release_span(running)} runs them."
@@ -280,22 +285,22 @@ def _flex(scene: Scene, found: Found) -> Cause:
         "has no Flex delegate for them.",
         explanation=f"{where} tflite-runtime, LiteRT, TFLite Micro and the Edge TPU compiler do not.",
         remedy=remedy.replace("Or r", "R")
-        if scene.is_compiler or scene.is_micro
+        if context.is_compiler or context.is_micro
         else "In Python, use the interpreter of such a TensorFlow. "
         "On Android add tensorflow-lite-select-tf-ops, "
         f"and on iOS TensorFlowLiteSelectTfOps. {remedy}",
         basis="measured",
-        **_with_options(scene.model, lambda name: name.startswith(FLEX_PREFIX), "Flex op")
-        if scene.model
+        **_with_options(context.model, lambda name: name.startswith(FLEX_PREFIX), "Flex op")
+        if context.model
         else {},
     )
 
 
-def _tensor_type(scene: Scene, found: Found) -> Cause:
+def _tensor_type(context: DiagnosisContext, found: Found) -> Cause:
     dtype = schema_for("tflite").dtype_name(int(found["code"]))
     having = releases_that(lambda support: dtype in support.dtypes)
     nodes: tuple[Op, ...] = ()
-    if (model := scene.model) and (older := [release for release in releases() if release not in having]):
+    if (model := context.model) and (older := [release for release in releases() if release not in having]):
         findings = (
             f for f in check_release(model, older[0]).findings if (f.kind, f.name) == ("tensor_type", dtype)
         )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from inspector.investigate.piece_runner import PieceRunner
@@ -29,7 +30,7 @@ MAX_TIMEOUTS = 10
 
 
 @dataclass
-class Trace:
+class Activations:
     values: Values = field(default_factory=dict)
     failures: dict[int, Run] = field(default_factory=dict)
     """By op index, the run of that op alone."""
@@ -43,8 +44,17 @@ def input_values(signature: Signature, cases: Sequence[Arrays]) -> Values:
 
 
 def activation_count(slicer: Slicer, ops: Sequence[int]) -> int:
-    shapes = (slicer.tensor_entries[t].get("shape", ()) for op in ops for t in slicer.writes[op])
+    shapes = (slicer.tensor(tensor).shape for op in ops for tensor in slicer.writes[op])
     return sum(math.prod(abs(int(size)) for size in shape) for shape in shapes)
+
+
+def _shares_state(slicer: Slicer) -> bool:
+    """Whether state passes between ops and cases, so that all ops belong in one interpreter."""
+    tensors, model = slicer.subgraph.tensor_columns, slicer.model
+    variables = np.flatnonzero(tensors.is_variable).tolist()
+    if tensors.typed("resource").any() or any(len(slicer.readers.get(each, ())) > 1 for each in variables):
+        return True
+    return len(model.subgraphs) > 1 and any(opcode.name == "VAR_HANDLE" for opcode in model.opcodes)
 
 
 class Tracer:
@@ -54,17 +64,11 @@ class Tracer:
         self.slicer, self._case_count = slicer, case_count
         self._tapped: dict[tuple[int, ...], Piece] = {}
         self.on_progress: Callable[[int], None] = lambda op: None
-        self.shares_state = any(entry["type"] == "RESOURCE" for entry in slicer.tensor_entries) or any(
-            len(ops) > 1 and slicer.is_variable(tensor) for tensor, ops in slicer.readers.items()
-        )
-        """Whether state passes between ops and cases, so that all ops belong in one interpreter."""
-        self.shares_state |= len(slicer.model.subgraphs) > 1 and any(
-            opcode.name == "VAR_HANDLE" for opcode in slicer.model.opcodes
-        )
+        self.shares_state = _shares_state(slicer)
 
-    def chained(self, runner: PieceRunner, inputs: Values) -> Trace:
+    def chained(self, runner: PieceRunner, inputs: Values) -> Activations:
         """Each op reads what this runtime made of the ops before it."""
-        trace, slicer = Trace(values=dict(inputs)), self.slicer
+        trace, slicer = Activations(values=dict(inputs)), self.slicer
 
         def cut(window: list[int]) -> Piece | None:
             made: set[int] = set()
@@ -84,14 +88,14 @@ class Tracer:
 
     def isolated(
         self, runner: PieceRunner, ops: Sequence[int], given: Values, weights: Values | None = None
-    ) -> Trace:
+    ) -> Activations:
         """Each op reads the `given` values, so whatever is wrong in its outputs is its own doing.
 
         `weights` are stored in place of the ops that would unpack them.
         """
         constants = {tensor: values[0] for tensor, values in (weights or {}).items()}
         fed = given.keys() | constants.keys()
-        trace, slicer = Trace(), self.slicer
+        trace, slicer = Activations(), self.slicer
 
         def cut(window: list[int]) -> Piece:
             ops = slicer.with_support(window, fed)
@@ -100,9 +104,9 @@ class Tracer:
         self._sweep(ops, cut, runner, given, trace)
         return trace
 
-    def unpacked(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Trace:
+    def unpacked(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Activations:
         """Ops that unpack weights, each alone. It reads the `given` values, if another such op feeds it."""
-        trace, slicer = Trace(), self.slicer
+        trace, slicer = Activations(), self.slicer
         for op in ops:
             fed = {t: given[t][0] for t in slicer.reads[op] if t in given}
             support = slicer.with_support([op], fed)
@@ -135,7 +139,7 @@ class Tracer:
         cut: Callable[[list[int]], Piece | None],
         runner: PieceRunner,
         source: Values,
-        trace: Trace,
+        trace: Activations,
     ) -> None:
         """A window that does not run is halved, until the ops that stop it stand alone."""
         allowances = {"crashed": MAX_CRASHES, "timeout": MAX_TIMEOUTS, "unavailable": MAX_TIMEOUTS}

@@ -3,15 +3,11 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from inspector.diffing.diff import diff
 from inspector.diffing.tensor_matching import match_names
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Tensor
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.fitting import quantization_of, real_values
 
 RECODERS = ("QUANTIZE", "DEQUANTIZE")
 
@@ -74,19 +70,3 @@ def _spread_over_recoders(ours: Slicer, found: dict[int, int]) -> None:
     for known, unknown in [*ends, *((after, before) for before, after in reversed(ends))]:
         if known in found:
             found.setdefault(unknown, found[known])
-
-
-def encoding(tensor: Tensor) -> tuple[str, object]:
-    return tensor.dtype, quantization_of(tensor)
-
-
-def recode(values: NDArray[Any], source: Tensor, target: Tensor) -> NDArray[Any]:
-    """The same real values, as nearly as another tensor can hold them."""
-    if encoding(source) == encoding(target):
-        return values
-    real = real_values(source, values)
-    quantization = quantization_of(target)
-    with np.errstate(all="ignore"):
-        if quantization:
-            return quantization.quantize(np.nan_to_num(real), target.dtype)
-        return real.astype(target.dtype)

@@ -8,30 +8,30 @@ from typing import Any, Literal
 from inspector.accuracy.tolerance import Tolerance
 from inspector.display import call_view
 from inspector.errors import InputError, RunError, UnavailableError
-from inspector.investigate.compare.compare import Comparison, Entry, Row, compare
+from inspector.investigate.compare.compare import Comparison, Row, RuntimeChoice, compare
 from inspector.investigate.localize.activations import (
-    Trace,
+    Activations,
     Tracer,
     Values,
     activation_count,
     input_values,
 )
-from inspector.investigate.localize.counterparts import find_counterparts, recode
-from inspector.investigate.localize.op_errors import MAX_NOISE, Judge, OpError
+from inspector.investigate.localize.counterparts import find_counterparts
+from inspector.investigate.localize.op_errors import MAX_NOISE, OpError, OpJudge
 from inspector.investigate.localize.unpacking import blame_unpackers
 from inspector.investigate.piece_runner import PieceRunner
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.model.values import recode
 from inspector.results import Basis, Call, KeyFacts, Result
 from inspector.runtimes.edgetpu.compiler import is_compiled
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
-from inspector.targets.edgetpu.mapping import Mapping as EdgeTpuMapping
-from inspector.targets.edgetpu.mapping import recover_mapping
+from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
-Outcome = Literal["same", "rounding", "accumulated", "fault", "unexplained"]
+LocalizeOutcome = Literal["same", "rounding", "accumulated", "fault", "unexplained"]
 Progress = Callable[[int, int, str], None]
 
 DEFAULT_RUNTIMES = ("litert:reference", "litert")
@@ -51,7 +51,7 @@ class Localization(Result):
     reference_model: Model
     reference: str
     other: str
-    outcome: Outcome
+    outcome: LocalizeOutcome
     """In both "accumulated" and "unexplained" the outputs differ. In the first, rounding accounts for it."""
     first: Op | None
     """The first op that is itself at fault."""
@@ -94,7 +94,7 @@ class Localization(Result):
 
 def localize(
     model: ModelLike | Mapping[str, ModelLike],
-    on: Sequence[Entry] | None = None,
+    on: Sequence[RuntimeChoice] | None = None,
     inputs: Any = None,
     *,
     against: ModelLike | None = None,
@@ -122,7 +122,9 @@ def localize(
     return localize_comparison(comparison, max_noise=max_noise, timeout=timeout, progress=progress)
 
 
-def _entries(model: Any, on: Sequence[Entry] | None, against: ModelLike | None) -> list[tuple[str, Model]]:
+def _entries(
+    model: Any, on: Sequence[RuntimeChoice] | None, against: ModelLike | None
+) -> list[tuple[str, Model]]:
     if isinstance(model, Mapping):
         if on is not None or against is not None:
             raise InputError("A mapping already names the runtimes and files. Leave out `on` and `against`.")
@@ -173,8 +175,8 @@ def localize_comparison(
     announce(tracer, 1, f"Running each op alone on {bad.runtime}")
     isolated = tracer.isolated(runner, _judgeable(examined, given), given)
     announce(tracer, 2, f"Tracing {bad.runtime}")
-    chained = tracer.chained(runner, inputs_of(bad.run)) if bad.run.ok else Trace()
-    judge = Judge(
+    chained = tracer.chained(runner, inputs_of(bad.run)) if bad.run.ok else Activations()
+    judge = OpJudge(
         examined=examined,
         reference=reference,
         counterparts=counterparts,
@@ -274,7 +276,7 @@ def shares_version(op: Op) -> bool:
     return op.opcode.kind == "builtin" and 0 < (op.required_version or 0) < op.version
 
 
-def _outcome(ops: Sequence[OpError], whole: Row, is_twin: bool) -> Outcome:
+def _outcome(ops: Sequence[OpError], whole: Row, is_twin: bool) -> LocalizeOutcome:
     """When no op is at fault."""
     rounds = any(error.own and error.own.share for error in ops)
     if whole.ok:

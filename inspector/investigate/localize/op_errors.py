@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.tolerance import Agreement, Tolerance, measure
-from inspector.investigate.localize.activations import Trace, Values
-from inspector.investigate.localize.counterparts import encoding
+from inspector.investigate.localize.activations import Activations, Values
 from inspector.model.dtypes import is_float
-from inspector.model.edit.slicing import RANDOM_OPS, Slicer
+from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op, Tensor
-from inspector.runtimes.inputs.fitting import quantization_of, real_values
+from inspector.model.opcodes import RANDOM_OPS
+from inspector.model.values import encoding, quantization_of, real_values
 from inspector.runtimes.run import Run
 from inspector.targets.edgetpu.check import COMPILED_OP
 
@@ -106,18 +106,18 @@ def distance(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judge:
+class OpJudge:
     """What was measured, and the rules that turn it into a status for each op of `examined`."""
 
     examined: Slicer
     reference: Slicer
     counterparts: dict[int, int]
-    truth: Trace
+    truth: Activations
     """The reference's run of its own file."""
     given: Values
     """The truth, in the tensors and encodings of the examined file."""
-    isolated: Trace
-    chained: Trace
+    isolated: Activations
+    chained: Activations
     whole: Run
     tolerance: Tolerance
     max_noise: float
@@ -234,12 +234,12 @@ class Judge:
             if loss.noise <= self.max_noise:
                 continue
             other = self.counterparts[index]
-            source, limits = self.reference.tensor(other), np.iinfo(tensor.dtype)
+            source = self.reference.tensor(other)
             real = np.concatenate([real_values(source, case).ravel() for case in self.truth.values[other]])
             span = f"the reference's values run from {real.min():.3g} to {real.max():.3g}"
             if loss.agreement != "differs":
                 return f"Its {role}'s step, {quantization.scale:.3g}, is too coarse: {span}."
-            low, high = (quantization.scale * (c - quantization.zero_point) for c in (limits.min, limits.max))
+            low, high = quantization.real_range(tensor.dtype)
             return f"Its {role} is clipped to {low:.3g} to {high:.3g}, but {span}."
         return ""
 

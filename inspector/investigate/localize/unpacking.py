@@ -6,13 +6,13 @@ Such an op is run with the layer, since delegates need that. So at first its fau
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inspector.investigate.localize.activations import Trace, Tracer, Values
-from inspector.investigate.localize.op_errors import Judge, OpError, distance
+from inspector.investigate.localize.activations import Activations, Tracer, Values
+from inspector.investigate.localize.op_errors import OpError, OpJudge, distance
 from inspector.investigate.piece_runner import PieceRunner
 
 
 def blame_unpackers(
-    errors: Sequence[OpError], judge: Judge, tracer: Tracer, reference: PieceRunner, examined: PieceRunner
+    errors: Sequence[OpError], judge: OpJudge, tracer: Tracer, reference: PieceRunner, examined: PieceRunner
 ) -> tuple[OpError, ...]:
     """Run alone what unpacks the weights of each op at fault. If that is wrong, judge the op without it."""
     slicer = tracer.slicer
@@ -34,7 +34,7 @@ def blame_unpackers(
     return tuple(changed.get(index, error) for index, error in enumerate(errors))
 
 
-def _fault(index: int, right: Values, found: Trace, judge: Judge) -> OpError | None:
+def _fault(index: int, right: Values, found: Activations, judge: OpJudge) -> OpError | None:
     op = judge.examined.op(index)
     if (failure := found.failures.get(index)) is not None:
         error = judge.judge_failure(op, failure)

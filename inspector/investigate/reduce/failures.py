@@ -15,7 +15,7 @@ from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import Run, run_cases
 
-Kind = Literal["rejected", "failed", "crashed", "timeout", "differs", "compiler", "predicate"]
+FailureKind = Literal["rejected", "failed", "crashed", "timeout", "differs", "compiler", "predicate"]
 
 COMPILER = "edgetpu-compiler"
 
@@ -26,7 +26,7 @@ _NUMBERS = re.compile(f"({_IDENTIFYING})|{_INCIDENTAL}")
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Kind
+    kind: FailureKind
     runtime: str = ""
     message: str = ""
     stage: str = ""
@@ -51,22 +51,22 @@ def failure_of(run: Run) -> Failure | None:
     return Failure(run.status, run.runtime, run.message, run.stage)
 
 
-class Test(Protocol):
+class FailureTest(Protocol):
     def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None: ...
 
 
 @dataclass(frozen=True)
 class RunsTest:
-    """Whether one runtime refuses, fails, crashes or hangs, where the `witness`, if any, does not."""
+    """Whether one runtime refuses, fails, crashes or hangs, where the `reference`, if any, does not."""
 
     runtime: str
     timeout: float
-    witness: str | None = None
+    reference: str | None = None
 
     def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
         failure = failure_of(self._run(self.runtime, model, cases))
-        if failure and self.witness:
-            control = self._run(self.witness, model, cases)
+        if failure and self.reference:
+            control = self._run(self.reference, model, cases)
             return failure if control.ok else None
         return failure
 

@@ -16,13 +16,13 @@ from inspector.investigate.reduce.failures import (
     COMPILER,
     CompilerTest,
     Failure,
+    FailureTest,
     PredicateTest,
     ResultsTest,
     RunsTest,
-    Test,
     failure_of,
 )
-from inspector.investigate.reduce.search import Reducer, Witness
+from inspector.investigate.reduce.search import FailingPiece, Reducer
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
@@ -85,10 +85,10 @@ class Reduction(Result):
 
 
 @dataclass(frozen=True)
-class _Scene:
+class _WholeFailure:
     """The failure in the whole model."""
 
-    test: Test
+    test: FailureTest
     failure: Failure
     on: tuple[str, ...]
     cases: Sequence[Arrays]
@@ -129,30 +129,40 @@ def reduce(
     whole = compare(model, runtimes, inputs, cases=cases, tolerance=tolerance, **options)
     if predicate or COMPILER in names:
         test = PredicateTest(predicate) if predicate else CompilerTest(compiler_options or {})
-        scene = _outside_failure(whole, test)
+        whole_failure = _outside_failure(whole, test)
     else:
-        scene = _runtime_failure(whole, timeout)
-    entry, count = model.signature(signature), max(len(scene.cases), 1)
+        whole_failure = _runtime_failure(whole, timeout)
+    entry, count = model.signature(signature), max(len(whole_failure.cases), 1)
     if not model.subgraphs:
-        return _unreduced(whole, scene, 0)
+        return _unreduced(whole, whole_failure, 0)
 
     def trace(slicer: Slicer, values: Values) -> Values:
-        if scene.tracing_on is None or not scene.cases:
+        if whole_failure.tracing_on is None or not whole_failure.cases:
             return values
-        return Tracer(slicer, count).chained(PieceRunner(choose(scene.tracing_on), timeout), values).values
+        return (
+            Tracer(slicer, count)
+            .chained(PieceRunner(choose(whole_failure.tracing_on), timeout), values)
+            .values
+        )
 
     slicer = Slicer(model, entry.subgraph)
-    values = scene.values or trace(slicer, input_values(entry, scene.cases) if scene.cases else {})
-    reducer = Reducer(scene.test, scene.failure, trace, len(model.ops), max_trials, seed, progress)
-    found = reducer.search(slicer, values, count, scene.suspects or _named_ops(slicer, scene.failure))
+    values = whole_failure.values or trace(
+        slicer, input_values(entry, whole_failure.cases) if whole_failure.cases else {}
+    )
+    reducer = Reducer(
+        whole_failure.test, whole_failure.failure, trace, len(model.ops), max_trials, seed, progress
+    )
+    found = reducer.search(
+        slicer, values, count, whole_failure.suspects or _named_ops(slicer, whole_failure.failure)
+    )
     # A runtime loads every subgraph, so one that the signature never calls can be what it refuses.
     for other in (s.index for s in model.subgraphs if s.index != entry.subgraph and not s.callers):
         if found is None and reducer.may_go_on():
             values = {}
             found = reducer.search(slicer.sibling(other), values, count, ())
     if found is None:
-        return _unreduced(whole, scene, reducer.trials)
-    return _reduction(whole, scene, reducer.descend(found, values, count), reducer.trials, timeout)
+        return _unreduced(whole, whole_failure, reducer.trials)
+    return _reduction(whole, whole_failure, reducer.descend(found, values, count), reducer.trials, timeout)
 
 
 def _names(on: str | Sequence[str] | None, predicate: object, max_trials: int) -> list[str]:
@@ -170,29 +180,29 @@ def _names(on: str | Sequence[str] | None, predicate: object, max_trials: int) -
     return names
 
 
-def _outside_failure(whole: Comparison, test: Test) -> _Scene:
+def _outside_failure(whole: Comparison, test: FailureTest) -> _WholeFailure:
     """The user's predicate, or the compiler."""
     run = whole.rows[0].run
     cases = run.cases[:1]
     if failure := test(whole.model, cases):
         tracing_on = None if run.status in ("unavailable", "timeout") else run.runtime
-        return _Scene(test, failure, (), cases, tracing_on)
+        return _WholeFailure(test, failure, (), cases, tracing_on)
     what = "The predicate is false for" if isinstance(test, PredicateTest) else "The compiler takes"
     raise NoFailureError(f"{what} {whole.model.name}, so there is nothing to reduce.")
 
 
-def _runtime_failure(whole: Comparison, timeout: float) -> _Scene:
+def _runtime_failure(whole: Comparison, timeout: float) -> _WholeFailure:
     for row in reversed(whole.rows):
         if failure := failure_of(row.run):
-            witness = whole.reference
+            reference = whole.reference
             stop = len(row.run.results) + 1
             cases = row.run.cases[0 if whole.model.is_stateful else stop - 1 : stop]
             # A runtime that gets as far as running has values of its own, and they may be what it trips on.
             tracing_on = (
-                row.runtime if failure.stage not in ("compile", "load", "prepare") else witness or "litert"
+                row.runtime if failure.stage not in ("compile", "load", "prepare") else reference or "litert"
             )
-            on = (witness, row.runtime) if witness else (row.runtime,)
-            return _Scene(RunsTest(row.runtime, timeout, witness), failure, on, cases, tracing_on)
+            on = (reference, row.runtime) if reference else (row.runtime,)
+            return _WholeFailure(RunsTest(row.runtime, timeout, reference), failure, on, cases, tracing_on)
     for row in whole.rows:
         if row.status == "unavailable":
             advice = f" To reduce a compiler failure, name {COMPILER!r}." * row.runtime.startswith("edgetpu")
@@ -204,7 +214,7 @@ def _runtime_failure(whole: Comparison, timeout: float) -> _Scene:
     return _wrong_results(whole, timeout)
 
 
-def _wrong_results(whole: Comparison, timeout: float) -> _Scene:
+def _wrong_results(whole: Comparison, timeout: float) -> _WholeFailure:
     """Rounding also adds up to a difference, so a blind search could trade the fault for a long chain."""
     found = localize_comparison(whole, timeout=timeout, keep_values=True)
     if found.ok:
@@ -222,7 +232,7 @@ def _wrong_results(whole: Comparison, timeout: float) -> _Scene:
     )
     notes += ["On these inputs the fault does not reach the original's outputs."] * whole.ok
     suspects = [error.op.index for error in faults]
-    return _Scene(test, failure, on, found.cases, found.reference, notes, found.values, suspects)
+    return _WholeFailure(test, failure, on, found.cases, found.reference, notes, found.values, suspects)
 
 
 def _named_ops(slicer: Slicer, failure: Failure) -> list[int]:
@@ -234,25 +244,27 @@ def _named_ops(slicer: Slicer, failure: Failure) -> list[int]:
     return [index for index in dict.fromkeys(named) if index < len(slicer.names)][:MAX_SUSPECTS]
 
 
-def _fewest_cases(found: Witness, scene: _Scene) -> Witness:
+def _fewest_cases(found: FailingPiece, whole_failure: _WholeFailure) -> FailingPiece:
     cases = found.cases
     for stop in range(1, len(cases) + 1) if len(cases) > 1 else ():
         fewer = cases[0 if found.piece.model.is_stateful else stop - 1 : stop]
-        failure = scene.test(found.piece.model, fewer)
-        if failure and failure.is_like(scene.failure):
+        failure = whole_failure.test(found.piece.model, fewer)
+        if failure and failure.is_like(whole_failure.failure):
             return replace(found, cases=fewer, failure=failure)
     return found
 
 
-def _compiler_call(test: Test, model: Model) -> Call | None:
+def _compiler_call(test: FailureTest, model: Model) -> Call | None:
     if not isinstance(test, CompilerTest):
         return None
     return Call("compile_edgetpu", {"model": model, **test.options})
 
 
-def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, timeout: float) -> Reduction:
-    found = _fewest_cases(found, scene)
-    small, notes = renamed(found.piece.model, "reduced"), list(scene.notes)
+def _reduction(
+    whole: Comparison, whole_failure: _WholeFailure, found: FailingPiece, trials: int, timeout: float
+) -> Reduction:
+    found = _fewest_cases(found, whole_failure)
+    small, notes = renamed(found.piece.model, "reduced"), list(whole_failure.notes)
     if found.seeded:
         names = ", ".join(map(repr, found.seeded[:3])) + " and more" * (len(found.seeded) > 3)
         notes.append(f"No run gave a value for {names}, so seeded ones stand in.")
@@ -262,17 +274,17 @@ def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, ti
         notes.append(
             "The search stopped at its limit, so fewer ops may do. Raise `max_trials`, or reduce again."
         )
-    final = ResultsTest(scene.on, whole.tolerance, timeout)
+    final = ResultsTest(whole_failure.on, whole.tolerance, timeout)
     return Reduction(
-        call=_compiler_call(scene.test, small),
+        call=_compiler_call(whole_failure.test, small),
         model=small,
         original=whole.model,
         ops=tuple(map(found.slicer.op, found.piece.ops)),
         cases=found.cases,
-        on=scene.on,
+        on=whole_failure.on,
         failure=found.failure,
-        original_failure=scene.failure,
-        comparison=final.compare(small, found.cases) if scene.on else None,
+        original_failure=whole_failure.failure,
+        comparison=final.compare(small, found.cases) if whole_failure.on else None,
         tolerance=whole.tolerance,
         is_minimal=found.is_minimal,
         trials=trials,
@@ -280,21 +292,21 @@ def _reduction(whole: Comparison, scene: _Scene, found: Witness, trials: int, ti
     )
 
 
-def _unreduced(whole: Comparison, scene: _Scene, trials: int) -> Reduction:
+def _unreduced(whole: Comparison, whole_failure: _WholeFailure, trials: int) -> Reduction:
     note = (
         "The model was not reduced: its ops, written out afresh, do not fail in the same way. The cause may "
         "lie in its metadata, signatures, unused tensors or layout, or the failure may come and go."
     )
     return Reduction(
-        call=_compiler_call(scene.test, whole.model),
+        call=_compiler_call(whole_failure.test, whole.model),
         model=whole.model,
         original=whole.model,
         ops=tuple(whole.model.ops),
-        cases=tuple(scene.cases),
-        on=scene.on,
-        failure=scene.failure,
-        original_failure=scene.failure,
-        comparison=whole if scene.on else None,
+        cases=tuple(whole_failure.cases),
+        on=whole_failure.on,
+        failure=whole_failure.failure,
+        original_failure=whole_failure.failure,
+        comparison=whole if whole_failure.on else None,
         tolerance=whole.tolerance,
         is_minimal=False,
         trials=trials,

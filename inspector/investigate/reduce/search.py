@@ -7,7 +7,7 @@ from typing import Any
 from inspector.errors import UnavailableError
 from inspector.investigate.localize.activations import Values
 from inspector.investigate.localize.localize import Progress
-from inspector.investigate.reduce.failures import Failure, Test
+from inspector.investigate.reduce.failures import Failure, FailureTest
 from inspector.investigate.reduce.shrinking import shrink
 from inspector.model.edit.slicing import Piece, Slicer
 from inspector.runtimes.inputs.fitting import Arrays
@@ -19,7 +19,7 @@ MIN_WORK = 50_000
 
 
 @dataclass(frozen=True)
-class Witness:
+class FailingPiece:
     """A piece that was seen to fail in the same way."""
 
     slicer: Slicer
@@ -35,7 +35,7 @@ class Witness:
 class Reducer:
     def __init__(
         self,
-        test: Test,
+        test: FailureTest,
         failure: Failure,
         trace: Callable[[Slicer, Values], Values],
         op_count: int,
@@ -55,10 +55,10 @@ class Reducer:
 
     def search(
         self, slicer: Slicer, values: Values, case_count: int, suspects: Sequence[int]
-    ) -> Witness | None:
+    ) -> FailingPiece | None:
         """None if even all of the subgraph's ops do not fail in the same way. `suspects` are tried alone."""
 
-        def attempt(ops: Sequence[int], **options: bool) -> Witness | None:
+        def attempt(ops: Sequence[int], **options: bool) -> FailingPiece | None:
             return self._attempt(slicer, ops, values, case_count, options)
 
         everything = [op for op in range(len(slicer.names)) if not slicer.unpacks_weights(op)]
@@ -74,8 +74,8 @@ class Reducer:
         return None
 
     def _shrunk(
-        self, best: Witness, attempt: Callable[..., Witness | None], options: dict[str, bool]
-    ) -> Witness:
+        self, best: FailingPiece, attempt: Callable[..., FailingPiece | None], options: dict[str, bool]
+    ) -> FailingPiece:
         slicer = best.slicer
 
         def holds(ops: list[int], **more: bool) -> bool:
@@ -98,7 +98,7 @@ class Reducer:
 
     def _attempt(
         self, slicer: Slicer, ops: Sequence[int], values: Values, case_count: int, options: dict[str, Any]
-    ) -> Witness | None:
+    ) -> FailingPiece | None:
         options = dict(options)
         folds_weights = options.pop("fold_weights", False)
         if not folds_weights:
@@ -121,7 +121,7 @@ class Reducer:
         cases, seeded = self._freeze(piece, values, case_count)
         failure = self._test(piece.model, cases)
         return (
-            Witness(slicer, piece, cases, failure, seeded)
+            FailingPiece(slicer, piece, cases, failure, seeded)
             if failure and failure.is_like(self._failure)
             else None
         )
@@ -140,7 +140,7 @@ class Reducer:
         )
         return cases, seeded
 
-    def descend(self, found: Witness, values: Values, case_count: int) -> Witness:
+    def descend(self, found: FailingPiece, values: Values, case_count: int) -> FailingPiece:
         """Go on inside the subgraphs that a last op calls, if the failure is to be found there."""
         visited = {found.slicer.subgraph.index}
         while len(found.piece.ops) == 1:
@@ -154,7 +154,7 @@ class Reducer:
         return found
 
 
-def _callees(found: Witness, values: Values, visited: set[int]) -> Iterator[tuple[Slicer, Values]]:
+def _callees(found: FailingPiece, values: Values, visited: set[int]) -> Iterator[tuple[Slicer, Values]]:
     """Each with the caller's values as its inputs, which for a loop are those of the first turn."""
     op, model = found.slicer.op(found.piece.ops[0]), found.slicer.model
     for index in op.called_subgraphs.values():

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from inspector.errors import InputError
 from inspector.investigate.compare.compare import Comparison
-from inspector.investigate.retarget.draft import Draft, Key, compact
+from inspector.investigate.retarget.draft import Draft, OpKey
 from inspector.investigate.retarget.result import Rewrite
-from inspector.investigate.retarget.site import Entry, Value
-from inspector.investigate.retarget.verify import Bench, agreement, trusted_form
+from inspector.investigate.retarget.site import Value
+from inspector.investigate.retarget.verify import Verifier, agreement, trusted_form
+from inspector.model.edit.editor import Editor
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.runtimes.inputs.fitting import Arrays, can_feed, quantization_of
+from inspector.model.values import can_feed, quantization_of
+from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.resolve import choose
 from inspector.runtimes.run import run_cases
 
@@ -60,7 +62,7 @@ def exact_function(op: Op) -> Callable[..., NDArray[Any]] | None:
 
 
 def measure_alone(
-    bench: Bench, draft: Draft, rewrites: Sequence[Rewrite], cases: Sequence[Arrays]
+    verifier: Verifier, draft: Draft, rewrites: Sequence[Rewrite], cases: Sequence[Arrays]
 ) -> list[Rewrite]:
     """`cases` are those of the main subgraph. Ops elsewhere are fed seeded values."""
     original = draft.original
@@ -70,24 +72,24 @@ def measure_alone(
     wanted = sorted({index for op in chosen if not op.subgraph.index for index in fed[op]})
     # The last cases are those of another size, if the model has dynamic ones.
     some = [*cases[: MAX_CASES - 2], *cases[MAX_CASES - 2 :][-2:]]
-    activations = _activations(bench, original, slicers[0].tree, wanted, some) if wanted else []
+    activations = _activations(verifier, slicers[0].editor, wanted, some) if wanted else []
     formulas = {(each.subgraph, each.op_index) for each in rewrites if "formula" in each.kinds}
-    measured: dict[Key, Comparison] = {}
+    measured: dict[OpKey, Comparison] = {}
     for op, inputs in fed.items():
         key, slicer = (op.subgraph.index, op.index), slicers[op.subgraph.index]
-        before = trusted_form(
-            _piece(original, slicer.tree, key[0], inputs, op.output_indices), bench.reference
-        )
-        after = _piece(original, draft.tree, key[0], inputs, op.output_indices)
-        given: Any = [[case[index] for index in inputs] for case in activations] * (not key[0]) or MAX_CASES
+        before = trusted_form(_piece(slicer.editor, key[0], inputs, op.output_indices), verifier.reference)
+        after = _piece(draft.editor, key[0], inputs, op.output_indices)
+        given: Any = MAX_CASES
+        if activations and op.subgraph.index == 0:
+            given = [[case[index] for index in inputs] for case in activations]
         try:
             if exact := exact_function(op):
-                measured[key] = bench.compare([(bench.target, after)], given, expected=exact)
+                measured[key] = verifier.compare([(verifier.target, after)], given, expected=exact)
             else:
-                measured[key] = agreement(bench, [before], after, given, None)
+                measured[key] = agreement(verifier, [before], after, given, None)
             may_be_special = not all(Value.of(slicer.tensor(index)).is_always_finite for index in inputs)
             if measured[key].ok and key in formulas and may_be_special:
-                at_extremes = agreement(bench, [before], after, [_special_values(measured[key])], None)
+                at_extremes = agreement(verifier, [before], after, [_special_values(measured[key])], None)
                 if at_extremes.rows[-1].status == "differs":
                     measured[key] = at_extremes
         except InputError:
@@ -127,35 +129,24 @@ def _choose(original: Model, rewrites: Iterable[Rewrite]) -> list[Op]:
 
 def _fed_tensors(slicer: Slicer, op: Op) -> list[int]:
     computed = (x.index for x in op.inputs if x and not x.is_constant and not x.is_variable)
-    is_given = {
-        *slicer.producers,
-        *slicer.subgraph.input_indices,
-    }.__contains__  # an empty constant is neither
-    return [index for index in dict.fromkeys(computed) if is_given(index) and index not in slicer.unpacked]
+    # An empty constant is neither an input nor made by an op.
+    inputs = set(slicer.subgraph.input_indices)
+    given = (index for index in dict.fromkeys(computed) if index in slicer.producers or index in inputs)
+    return [index for index in given if index not in slicer.unpacked]
 
 
 def _activations(
-    bench: Bench, original: Model, tree: Entry, wanted: Sequence[int], cases: Sequence[Arrays]
+    verifier: Verifier, editor: Editor, wanted: Sequence[int], cases: Sequence[Arrays]
 ) -> list[dict[int, NDArray[Any]]]:
-    main, *others = tree["subgraphs"]
-    exposed = tree | {"subgraphs": [main | {"outputs": wanted}, *others], "signature_defs": []}
-    model = original.with_tree(exposed, keep_files=False)
+    main, *others = editor.graphs
+    model = editor.snapshot(subgraphs=[main | {"outputs": wanted}, *others], signature_defs=[])
     signature = model.signature()
     renamed = [dict(zip(signature.inputs, case.values(), strict=True)) for case in cases]
-    run = run_cases(model, signature, choose(bench.reference), renamed, bench.timeout)
+    run = run_cases(model, signature, choose(verifier.reference), renamed, verifier.timeout)
     return [dict(zip(wanted, result.values(), strict=True)) for result in run.results]
 
 
-def _piece(
-    original: Model, tree: Entry, subgraph: int, inputs: Sequence[int], outputs: Sequence[int]
-) -> Model:
+def _piece(editor: Editor, subgraph: int, inputs: Sequence[int], outputs: Sequence[int]) -> Model:
     """The ops that lead from `inputs` to `outputs`, as a model."""
-    graph, needed, ops = tree["subgraphs"][subgraph], set(outputs), []
-    for op in reversed(graph["operators"]):
-        if not needed.isdisjoint(op.get("outputs", ())):
-            needed.difference_update(op["outputs"])
-            needed.update(set(op.get("inputs", ())).difference(inputs, [-1]))
-            ops.append(op)
-    piece = graph | {"operators": ops[::-1], "inputs": inputs, "outputs": outputs}
-    bare = {"subgraphs": [piece], "signature_defs": [], "metadata": [], "metadata_buffer": []}
-    return original.with_tree(compact(tree | bare), keep_files=False)
+    ops = [editor.ops(subgraph)[index] for index in editor.ops_needed_for(subgraph, outputs, inputs)]
+    return editor.piece(subgraph, ops, inputs, outputs)

@@ -131,7 +131,7 @@ def inline(site: Site) -> list[Value]:
             if tensor and tensor.index not in values:
                 require(tensor.is_constant and not tensor.sparsity and not tensor.blockwise)
                 values[tensor.index] = site.tensor(Value.of(tensor), buffer=tensor.buffer)
-        entry = body.op_table.read(op.index) | {"name": op.name}
+        entry = op.stored_fields() | {"name": op.name}
         require(not len(entry.get("intermediates", ())))
         likes = [Value.of(tensor) for tensor in op.outputs if tensor]
         results = site.append(entry, [values.get(i) for i in op.input_indices], likes)

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from inspector.errors import ModelError
 from inspector.investigate.retarget import formulas, layers, layouts, mappable, retyping
-from inspector.investigate.retarget.draft import Draft, Key
+from inspector.investigate.retarget.draft import Draft, OpKey
 from inspector.investigate.retarget.result import Obstacle, Rewrite
-from inspector.investigate.retarget.site import Declined, Entry, Recipe, Site, Value
+from inspector.investigate.retarget.site import Declined, Recipe, Site, Value
+from inspector.model.edit.entries import Entry
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.targets.edgetpu.check import check_edgetpu
 from inspector.targets.release.check import check_release
 from inspector.versioning.quirks import quirky_rows
-from inspector.versioning.required import highest_known, ops_at, required_versions, requirement, safe_versions
+from inspector.versioning.required import highest_known, required_versions, requirement, safe_versions
 from inspector.versioning.support import support_for
 from inspector.versioning.support_table import Support
 from inspector.versioning.xnnpack_ops import xnnpack_takes
@@ -64,9 +63,9 @@ class _History:
     recipes: list[Recipe] = field(default_factory=list)
 
 
-def make_plan(original: Model, goal: Goal, faults: Mapping[Key, str] | None = None) -> Plan:
+def make_plan(original: Model, goal: Goal, faults: Mapping[OpKey, str] | None = None) -> Plan:
     """`faults` are ops that the real target failed on although the rules allow them, with what it said."""
-    hopeless: dict[Key, str] = {}
+    hopeless: dict[OpKey, str] = {}
     while True:
         planner = _Planner(original, goal, faults or {}, hopeless)
         dead_ends = planner.rewrite_all()
@@ -76,7 +75,7 @@ def make_plan(original: Model, goal: Goal, faults: Mapping[Key, str] | None = No
         hopeless |= dead_ends
 
 
-def with_ops_computed_exactly(original: Model, places: Sequence[Key]) -> Model:
+def with_ops_computed_exactly(original: Model, places: Sequence[OpKey]) -> Model:
     """The model with these ops computed in float32 or int32, and all else untouched."""
     if not places:
         return original
@@ -89,17 +88,17 @@ def with_ops_computed_exactly(original: Model, places: Sequence[Key]) -> Model:
 
 class _Planner:
     def __init__(
-        self, original: Model, goal: Goal, faults: Mapping[Key, str], hopeless: Mapping[Key, str]
+        self, original: Model, goal: Goal, faults: Mapping[OpKey, str], hopeless: Mapping[OpKey, str]
     ) -> None:
         self.draft = Draft(original)
         self._goal = goal
         self._support = goal.support
         self._faults = faults
         self._hopeless = hopeless
-        self._histories: dict[Key, _History] = {}
-        self._left: dict[Key, str] = {}
+        self._histories: dict[OpKey, _History] = {}
+        self._left: dict[OpKey, str] = {}
 
-    def _ops(self) -> Iterator[tuple[Key, Op, int, int]]:
+    def _ops(self) -> Iterator[tuple[OpKey, Op, int, int]]:
         """Each op of the draft, with the version that a converter would stamp and the least that serves."""
         model = self.draft.model
         keys = (key for keys in self.draft.keys for key in keys)
@@ -107,7 +106,7 @@ class _Planner:
         ops = (op for subgraph in model.subgraphs for op in subgraph.ops)
         return zip(keys, ops, *versions, strict=True)
 
-    def _version(self, key: Key, op: Op, required: int, safe: int) -> int | None:
+    def _version(self, key: OpKey, op: Op, required: int, safe: int) -> int | None:
         """The version to declare. None if the target has none that serves."""
         name, declared, accepts = op.name, op.version, self._support.accepts
         if op.opcode.kind != "builtin":
@@ -122,7 +121,7 @@ class _Planner:
             return None
         return next((v for v in range(max(required, safe), safe - 1, -1) if accepts(name, v)), None)
 
-    def _trouble(self, key: Key, op: Op, required: int, safe: int, strange_types: bool) -> str:
+    def _trouble(self, key: OpKey, op: Op, required: int, safe: int, strange_types: bool) -> str:
         """Why the op cannot stay as it is; empty if it can."""
         target = self._support.name
         if self._version(key, op, required, safe) is None:
@@ -139,23 +138,21 @@ class _Planner:
                     return f"{target} has no tensor type {tensor.dtype}."
         return self._faults.get(key, "")
 
-    def _troubles(self) -> dict[Key, tuple[str, Sequence[Recipe]]]:
+    def _troubles(self) -> dict[OpKey, tuple[str, Sequence[Recipe]]]:
         model, goal = self.draft.model, self._goal
-        codes = np.unique(model.tensor_table.scalars("type")).tolist()
-        strange = bool(goal.support.dtypes) and not goal.support.dtypes >= set(
-            map(model.schema.dtype_name, codes)
-        )
+        dtypes = set(model.tensor_columns.dtypes.values())
+        strange = bool(goal.support.dtypes) and not dtypes <= goal.support.dtypes
         quirky = {
             op: quirk.reason(goal.support.name)
             for quirk, rows in quirky_rows(model, goal.support)
-            for op in ops_at(model, rows)
+            for op in model.ops_at(rows)
         }
         unmapped = {}
         if goal.for_edgetpu:
             findings = check_edgetpu(model).findings
             unmapped = {(f.subgraph, f.op_index): f.reason for f in findings if f.kind in _MAPPABLE_KINDS}
         preferred = [recipe for recipe in MAPPABLE_RECIPES if goal.allow_lossy or not recipe.lossy]
-        troubles: dict[Key, tuple[str, Sequence[Recipe]]] = {}
+        troubles: dict[OpKey, tuple[str, Sequence[Recipe]]] = {}
         for key, op, required, safe in self._ops():
             if key in self._hopeless:
                 continue
@@ -168,7 +165,7 @@ class _Planner:
                 troubles[key] = why, recipes
         return troubles
 
-    def rewrite_all(self) -> dict[Key, str]:
+    def rewrite_all(self) -> dict[OpKey, str]:
         """Returns the ops of the original whose rewrites led only to further trouble."""
         troubles = self._troubles()
         for _ in range(MAX_ROUNDS):
@@ -179,35 +176,38 @@ class _Planner:
         return {key[:2]: f"{self._histories[key[:2]].why} Its rewrite fails too: {why}"
                 for key, why in self._left.items() if len(key) > 2}  # fmt: skip
 
-    def apply(self, troubles: Mapping[Key, tuple[str, Sequence[Recipe]]]) -> bool:
+    def apply(self, troubles: Mapping[OpKey, tuple[str, Sequence[Recipe]]]) -> bool:
         draft, changed = self.draft, False
-        for subgraph, graph, keys in zip(draft.model.subgraphs, draft.graphs, draft.keys, strict=True):
-            entries: list[Entry] = []
-            new_keys: list[Key] = []
-            for index, (key, entry) in enumerate(zip(keys, graph.get("operators", ()), strict=True)):
-                ops = (
-                    self._rewrite(key, Op(subgraph, index), entry, *troubles[key])
-                    if key in troubles
-                    else None
-                )
-                entries += [entry] if ops is None else ops
-                new_keys += [key] if ops is None else [(*key, place) for place in range(len(ops))]
-                changed |= ops is not None
-            graph["operators"], keys[:] = entries, new_keys
+        for subgraph, keys in zip(draft.model.subgraphs, draft.keys, strict=True):
+            entries = draft.editor.ops(subgraph.index)
+            new_entries: list[Entry] = []
+            new_keys: list[OpKey] = []
+            for index, (key, entry) in enumerate(zip(keys, entries, strict=True)):
+                ops = None
+                if key in troubles:
+                    ops = self._rewrite(key, Op(subgraph, index), entry, *troubles[key])
+                if ops is None:
+                    new_entries.append(entry)
+                    new_keys.append(key)
+                else:
+                    new_entries += ops
+                    new_keys += [(*key, place) for place in range(len(ops))]
+                    changed = True
+            entries[:], keys[:] = new_entries, new_keys
         if changed:
             draft.refresh()
-            count = len(draft.model.op_table)
+            count = len(draft.model.ops)
             draft.drop_orphans()
             if count > sum(map(len, draft.keys)):
                 draft.refresh()
         return changed
 
     def _rewrite(
-        self, key: Key, op: Op, entry: Entry, why: str, recipes: Sequence[Recipe]
+        self, key: OpKey, op: Op, entry: Entry, why: str, recipes: Sequence[Recipe]
     ) -> list[Entry] | None:
         for recipe in recipes:
             if recipe.suits(op):
-                site = Site(op, entry, len(self.draft.graphs[key[0]]["tensors"]), self._support)
+                site = Site(op, entry, len(self.draft.editor.tensors(key[0])), self._support)
                 try:
                     results = recipe.write(site)
                     ops = self.draft.take(site, [results] if isinstance(results, Value) else results)
@@ -227,16 +227,16 @@ class _Planner:
                 return ops
         return None
 
-    def stamp(self, *, only_new: bool = False) -> tuple[list[Rewrite], dict[Key, list[str]]]:
+    def stamp(self, *, only_new: bool = False) -> tuple[list[Rewrite], dict[OpKey, list[str]]]:
         """Returns the ops that only changed version, and the ops that stand in each rewritten one's place."""
-        restamped, replacements = [], dict[Key, list[str]]()
+        restamped, replacements = [], dict[OpKey, list[str]]()
         for key, op, required, safe in self._ops():
             if len(key) == 2 and (only_new or key in self._left or key in self._hopeless):
                 continue
             version = self._version(key, op, required, safe) or required
             if version != op.version:
-                entry = self.draft.graphs[op.subgraph.index]["operators"][op.index]
-                entry["opcode_index"] = self.draft.opcode(op.name, version)
+                entry = self.draft.editor.ops(op.subgraph.index)[op.index]
+                entry["opcode_index"] = self.draft.editor.opcode(op.name, version)
             if len(key) > 2:
                 replacements.setdefault(key[:2], []).append(f"{op.name} v{version}")
             elif version != op.version:
@@ -247,7 +247,7 @@ class _Planner:
         return restamped, replacements
 
     def _record(
-        self, key: Key, kinds: Sequence[str], why: str, how: str, ops: Sequence[str], lossy: bool = False
+        self, key: OpKey, kinds: Sequence[str], why: str, how: str, ops: Sequence[str], lossy: bool = False
     ) -> Rewrite:
         op = self.draft.original.subgraphs[key[0]].ops[key[1]]
         return Rewrite(
@@ -283,7 +283,7 @@ class _Planner:
     def _obstacles(self, model: Model) -> Iterator[Obstacle]:
         left = {**self._left, **self._hopeless}
         findings = check_edgetpu(model).refusals if self._goal.for_edgetpu else ()
-        remedies: dict[Key, str] = {}
+        remedies: dict[OpKey, str] = {}
         for finding in (*check_release(model, self._support).findings, *findings):
             nodes = getattr(finding, "nodes", None) or [(finding.subgraph, finding.op_index)]
             for subgraph, index in nodes:

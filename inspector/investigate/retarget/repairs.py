@@ -11,9 +11,9 @@ from inspector.versioning.support_table import Support
 def repaired(model: Model, support: Support) -> tuple[Model, tuple[Repair, ...]]:
     """The same object if there is nothing to mend."""
     needs = ModelNeeds(model)
-    misread = [] if support.reads_wide_codes else _misread_opcodes(needs)
-    axes = [t for t in needs.tensors(needs.faults["quantized_dimension"]) if _has_one_possible_axis(t)]
-    shapes = [t for t in needs.tensors(needs.faults["negative_size"]) if not t.is_constant]
+    misread = [] if support.reads_wide_codes else _misread_opcodes(model)
+    axes = [t for t in needs.tensors_with("quantized_dimension") if _has_one_possible_axis(t)]
+    shapes = [t for t in needs.tensors_with("negative_size") if not t.is_constant]
     if not (misread or axes or shapes):
         return model, ()
 
@@ -38,13 +38,9 @@ def repaired(model: Model, support: Support) -> tuple[Model, tuple[Repair, ...]]
     return mended, tuple(repair for repair in repairs if repair.count)
 
 
-def _misread_opcodes(needs: ModelNeeds) -> list[Opcode]:
-    names = {
-        use.opcode.name for use in needs.uses if use.narrow_code != min(use.opcode.code, PLACEHOLDER_CODE)
-    }
-    return [
-        opcode for opcode in needs.model.opcode_table if opcode.name in names and opcode.kind == "builtin"
-    ]
+def _misread_opcodes(model: Model) -> list[Opcode]:
+    builtins = (opcode for opcode in model.opcode_table if opcode.kind == "builtin")
+    return [opcode for opcode in builtins if opcode.narrow_code != min(opcode.code, PLACEHOLDER_CODE)]
 
 
 def _has_one_possible_axis(tensor: Tensor) -> bool:

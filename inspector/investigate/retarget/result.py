@@ -10,7 +10,7 @@ from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.targets.placement.partition import PlacementCheck
 from inspector.versioning.support_table import Support
 
-Status = Literal["verified", "unverified", "approximate", "differs", "failed", "blocked"]
+RetargetStatus = Literal["verified", "unverified", "approximate", "differs", "failed", "blocked"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class Retargeting(Result):
     model: Model
     """The best that could be made. Only `ok` says that it is right."""
     target: str
-    status: Status
+    status: RetargetStatus
     rewrites: tuple[Rewrite, ...]
     unfixed: tuple[Obstacle, ...]
     comparisons: tuple[Comparison, ...]

@@ -10,12 +10,12 @@ from inspector.errors import InputError, ModelError, RunError, UnavailableError
 from inspector.investigate.compare.compare import Comparison
 from inspector.investigate.localize.localize import localize
 from inspector.investigate.retarget.alone import exact_function, measure_alone
-from inspector.investigate.retarget.draft import Key
+from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import Goal, Plan, make_plan
 from inspector.investigate.retarget.repairs import repaired
-from inspector.investigate.retarget.result import Retargeting, Rewrite, Status
+from inspector.investigate.retarget.result import Retargeting, RetargetStatus, Rewrite
 from inspector.investigate.retarget.verify import (
-    Bench,
+    Verifier,
     agreement,
     choose_cases,
     is_blind,
@@ -33,7 +33,7 @@ from inspector.results import Call
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.resolve import built_in_names, choose
 from inspector.runtimes.run import DEFAULT_TIMEOUT
-from inspector.targets.check import Target, resolve_target
+from inspector.targets.check import TargetLike, resolve_target
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE, check_edgetpu
 from inspector.targets.release.check import check_release
 from inspector.versioning.support import releases, support_for
@@ -47,7 +47,7 @@ _NODE = re.compile(r"Node number (\d+) \((\w+)\)")
 
 def retarget(
     model: ModelLike,
-    target: Target,
+    target: TargetLike,
     inputs: Any = None,
     *,
     cases: Iterable[Any] | int | None = None,
@@ -71,34 +71,36 @@ def retarget(
     _require_rewritable(given, goal)
     original, repairs = repaired(given, goal.support)
     chosen = original.signature(signature)
-    bench = Bench(reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout)
-    if choose(bench.reference).recording:  # a misspelt name is refused here too, before any work
+    verifier = Verifier(
+        reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout
+    )
+    if choose(verifier.reference).recording:  # a misspelt name is refused here too, before any work
         raise InputError("The reference has to run each rewritten op alone, which a recording cannot do.")
-    plan, notes = make_plan(original, goal), bench.notes
+    plan, notes = make_plan(original, goal), verifier.notes
     comparisons: list[Comparison] = []
     rewrites, is_too_loose = plan.rewrites, False
-    if not verify or not bench.target:
-        notes.append("Nothing was run." if bench.target else "An op list cannot be run, so nothing was.")
+    if not verify or not verifier.target:
+        notes.append("Nothing was run." if verifier.target else "An op list cannot be run, so nothing was.")
     elif not plan.unfixed:
-        bench = bench.with_working_reference(trusted_form(original, bench.reference))
+        verifier = verifier.with_working_reference(trusted_form(original, verifier.reference))
         all_cases = {
             each.key: choose_cases(
-                bench, original, each, *((inputs, cases, shapes) if each == chosen else (None, None, None))
+                verifier, original, each, *((inputs, cases, shapes) if each == chosen else (None, None, None))
             )
             for each in {each.subgraph: each for each in [*signatures_of(original), chosen]}.values()
         }
-        plan, comparisons = _search(bench, goal, plan, all_cases)
+        plan, comparisons = _search(verifier, goal, plan, all_cases)
         rewrites = plan.rewrites
         if not plan.unfixed and all(row.run.ok for row in comparisons[0].rows):
-            rewrites = measure_alone(bench, plan.draft, rewrites, next(iter(all_cases.values())))
+            rewrites = measure_alone(verifier, plan.draft, rewrites, next(iter(all_cases.values())))
             if not any(rewrite.is_off_alone for rewrite in rewrites):
-                widened = [_allow_for_spread(bench, plan, each) for each in comparisons]
+                widened = [_allow_for_spread(verifier, plan, each) for each in comparisons]
                 is_too_loose = any(
                     new is not old and is_loose(new) for new, old in zip(widened, comparisons, strict=True)
                 )
                 comparisons = widened
             if goal.for_edgetpu:
-                comparisons += _on_device(bench, comparisons[0])
+                comparisons += _on_device(verifier, comparisons[0])
     status = _status(plan, rewrites, comparisons, goal)
     if is_too_loose:
         status = "unverified" if status == "verified" else status
@@ -106,14 +108,14 @@ def retarget(
             "That distance is so large that a wrong model could pass too. No rewrite that was measured is "
             "off by itself. Pass real inputs as `cases`, or accept the error with `tolerance`."
         )
-    if comparisons and known_faults(comparisons[0].model, bench.reference):
+    if comparisons and known_faults(comparisons[0].model, verifier.reference):
         status = "unverified" if status in ("verified", "differs") else status
         notes.append(
-            f"{bench.reference} is known to get some of these ops wrong. Choose another `reference`."
+            f"{verifier.reference} is known to get some of these ops wrong. Choose another `reference`."
         )
-    notes += _remarks(bench, goal, original, rewrites, comparisons)
+    notes += _remarks(verifier, goal, original, rewrites, comparisons)
     options: dict[str, Any] = {
-        "reference": bench.reference,
+        "reference": verifier.reference,
         "tolerance": tolerance,
         "verify": verify,
         "timeout": timeout,
@@ -161,7 +163,7 @@ def _widened(given: Tolerance | None, comparisons: Sequence[Comparison]) -> Tole
     return Tolerance(max(each.steps for each in used), atol=atol)
 
 
-def _goal(target: Target, allow_lossy: bool) -> Goal:
+def _goal(target: TargetLike, allow_lossy: bool) -> Goal:
     resolved = resolve_target(target)
     if resolved == EDGETPU:
         return Goal(support_for(COMPILER_RELEASE), for_edgetpu=True, allow_lossy=allow_lossy)
@@ -173,7 +175,7 @@ def _goal(target: Target, allow_lossy: bool) -> Goal:
     return Goal(resolved)
 
 
-def _runtime(target: Target, goal: Goal) -> str:
+def _runtime(target: TargetLike, goal: Goal) -> str:
     """Empty for an op list."""
     if goal.support.listed:
         return ""
@@ -204,25 +206,25 @@ def _reference_for(model: Model) -> str:
     )
 
 
-def _baselines(bench: Bench, plan: Plan) -> list[Model]:
+def _baselines(verifier: Verifier, plan: Plan) -> list[Model]:
     """The original; then, if it has ops whose integer kernels are inexact, the same with those exact."""
     original = plan.draft.original
     places = [(each.subgraph, each.op_index) for each in plan.rewrites if each.kinds != ("restamp",)]
     inexact = [place for place in places if exact_function(original.subgraphs[place[0]].ops[place[1]])]
-    trusted = trusted_form(original, bench.reference)
-    return [trusted, trusted_form(original, bench.reference, inexact)] if inexact else [trusted]
+    trusted = trusted_form(original, verifier.reference)
+    return [trusted, trusted_form(original, verifier.reference, inexact)] if inexact else [trusted]
 
 
 def _search(
-    bench: Bench, goal: Goal, plan: Plan, all_cases: Mapping[str | None, list[Arrays]]
+    verifier: Verifier, goal: Goal, plan: Plan, all_cases: Mapping[str | None, list[Arrays]]
 ) -> tuple[Plan, list[Comparison]]:
-    faults: dict[Key, str] = {}
+    faults: dict[OpKey, str] = {}
     for attempt in itertools.count(1):
-        baselines = _baselines(bench, plan)
+        baselines = _baselines(verifier, plan)
         comparisons = [
-            agreement(bench, baselines, plan.model, cases or 1, key) for key, cases in all_cases.items()
+            agreement(verifier, baselines, plan.model, cases or 1, key) for key, cases in all_cases.items()
         ]
-        found = {key: why for each in comparisons for key, why in _faults(bench, plan, each).items()}
+        found = {key: why for each in comparisons for key, why in _faults(verifier, plan, each).items()}
         if found.keys() <= faults.keys() or attempt == MAX_ATTEMPTS:
             break
         faults |= found
@@ -232,7 +234,7 @@ def _search(
     return plan, comparisons
 
 
-def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
+def _faults(verifier: Verifier, plan: Plan, comparison: Comparison) -> dict[OpKey, str]:
     """The ops that the target itself gets wrong or fails on. Versions do not foretell all of them."""
     reference, row = comparison.rows
     if not reference.run.ok or row.ok or row.status in ("unavailable", "timeout"):
@@ -243,17 +245,17 @@ def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
         index, said = int(named[1]), row.message[: named.start()].strip() or row.message
         for subgraph in model.subgraphs:
             if index < len(subgraph.ops) and subgraph.ops[index].name == named[2]:
-                faults[keys[subgraph.index][index]] = f"{bench.target} fails on it: {said}"
+                faults[keys[subgraph.index][index]] = f"{verifier.target} fails on it: {said}"
     if faults and len(model.subgraphs) > 1:
         return faults
     try:
         located = localize(
             model,
-            [reference.runtime, bench.target],
+            [reference.runtime, verifier.target],
             cases=reference.run.cases,
             tolerance=comparison.tolerance,
             signature=row.run.signature.key,
-            timeout=bench.timeout,
+            timeout=verifier.timeout,
         )
     except (RunError, UnavailableError):
         return faults
@@ -261,38 +263,40 @@ def _faults(bench: Bench, plan: Plan, comparison: Comparison) -> dict[Key, str]:
     for error in located.faults:
         if not error.op.called_subgraphs and (error.op.subgraph.index, error.op.index) not in misjudged:
             what = "computes it wrongly." if error.status == "fault" else f"fails on it: {error.message}"
-            faults.setdefault(keys[error.op.subgraph.index][error.op.index], f"{bench.target} {what}")
+            faults.setdefault(keys[error.op.subgraph.index][error.op.index], f"{verifier.target} {what}")
     return faults
 
 
-def _allow_for_spread(bench: Bench, plan: Plan, comparison: Comparison) -> Comparison:
+def _allow_for_spread(verifier: Verifier, plan: Plan, comparison: Comparison) -> Comparison:
     if comparison.rows[-1].status != "differs" or any(rewrite.lossy for rewrite in plan.rewrites):
         return comparison
-    passing = within_spread(bench, _baselines(bench, plan)[-1], comparison)
+    passing = within_spread(verifier, _baselines(verifier, plan)[-1], comparison)
     if passing is None:
         return comparison
-    bench.notes.append(
-        f"Roundings add up in this model: the kernel sets of {bench.reference} themselves disagree on "
+    verifier.notes.append(
+        f"Roundings add up in this model: the kernel sets of {verifier.reference} themselves disagree on "
         "the original. The tolerance is the distance between them."
     )
     return passing
 
 
-def _on_device(bench: Bench, on_cpu: Comparison) -> list[Comparison]:
+def _on_device(verifier: Verifier, on_cpu: Comparison) -> list[Comparison]:
     """The same comparison on a real Edge TPU. Empty if there is none, or no compiler."""
     reference, result = (row.run for row in on_cpu.rows)
     entries = [(reference.runtime, reference.model), (EDGETPU, result.model)]
-    comparison = bench.compare(entries, reference.cases, tolerance=on_cpu.tolerance)
+    comparison = verifier.compare(entries, reference.cases, tolerance=on_cpu.tolerance)
     if comparison.rows[1].status != "unavailable":
         return [comparison]
-    bench.notes.append(
+    verifier.notes.append(
         f"The mapping is a prediction. The result was run on the CPU kernels of {COMPILER_RELEASE}, and not "
         f"on an Edge TPU: {comparison.rows[1].message}"
     )
     return []
 
 
-def _status(plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Comparison], goal: Goal) -> Status:
+def _status(
+    plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Comparison], goal: Goal
+) -> RetargetStatus:
     if plan.unfixed:
         return "blocked"
     judged = [each for each in comparisons if each.rows[0].run.ok]
@@ -309,7 +313,11 @@ def _status(plan: Plan, rewrites: Sequence[Rewrite], comparisons: Sequence[Compa
 
 
 def _remarks(
-    bench: Bench, goal: Goal, original: Model, rewrites: Sequence[Rewrite], comparisons: Sequence[Comparison]
+    verifier: Verifier,
+    goal: Goal,
+    original: Model,
+    rewrites: Sequence[Rewrite],
+    comparisons: Sequence[Comparison],
 ) -> Iterable[str]:
     for comparison in comparisons:
         reference, row = comparison.rows
@@ -324,7 +332,7 @@ def _remarks(
         yield from (note for note in comparison.notes if note.startswith("Output "))
         if reference.run.model is not original:
             yield (
-                f"The kernels of {bench.reference} are themselves off the exact value for some of "
+                f"The kernels of {verifier.reference} are themselves off the exact value for some of "
                 "these ops. The outputs are judged against the original with those ops computed in float32."
             )
         if row.status == "differs" and not any(rewrite.is_off_alone for rewrite in rewrites):

@@ -8,20 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from inspector.model.dtypes import is_float
+from inspector.model.edit.entries import Entry, options_for_op, tensor_entry
 from inspector.model.graph import Op, Tensor
 from inspector.model.quantization import Quantization
-from inspector.runtimes.inputs.fitting import quantization_of
+from inspector.model.values import quantization_of
 from inspector.versioning.support_table import Support
 
-Entry: TypeAlias = dict[str, Any]
-"""One table of a model's tree."""
 Shape: TypeAlias = tuple[int, ...]
-
-_OPTION_TABLES = {
-    "ADD": "Add", "SUB": "Sub", "MUL": "Mul", "DIV": "Div", "CONCATENATION": "Concatenation",
-    "CONV_2D": "Conv2D", "GATHER": "Gather", "SHAPE": "Shape", "SPLIT": "Split", "SQUEEZE": "Squeeze",
-    "STRIDED_SLICE": "StridedSlice", "SUM": "Reducer", "REDUCE_ANY": "Reducer",
-}  # fmt: skip
 
 
 class Declined(Exception):
@@ -74,9 +67,7 @@ class Value:
 
     @property
     def real_range(self) -> tuple[float, float]:
-        limits = np.iinfo(self.dtype)
-        low, high = (self.steps.scale * (code - self.steps.zero_point) for code in (limits.min, limits.max))
-        return low, high
+        return self.steps.real_range(self.dtype)
 
     def shaped(self, shape: Sequence[int]) -> "Value":
         return replace(self, shape=tuple(shape), tensor=None)
@@ -132,17 +123,11 @@ class Site:
     def tensor(self, like: Value, **fields: Any) -> Value:
         index = self._first_tensor + len(self.new_tensors)
         stem = self.output.tensor.name[:80] if self.output.tensor else ""
-        entry = {"name": f"{stem}/retargeted_{index}", "type": like.dtype.upper(), "buffer": 0}
-        entry |= {"shape": [1 if size < 0 else size for size in like.shape], "has_rank": True}
-        if -1 in like.shape:
-            entry["shape_signature"] = like.shape
-        if steps := like.quantization:
-            entry["quantization"] = {
-                "scale": steps.scales,
-                "zero_point": np.resize(steps.zero_points or (0,), len(steps.scales)),
-                "quantized_dimension": min(steps.axis, max(len(like.shape) - 1, 0)),
-            }
-        self.new_tensors.append(entry | fields)
+        steps = like.quantization
+        if steps:
+            steps = replace(steps, axis=min(steps.axis, max(len(like.shape) - 1, 0)))
+        entry = tensor_entry(f"{stem}/retargeted_{index}", like.dtype, like.shape, steps)
+        self.new_tensors.append(entry | {"buffer": 0, "has_rank": True} | fields)
         return replace(like, index=index, tensor=None)
 
     def constant(self, values: ArrayLike, dtype: str, quantization: Quantization | None = None) -> Value:
@@ -156,9 +141,7 @@ class Site:
     def emit_many(
         self, name: str, inputs: Sequence[Value | None], likes: Sequence[Value], **options: Any
     ) -> list[Value]:
-        entry: Entry = {}
-        if table := _OPTION_TABLES.get(name):
-            entry = {"builtin_options_type": f"{table}Options", "builtin_options": options}
+        entry = options_for_op(self.op.subgraph.model.schema, name, options)
         return self.append(entry | {"name": name}, inputs, likes)
 
     def emit(self, name: str, inputs: Sequence[Value | None], like: Value, **options: Any) -> Value:

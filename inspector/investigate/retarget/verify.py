@@ -9,7 +9,7 @@ import numpy as np
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import UnavailableError, UnknownRuntimeError
 from inspector.investigate.compare.compare import Comparison, compare
-from inspector.investigate.retarget.draft import Key
+from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import with_ops_computed_exactly
 from inspector.model.graph import Tensor
 from inspector.model.model import Model
@@ -36,7 +36,7 @@ _WRONG_KERNELS = ("kernel_fault", "understated_version")
 
 
 @dataclass(frozen=True)
-class Bench:
+class Verifier:
     """Where and how models are run."""
 
     reference: str
@@ -52,7 +52,7 @@ class Bench:
         options = {"tolerance": self.tolerance, "seed": self.seed, "timeout": self.timeout} | options
         return compare(entries[0][1], entries, cases=cases, **options)
 
-    def with_working_reference(self, model: Model) -> "Bench":
+    def with_working_reference(self, model: Model) -> "Verifier":
         """Where the default kernels cannot run the model, but another set can."""
         runs = (run(model, each, seed=self.seed, timeout=self.timeout) for each in self.references())
         return replace(self, reference=next((each.runtime for each in runs if each.ok), self.reference))
@@ -62,7 +62,7 @@ class Bench:
         return [self.reference, *(f"{self.reference}:{kernels}" for kernels in others)]
 
 
-def known_faults(model: Model, runtime: str) -> list[Key]:
+def known_faults(model: Model, runtime: str) -> list[OpKey]:
     """The ops that a runtime is known to get wrong. It must never be the judge of those."""
     try:
         findings = check_release(model, runtime).findings
@@ -71,7 +71,7 @@ def known_faults(model: Model, runtime: str) -> list[Key]:
     return sorted({node for finding in findings if finding.kind in _WRONG_KERNELS for node in finding.nodes})
 
 
-def trusted_form(model: Model, runtime: str, also_exact: Sequence[Key] = ()) -> Model:
+def trusted_form(model: Model, runtime: str, also_exact: Sequence[OpKey] = ()) -> Model:
     """The model, with the ops that the runtime is known to get wrong computed in another way."""
     return with_ops_computed_exactly(model, sorted({*known_faults(model, runtime), *also_exact}))
 
@@ -81,7 +81,7 @@ def signatures_of(model: Model) -> list[Signature]:
 
 
 def choose_cases(
-    bench: Bench,
+    verifier: Verifier,
     model: Model,
     signature: Signature,
     inputs: Any,
@@ -91,11 +91,11 @@ def choose_cases(
     """The user's, or seeded ones at each size that the original runs at. Empty if none can be made."""
     count = case_count(inputs, cases)
     if count is None and (given := as_cases(inputs, cases)):
-        return [fit_case(signature, case, bench.notes) for case in given]
+        return [fit_case(signature, case, verifier.notes) for case in given]
     if count is None:
         count = default_count(signature)
     try:
-        stored = seeded_cases(signature, count, bench.seed, shapes)
+        stored = seeded_cases(signature, count, verifier.seed, shapes)
         if shapes or not any(-1 in tensor.shape_signature for tensor in signature.inputs.values()):
             return stored
         larger = {
@@ -105,21 +105,25 @@ def choose_cases(
             for name, tensor in signature.inputs.items()
             if -1 in (sizes := tensor.shape_signature)
         }
-        resized = seeded_cases(signature, max(count // 8, 2), bench.seed + 1, larger)
+        resized = seeded_cases(signature, max(count // 8, 2), verifier.seed + 1, larger)
     except UnavailableError as error:
-        bench.notes.append(str(error))
+        verifier.notes.append(str(error))
         return []
-    choice = choose(bench.reference)
-    runs = [run_cases(model, signature, choice, each[:1], bench.timeout) for each in (stored, resized)]
+    choice = choose(verifier.reference)
+    runs = [run_cases(model, signature, choice, each[:1], verifier.timeout) for each in (stored, resized)]
     if runs[0].ok and not runs[1].ok:
-        bench.notes.append("Dynamic sizes were tried only as the model stores them. `shapes` sets others.")
+        verifier.notes.append("Dynamic sizes were tried only as the model stores them. `shapes` sets others.")
     return [
         case for run, each in zip(runs, (stored, resized), strict=True) if run.ok for case in each
     ] or stored
 
 
 def agreement(
-    bench: Bench, baselines: Sequence[Model], result: Model, cases: Sequence[Arrays] | int, key: str | None
+    verifier: Verifier,
+    baselines: Sequence[Model],
+    result: Model,
+    cases: Sequence[Arrays] | int,
+    key: str | None,
 ) -> Comparison:
     """Against the first baseline that the result agrees with, on any of the reference's kernel sets.
 
@@ -127,9 +131,9 @@ def agreement(
     """
 
     def comparisons() -> Iterator[Comparison]:
-        for runtime in bench.references():
+        for runtime in verifier.references():
             for baseline in baselines:
-                yield bench.compare([(runtime, baseline), (bench.target, result)], cases, signature=key)
+                yield verifier.compare([(runtime, baseline), (verifier.target, result)], cases, signature=key)
 
     attempts = comparisons()
     first = next(attempts)
@@ -137,26 +141,26 @@ def agreement(
         return first
     if (agreeing := next((attempt for attempt in attempts if attempt.ok), None)) is not None:
         return agreeing
-    if bench.tolerance is None and (tolerance := _wide_tolerance(first) or _float_tolerance(first)):
-        entries = [(bench.reference, baselines[0]), (bench.target, result)]
-        if (widened := bench.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
+    if verifier.tolerance is None and (tolerance := _wide_tolerance(first) or _float_tolerance(first)):
+        entries = [(verifier.reference, baselines[0]), (verifier.target, result)]
+        if (widened := verifier.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
             return widened
     return first
 
 
-def within_spread(bench: Bench, baseline: Model, failed: Comparison) -> Comparison | None:
+def within_spread(verifier: Verifier, baseline: Model, failed: Comparison) -> Comparison | None:
     """A passing comparison, if the result is no further off than the reference's own kernel sets are."""
     run = failed.rows[-1].run
     cases, key = failed.rows[0].run.cases, run.signature.key
-    own = bench.compare([(runtime, baseline) for runtime in bench.references()], cases, signature=key)
+    own = verifier.compare([(runtime, baseline) for runtime in verifier.references()], cases, signature=key)
     spreads = [row.passing for row in own.rows if row.status == "differs" and row.passing]
-    if bench.tolerance or not spreads:
+    if verifier.tolerance or not spreads:
         return None
     atol = max((each.atol for each in spreads if each.atol is not None), default=None)
     tolerance = Tolerance(max(1, *(each.steps for each in spreads)), atol=atol)
-    for runtime in bench.references():
-        entries = [(runtime, baseline), (bench.target, run.model)]
-        if (comparison := bench.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
+    for runtime in verifier.references():
+        entries = [(runtime, baseline), (verifier.target, run.model)]
+        if (comparison := verifier.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
             return comparison
     return None
 

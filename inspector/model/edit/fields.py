@@ -23,19 +23,18 @@ Selection: TypeAlias = Op | str | int | Iterable[Op | str | int]
 def select_rows(model: Model, selection: Selection) -> list[int]:
     """Rows of `model.op_table`. An op of another model stands for its place, so that edits can be chained."""
     rows: set[int] = set()
-    bounds = model.root.children("subgraphs").vectors("operators").bounds
     for item in [selection] if isinstance(selection, Op | str | int | np.integer) else selection:
         if isinstance(item, str):
-            entries = [opcode.index for opcode in model.opcode_table if opcode.name == item and opcode.count]
-            if not entries:
+            named = np.flatnonzero(model.op_columns.named(item)).tolist()
+            if not named:
                 names = [opcode.name for opcode in model.opcodes]
                 raise InputError(f"{model.name} has no op named {item!r}.{did_you_mean(item, names)}")
-            rows.update(np.flatnonzero(np.isin(model.op_table.scalars("opcode_index"), entries)).tolist())
+            rows.update(named)
             continue
         op = model.op_at(f"{item.subgraph.index}:{item.index}" if isinstance(item, Op) else item)
         if isinstance(item, Op) and op.name != item.name:
             raise InputError(f"{item!r} belongs to another model than {model.name}.")
-        rows.add(bounds.item(op.subgraph.index) + op.index)
+        rows.add(op.row)
     return sorted(rows)
 
 

@@ -6,7 +6,9 @@ from typing import Any, Literal, Self
 
 from inspector.display import Displayable
 
-Layout = Literal["empty", "flexbuffer", "flex", "struct", "edgetpu", "dispatch", "registered", "unknown"]
+OptionLayout = Literal[
+    "empty", "flexbuffer", "flex", "struct", "edgetpu", "dispatch", "registered", "unknown"
+]
 
 
 class LayoutError(ValueError):
@@ -43,7 +45,7 @@ class CustomOptions(Displayable, Mapping[str, Any]):
     view = "options"
 
     op: str | None
-    layout: Layout
+    layout: OptionLayout
     value: Any
     """Usually a dict; a Flex op's attributes. None if the layout is unknown."""
     data: bytes

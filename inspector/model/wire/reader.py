@@ -15,7 +15,7 @@ from inspector.errors import ModelError
 from inspector.model.schema import Field, Schema
 from inspector.model.wire.source import Source
 
-Ints = NDArray[np.int64]
+Positions = NDArray[np.int64]
 
 MAX_TABLES = 5_000_000
 """Of one kind in one model: ops, tensors, buffers."""
@@ -51,16 +51,16 @@ class Wire:
                 f"{what} would expand to over the limit of {MAX_SHARING} times the file's size"
             )
 
-    def require_inside(self, starts: Ints, sizes: Ints | int, what: str) -> None:
+    def require_inside(self, starts: Positions, sizes: Positions | int, what: str) -> None:
         size = self.source.size
         if starts.size and (starts.min() < 0 or np.min(sizes) < 0 or (starts > size - sizes).any()):
             raise self.damaged(f"{what} lies outside the file's {size:,} bytes")
 
-    def gather(self, positions: Ints, dtype: str) -> NDArray[Any]:
+    def gather(self, positions: Positions, dtype: str) -> NDArray[Any]:
         return self.source.gather(positions, np.dtype(SCALAR_FORMATS[dtype]))
 
-    def follow(self, positions: Ints) -> Ints:
-        targets: Ints = positions + self.gather(positions, "uint32")
+    def follow(self, positions: Positions) -> Positions:
+        targets: Positions = positions + self.gather(positions, "uint32")
         return targets
 
     def root(self, table: str) -> "Tables":
@@ -126,7 +126,7 @@ def decode_text(data: bytes | memoryview) -> str:
 class Vectors:
     """One vector field of many tables. An absent vector is empty, and starts at 0."""
 
-    def __init__(self, wire: Wire, dtype: str, starts: Ints, lengths: Ints) -> None:
+    def __init__(self, wire: Wire, dtype: str, starts: Positions, lengths: Positions) -> None:
         self._wire = wire
         self._dtype = dtype
         self._item = np.dtype(SCALAR_FORMATS[dtype])
@@ -158,19 +158,30 @@ class Vectors:
         return values
 
     @cached_property
-    def bounds(self) -> Ints:
+    def bounds(self) -> Positions:
         """Row `i` is `flat[bounds[i]:bounds[i + 1]]`."""
         return np.concatenate(([0], np.cumsum(self.lengths)))
 
     @cached_property
-    def rows(self) -> Ints:
+    def rows(self) -> Positions:
         """The row of each element of `flat`."""
         if self.bounds[-1] > MAX_ELEMENTS:
             raise self._wire.damaged(f"a field holds more than the limit of {MAX_ELEMENTS:,} numbers")
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @property
-    def positions(self) -> Ints:
+    def slots(self) -> Positions:
+        """The place of each element of `flat` within its own row."""
+        return np.arange(len(self.rows)) - self.bounds[self.rows]
+
+    def rows_with(self, elements: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """For each row, whether it has one of the marked elements of `flat`."""
+        found = np.zeros(len(self), bool)
+        found[self.rows[elements]] = True
+        return found
+
+    @property
+    def positions(self) -> Positions:
         """The byte position of each element of `flat`."""
         size = self._item.itemsize
         row_origins = (self.starts - self.bounds[:-1] * size)[self.rows]
@@ -188,7 +199,7 @@ class Tables:
     Columns are cached, and shared between callers: do not write to them.
     """
 
-    def __init__(self, wire: Wire, table: str, positions: Ints) -> None:
+    def __init__(self, wire: Wire, table: str, positions: Positions) -> None:
         self.wire = wire
         self.table = table
         self.positions = positions
@@ -210,7 +221,7 @@ class Tables:
         return self.wire.read(self.table, position) if position else {}
 
     @cached_property
-    def _vtables(self) -> tuple[Ints, Ints, Ints]:
+    def _vtables(self) -> tuple[Positions, Positions, Positions]:
         """The distinct vtables' positions and sizes, and which one each row uses. Writers share them."""
         wire, what = self.wire, f"a {self.table} table"
         wire.require_inside(self.positions, 4, what)
@@ -223,7 +234,7 @@ class Tables:
             raise wire.damaged(f"{what} has no valid layout")
         return distinct, sizes, which
 
-    def field_positions(self, name: str) -> tuple[Ints, Ints]:
+    def field_positions(self, name: str) -> tuple[Positions, Positions]:
         """The rows that store a field, and its byte position in each."""
         distinct, sizes, which = self._vtables
         entry = 4 + 2 * self._fields[name].slot
@@ -236,7 +247,7 @@ class Tables:
         rows = np.flatnonzero(offsets)
         return rows, (self.positions + offsets)[rows]
 
-    def _targets(self, name: str) -> tuple[Ints, Ints]:
+    def _targets(self, name: str) -> tuple[Positions, Positions]:
         rows, positions = self.field_positions(name)
         self.wire.require_inside(positions, 4, f"{self.table}.{name}")
         return rows, self.wire.follow(positions)
@@ -295,7 +306,7 @@ class Tables:
             self._children[key] = Tables(self.wire, table, positions)
         return self._children[key]
 
-    def _table_positions(self, name: str) -> Ints:
+    def _table_positions(self, name: str) -> Positions:
         positions = np.zeros(len(self), np.int64)
         rows, targets = self._targets(name)
         positions[rows] = targets

@@ -20,7 +20,7 @@ from inspector.results import Basis, Result
 from inspector.runtimes.edgetpu.compiler_log import FAILURES, CompilerLog, lacks_segments, parse_compiler_log
 from inspector.runtimes.workers.process import describe_exit, run_captured
 from inspector.targets.edgetpu.check import COMPILED_OP
-from inspector.targets.edgetpu.mapping import Mapping, recover_mapping
+from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
 SETTING = "TFLITE_INSPECTOR_EDGETPU_COMPILER"
 COMPILER_TIMEOUT = 180
@@ -61,7 +61,7 @@ class Compilation(Result):
         return self.models[0]
 
     @cached_property
-    def mapping(self) -> Mapping | None:
+    def mapping(self) -> EdgeTpuMapping | None:
         """Which nodes were mapped, beside the prediction. None unless one model was compiled."""
         return recover_mapping(self.sources[0], self.models) if self.ok and len(self.sources) == 1 else None
 
@@ -122,7 +122,7 @@ def compile_edgetpu(
             return _read(kept, sources, flags)
         shutil.rmtree(kept, ignore_errors=True)
     # A search makes one attempt for each step back through the ops.
-    attempts = 1 + search_delegate * sum(len(s.op_table) for s in sources) // (delegate_search_step or 1)
+    attempts = 1 + search_delegate * sum(len(s.ops) for s in sources) // (delegate_search_step or 1)
     limit = attempts * (timeout_sec or COMPILER_TIMEOUT) + GRACE
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from inspector.errors import InputError
 from inspector.files import read_text
 from inspector.results import Basis, Result
 
-Outcome = Literal[
+CompilerOutcome = Literal[
     "compiled",
     "parse_failed",
     "not_quantized",
@@ -30,7 +30,7 @@ MAX_CHARACTERS = 5_000_000
 MAX_LINE = 2000
 
 # The last of these in a log decides: with -d, failures come before the attempt that counts.
-_OUTCOMES: list[tuple[Outcome, str]] = [
+_OUTCOMES: list[tuple[CompilerOutcome, str]] = [
     ("incomplete", r"Try to compile segment with|Started a compilation timeout timer"),
     ("compiled", r"Models? compiled successfully|Model successfully compiled|Compilation succeeded"),
     ("parse_failed", r"Model could not be parsed"),
@@ -81,7 +81,7 @@ class OpRow:
 
 
 @dataclass(frozen=True)
-class Part:
+class CompiledFile:
     """One output file: there are several with -n, or when models are compiled together."""
 
     facts: dict[str, str] = field(default_factory=dict)
@@ -113,14 +113,14 @@ class Part:
 class CompilerLog(Result):
     view = "compiler"
 
-    outcome: Outcome
+    outcome: CompilerOutcome
     version: str | None
     errors: tuple[str, ...]
     """Of each segment's last attempt."""
     attempts: int
     on_edgetpu: int | None
     on_cpu: int | None
-    parts: tuple[Part, ...]
+    parts: tuple[CompiledFile, ...]
     text: str = field(metadata={"json": False})
 
     @property
@@ -205,7 +205,7 @@ def _jobs(lines: list[str]) -> list[list[list[str]]]:
     return jobs
 
 
-def _worst(outcomes: list[Outcome | None]) -> Outcome | None:
+def _worst(outcomes: list[CompilerOutcome | None]) -> CompilerOutcome | None:
     if len(outcomes) == 1:
         return outcomes[0]
     failed = [outcome for outcome in outcomes if outcome in FAILURES]
@@ -220,13 +220,13 @@ def lacks_segments(file_names: Iterable[str]) -> bool:
     return any(len(segments) < count for _, count in segments)
 
 
-def _outcome(text: str) -> Outcome | None:
+def _outcome(text: str) -> CompilerOutcome | None:
     outcome = None
     for found in _OUTCOME.finditer(text):
         # A bare "Compilation failed!" closes every kind of failure, and must not hide which one it was.
         if found.lastgroup != "failed" or outcome in (None, "incomplete", "compiled"):
             outcome = found.lastgroup
-    return cast(Outcome | None, outcome)
+    return cast(CompilerOutcome | None, outcome)
 
 
 def _with_rows(lines: list[str]) -> Iterator[tuple[str, OpRow | None]]:
@@ -250,16 +250,16 @@ def compiler_lines(lines: list[str]) -> Iterator[int]:
             yield index
 
 
-def _parts(lines: list[str]) -> list[Part]:
+def _parts(lines: list[str]) -> list[CompiledFile]:
     """By output file, so that a .log pasted after the output that it belongs to is not counted twice."""
-    parts: dict[str, Part] = {}
-    current = Part()
+    parts: dict[str, CompiledFile] = {}
+    current = CompiledFile()
     pending: dict[str, str] = {}
     for line, row in _with_rows(lines):
         if fact := _FACT.search(line):
             words, value = fact[1].removesuffix(" model"), fact[2]
             if words == "Output":
-                current = parts.setdefault(re.split(r"[/\\]", value)[-1], Part())
+                current = parts.setdefault(re.split(r"[/\\]", value)[-1], CompiledFile())
                 current.facts.update(pending)
             (pending if words.startswith("Input") else current.facts)[words] = value
         elif _HEADER.search(line):

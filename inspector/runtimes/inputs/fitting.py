@@ -11,28 +11,10 @@ from inspector.errors import InputError, did_you_mean
 from inspector.model.graph import Tensor
 from inspector.model.quantization import Quantization
 from inspector.model.signatures import Signature
+from inspector.model.values import can_feed, quantization_of
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 """One case: an array for each input or output, by name, in the model's order."""
-
-_ARRAY_TYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQefdFD")
-
-
-def can_feed(tensor: Tensor) -> bool:
-    return tensor.dtype == "string" or tensor.dtype in _ARRAY_TYPES
-
-
-def quantization_of(tensor: Tensor) -> Quantization | None:
-    """The quantization that gives the codes a meaning. Converters also leave one on floats, or at 0."""
-    quantization = tensor.quantization
-    is_integer = tensor.dtype.startswith(("int", "uint"))
-    is_usable = quantization and is_integer and all(0 < scale < np.inf for scale in quantization.scales)
-    return quantization if is_usable else None
-
-
-def real_values(tensor: Tensor, array: NDArray[Any]) -> NDArray[Any]:
-    quantization = quantization_of(tensor)
-    return quantization.dequantize(array) if quantization else array
 
 
 def as_cases(inputs: Any, cases: Any) -> list[Any] | None:
@@ -166,9 +148,7 @@ def _quantize(
     codes = quantization.unclipped_codes(array)
     # One step of grace: the end of a calibrated range often rounds just past the last code.
     if ((codes < limits.min - 1) | (codes > limits.max + 1)).any():
-        low, high = (
-            quantization.scale * (code - quantization.zero_point) for code in (limits.min, limits.max)
-        )
+        low, high = quantization.real_range(tensor.dtype)
         note = f"Some values of input {name!r} were clipped to its range, {low:.4g} to {high:.4g}."
         notes += [note] * (note not in notes)
     return quantization.quantize(array, tensor.dtype)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from inspector.errors import InputError, UnavailableError
 from inspector.model.graph import Tensor
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.fitting import Arrays, can_feed, check_shape, input_name, quantization_of
+from inspector.model.values import can_feed, quantization_of
+from inspector.runtimes.inputs.fitting import Arrays, check_shape, input_name
 
 MAX_ELEMENTS = 2**28
 WORDS = (b"the", b"model", b"is", b"good", b"bad", b"Edge", b"42", b"caf\xc3\xa9", b"and", b"not")

@@ -14,7 +14,7 @@ from uv import find_uv_bin
 from inspector.errors import UnavailableError
 from inspector.runtimes.install import conda_python, store
 from inspector.runtimes.install.catalogue import Release, this_platform
-from inspector.runtimes.resolve import Runtime, environment_runtime
+from inspector.runtimes.resolve import Environment, installed_environment
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
 from inspector.runtimes.workers.process import run_captured
@@ -73,7 +73,7 @@ class Installation:
     def trial(self, mode: pool.Mode = "lite") -> Iterator[Worker]:
         """A worker in the unfinished environment."""
         self.announce("checking")
-        worker = pool.start_worker(environment_runtime(self.name, self.python), mode)
+        worker = pool.start_worker(installed_environment(self.name, self.python), mode)
         try:
             yield worker
         except WorkerFailure as failure:
@@ -84,12 +84,12 @@ class Installation:
         finally:
             worker.close()
 
-    def finish(self, **facts: str) -> Runtime:
+    def finish(self, **facts: str) -> Environment:
         shutil.rmtree(self.downloads)
         store.mark_installed(self.name, self.python, **facts)
         self._bar.n = self._expected_size
         self._bar.set_postfix_str("done")
-        return environment_runtime(self.name, self.python)
+        return installed_environment(self.name, self.python)
 
 
 @contextmanager
@@ -109,11 +109,11 @@ def installing(name: str, release: Release) -> Iterator[Installation]:
         yield Installation(name, release, bar)
 
 
-def install_release(release: Release) -> Runtime:
+def install_release(release: Release) -> Environment:
     requirement = release.requirement()
     with store.locked(release.name):
         if record := store.installed(release.name):  # by whoever held the lock before us
-            return environment_runtime(release.name, record["python"])
+            return installed_environment(release.name, record["python"])
         with installing(release.name, release) as installation:
             installation.install_python()
             installation.install_wheels(requirement)

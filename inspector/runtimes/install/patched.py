@@ -12,7 +12,7 @@ from inspector.runtimes.install.catalogue import releases, this_platform
 from inspector.runtimes.install.installation import Installation, installing
 from inspector.runtimes.install.patch_checks import PatchChecks, check_patch
 from inspector.runtimes.install.wheel_edits import patch_wheel, read_edits
-from inspector.runtimes.resolve import Runtime, environment_runtime
+from inspector.runtimes.resolve import Environment, installed_environment
 from inspector.runtimes.workers import pool
 
 EDITED_PLATFORM = "linux-x86_64"
@@ -20,7 +20,7 @@ EDITED_PLATFORM = "linux-x86_64"
 
 @dataclass(frozen=True)
 class PatchedBuild:
-    runtime: Runtime
+    runtime: Environment
     wheel: Path
     checks: PatchChecks | None
     """None if it was installed already."""
@@ -69,7 +69,9 @@ def _install(make_wheel: Callable[[Installation], Path], rebuild: bool) -> Patch
     """An earlier `patched` stays in place until the new one has passed every check."""
     with store.locked("patched"):
         if not rebuild and (record := store.installed("patched")):
-            return PatchedBuild(environment_runtime("patched", record["python"]), Path(record["wheel"]), None)
+            return PatchedBuild(
+                installed_environment("patched", record["python"]), Path(record["wheel"]), None
+            )
         with installing("patched", releases()["stock"]) as installation:
             wheel = make_wheel(installation)
             installation.install_python()

@@ -6,7 +6,7 @@ from typing import Any
 
 from inspector.errors import UnavailableError
 from inspector.runtimes.probe.questions import measure
-from inspector.runtimes.resolve import Runtime, choose, obtain
+from inspector.runtimes.resolve import Environment, choose, obtain
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
 from inspector.versioning.support import probe_path
@@ -45,7 +45,7 @@ def forget_probe(name: str) -> None:
 class _Asker:
     """Workers of the probe's own, replaced as they crash: the models are no fit leftovers for the pool."""
 
-    def __init__(self, runtime: Runtime, cleanup: ExitStack) -> None:
+    def __init__(self, runtime: Environment, cleanup: ExitStack) -> None:
         self._runtime = runtime
         self._cleanup = cleanup
         self._workers: dict[pool.Mode, Worker] = {}

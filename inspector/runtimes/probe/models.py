@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from inspector.model.edit.builder import ModelBuilder
+from inspector.model.edit.editor import Editor
+from inspector.model.edit.entries import tensor_entry
 from inspector.model.opcodes import PLACEHOLDER_CODE, opcode_entry
 from inspector.model.schema import schema_for
-from inspector.model.wire.writer import write_model
 
 SENTINEL_VERSION = 9999
 """A version of ADD that no runtime has."""
@@ -34,15 +35,17 @@ def _model(
     extra_tensor: dict[str, Any] | None = None,
     extra_buffer: dict[str, Any] | None = None,
 ) -> bytes:
-    tensors = [{"name": name, "shape": [2]} for name in "xy"] + [extra_tensor] * bool(extra_tensor)
-    operators = [{"inputs": [0], "outputs": [1]} | op for op in ops]
-    tree = {
-        "version": 3,
-        "operator_codes": opcodes,
-        "subgraphs": [{"tensors": tensors, "operators": operators, "inputs": [0], "outputs": [1]}],
-        "buffers": [{}, extra_buffer or {}],
-    }
-    return write_model(tree, schema_for("tflite"))
+    editor = Editor.empty()
+    x, y = (editor.add_tensor(tensor_entry(name, "float32", [2])) for name in "xy")
+    if extra_tensor:
+        editor.add_tensor(extra_tensor)
+    editor.add_buffer(extra_buffer or {})
+    for opcode in opcodes:
+        editor.add_opcode(opcode)
+    for op in ops:
+        editor.add_op({"inputs": [x], "outputs": [y]} | op)
+    editor.set_interface([x], [y])
+    return editor.to_bytes()
 
 
 def opcode_model(code: int, version: int, *, wide_only: bool = False) -> bytes:
@@ -83,9 +86,8 @@ def custom_model(name: str, version: int) -> bytes:
 def xnnpack_model(name: str, padding: int) -> bytes:
     """A valid node of one of `XNNPACK_OPS`, unlike that of `custom_model`. XNNPACK leaves any other alone."""
     builder, small, large = ModelBuilder(), (1, 2, 2, 1), (1, 4, 4, 1)
-    options = np.array(
-        [padding, 2, 2, 2, 2, 0, 0, 0], np.int32
-    )  # then the strides, the window, no activation
+    # After the padding come the strides, the window, and no activation.
+    options = np.array([padding, 2, 2, 2, 2, 0, 0, 0], np.int32)
     if name == "Convolution2DTransposeBias":
         inputs, outputs = [builder.tensor("x", small)], [builder.tensor("y", large)]
         weights = [builder.constant("weights", np.ones(shape, np.float32)) for shape in (small, (1,))]

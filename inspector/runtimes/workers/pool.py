@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from inspector.runtimes.resolve import Runtime
+from inspector.runtimes.resolve import Environment
 from inspector.runtimes.workers.client import Worker
 
 Mode = Literal["lite", "full"]
@@ -16,16 +16,16 @@ Mode = Literal["lite", "full"]
 MAX_IDLE = 8
 
 _lock = threading.Lock()
-_idle: dict[tuple[Runtime, Mode], Worker] = {}
+_idle: dict[tuple[Environment, Mode], Worker] = {}
 _busy: dict[Worker, threading.Thread] = {}
 
 
-def start_worker(runtime: Runtime, mode: Mode) -> Worker:
+def start_worker(runtime: Environment, mode: Mode) -> Worker:
     return Worker([*runtime.command, runtime.package, mode])
 
 
 @contextmanager
-def borrow(runtime: Runtime, mode: Mode = "lite", *, reuse: bool = True) -> Iterator[Worker]:
+def borrow(runtime: Environment, mode: Mode = "lite", *, reuse: bool = True) -> Iterator[Worker]:
     """A worker for this thread alone. Without `reuse` it is new, and is ended afterwards."""
     with _lock:
         worker = _idle.pop((runtime, mode), None) if reuse else None
@@ -49,7 +49,7 @@ def borrow(runtime: Runtime, mode: Mode = "lite", *, reuse: bool = True) -> Iter
             unwanted.close()
 
 
-def warm_up(runtime: Runtime, mode: Mode = "lite") -> None:
+def warm_up(runtime: Environment, mode: Mode = "lite") -> None:
     """Start a worker without waiting for it."""
     with borrow(runtime, mode):
         pass

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from inspector.model.columns import Mask, pick
 from inspector.model.graph import Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
@@ -14,18 +15,7 @@ from inspector.results import Call
 from inspector.targets.edgetpu.rules import EDGETPU_RULES, MAPPED_OPS, SUBSTITUTES
 from inspector.targets.findings import Finding
 from inspector.targets.placement.dynamic import dynamic_origins
-from inspector.targets.placement.nodes import (
-    Mask,
-    Node,
-    Nodes,
-    dense_bytes,
-    handed_on,
-    ops_named,
-    pick,
-    stored_sizes,
-    tensors_of,
-    tensors_typed,
-)
+from inspector.targets.placement.nodes import Node, NodeGroups, dense_bytes
 from inspector.targets.placement.partition import (
     Partition,
     PlacementCheck,
@@ -36,7 +26,7 @@ from inspector.targets.placement.partition import (
     split,
     stranded_findings,
 )
-from inspector.targets.placement.rules import Breach, RuleTable, judge
+from inspector.targets.placement.rules import Breach, RuleTable, find_breaches
 from inspector.targets.release.check import ReleaseCheck, check_release
 
 COMPILER_RELEASE = "tf-2.5"
@@ -102,7 +92,7 @@ def check_edgetpu(
     main = model.subgraphs[0] if model.subgraphs else None
     mapped = mappable = np.zeros(0, bool)
     if main and compiled:
-        mapped = mappable = ops_named(main, COMPILED_OP)
+        mapped = mappable = main.op_columns.named(COMPILED_OP)
     elif main and main.ops:
         refusals += [*dynamic_origins(main, folds_shapes=False), *_infinite_scales(main)]
         mapped, mappable, findings = _map(main, multiple_subgraphs)
@@ -178,7 +168,7 @@ def _refusals(parser: ReleaseCheck) -> Iterator[Finding]:
 
 
 def _infinite_scales(subgraph: Subgraph) -> Iterator[Finding]:
-    scales = subgraph.tensor_table.children("quantization").vectors("scale")
+    scales = subgraph.tensor_columns.scales
     for index in np.unique(scales.rows[~np.isfinite(scales.flat)]).tolist():
         tensor = Tensor(subgraph, index)
         op = tensor.producer or next(iter(tensor.consumers), None)
@@ -196,7 +186,7 @@ def _infinite_scales(subgraph: Subgraph) -> Iterator[Finding]:
 def _map(subgraph: Subgraph, multiple_subgraphs: bool) -> tuple[Mask, Mask, list[Finding]]:
     """The second gate: the ops that map, those that would under `-a`, and why the rest do not."""
     names = op_names(subgraph)
-    verdicts = judge(Nodes(subgraph), node_breaches)
+    verdicts = find_breaches(NodeGroups(subgraph), node_breaches)
     findings = breach_findings(subgraph, verdicts, names)
     mappable = ~verdicts.where(lambda breach: breach.certain)
     if multiple_subgraphs:
@@ -253,9 +243,11 @@ def _device_findings(device: ReleaseCheck, mapped: Mask, refusals: Sequence[Find
 
 
 def _first_float(subgraph: Subgraph) -> Tensor | None:
-    floats = tensors_typed(subgraph, "float16", "float32", "float64") & (stored_sizes(subgraph) == 0)
+    floats = (
+        subgraph.tensor_columns.typed("float16", "float32", "float64") & ~subgraph.tensor_columns.is_constant
+    )
     places = []
-    for order, operands in enumerate(map(subgraph.op_table.vectors, ("inputs", "outputs"))):
+    for order, operands in enumerate([subgraph.op_columns.inputs, subgraph.op_columns.outputs]):
         for place in np.flatnonzero(pick(floats, operands.flat, False))[:1]:
             places.append((operands.rows.item(place), order, operands.flat.item(place)))
     return Tensor(subgraph, min(places)[2]) if places else None
@@ -264,14 +256,13 @@ def _first_float(subgraph: Subgraph) -> Tensor | None:
 def _largest_activations(subgraph: Subgraph, mapped: Mask) -> Iterator[Activation]:
     if not mapped.any():
         return
-    shapes = subgraph.tensor_table.vectors("shape")
+    shapes = subgraph.tensor_columns.shape
     logs = np.bincount(shapes.rows, np.log2(np.maximum(shapes.flat, 1)), len(shapes))
-    written = np.flatnonzero(tensors_of(subgraph, "outputs", mapped))
+    written = np.flatnonzero(subgraph.topology.tensors_of("outputs", mapped))
     # Of equal ones the last comes first, since a cut before it leaves the most on the Edge TPU.
-    for index in written[
-        np.lexsort((-subgraph.producers[written], -logs[written]))[:ACTIVATIONS_LISTED]
-    ].tolist():
-        tensor, op_index = Tensor(subgraph, index), subgraph.producers.item(index)
+    order = np.lexsort((-subgraph.topology.producers[written], -logs[written]))
+    for index in written[order[:ACTIVATIONS_LISTED]].tolist():
+        tensor, op_index = Tensor(subgraph, index), subgraph.topology.producers.item(index)
         before = mapped & (np.arange(len(mapped)) < op_index)
-        cut = tuple(Tensor(subgraph, i) for i in np.flatnonzero(handed_on(subgraph, before)).tolist())
+        cut = tuple(Tensor(subgraph, i) for i in np.flatnonzero(subgraph.topology.handed_on(before)).tolist())
         yield Activation(tensor, dense_bytes(tensor), op_index, cut)

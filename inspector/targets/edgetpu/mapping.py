@@ -23,7 +23,7 @@ from inspector.targets.placement.partition import Partition, ops_on_cpu
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Mapping(Result):
+class EdgeTpuMapping(Result):
     """Where the compiler put each op of the main subgraph. All ops are the source's, but for `added`."""
 
     view = "edgetpu"
@@ -67,7 +67,7 @@ class Mapping(Result):
         return "measured"
 
 
-def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike]) -> Mapping:
+def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike]) -> EdgeTpuMapping:
     """Which ops the real compiler mapped, beside the prediction. `compiled` may be a list of `-n` segments.
 
     Raises InputError unless the compiled graph fits onto the source. The weights cannot be compared, since
@@ -91,7 +91,7 @@ def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike])
         raise InputError(
             f"Op {placed.argmax()} of {model.name} is in two of the files. Give each segment once."
         )
-    return Mapping(
+    return EdgeTpuMapping(
         model=model,
         compiled=files,
         partitions=partitions,
@@ -113,11 +113,13 @@ class _Fit:
         cpu_ops = [op for op in compiled.ops if op.name != COMPILED_OP]
         # Names that repeat or are empty say nothing, so those tensors are found through their neighbours.
         for op in reversed(cpu_ops):
-            self._match_op(op, [self._source.producers.item(i) for i in self._found(op.output_indices)])
+            self._match_op(
+                op, [self._source.topology.producers.item(i) for i in self._found(op.output_indices)]
+            )
         taken = set(self._ops.values())
         for op in cpu_ops:
             if op.index not in self._ops:
-                readers = [r for i in self._found(op.input_indices)[:1] for r in source.consumer_indices(i)]
+                readers = [r for i in self._found(op.input_indices)[:1] for r in source.topology.consumers(i)]
                 self._match_op(op, [reader for reader in readers if reader not in taken])
                 taken.add(self._ops.get(op.index, -1))
         self._require(compiled.inputs + compiled.outputs)

@@ -85,9 +85,7 @@ def _constant_is_zero_padding(node: Node) -> bool:
         return True
     if len(node.inputs) != 2 or node.constant_inputs != 1:
         return False
-    tensor = next(tensor for tensor in node.op.inputs if tensor and tensor.is_constant)
-    zero = tensor.quantization.zero_point if tensor.quantization else 0
-    return not bytes(tensor.raw).strip(bytes([zero % 256]))
+    return any(operand.is_zero_padding for operand in node.inputs)
 
 
 def _is_one_row(node: Node) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from inspector.errors import InputError
+from inspector.model.columns import Ints, Mask
 from inspector.model.graph import Subgraph
 from inspector.model.loading import ModelLike, load
-from inspector.model.wire.reader import Ints
 from inspector.results import Call
 from inspector.targets.findings import Finding
 from inspector.targets.gpu.delegate_rules import (
@@ -21,16 +21,7 @@ from inspector.targets.gpu.delegate_rules import (
 )
 from inspector.targets.gpu.offline_rules import BROADCAST_RULES, OFFLINE_OPS, OFFLINE_RULES
 from inspector.targets.placement.dynamic import dynamic_origins
-from inspector.targets.placement.nodes import (
-    Mask,
-    Node,
-    Nodes,
-    ops_named,
-    ops_touching,
-    stored_sizes,
-    tensors_of,
-    tensors_typed,
-)
+from inspector.targets.placement.nodes import Node, NodeGroups
 from inspector.targets.placement.partition import (
     Partition,
     PlacementCheck,
@@ -42,7 +33,7 @@ from inspector.targets.placement.partition import (
     split,
     stranded_findings,
 )
-from inspector.targets.placement.rules import Breach, Rule, RuleTable, Verdicts, judge
+from inspector.targets.placement.rules import Breach, Breaches, Rule, RuleTable, find_breaches
 from inspector.targets.release.check import check_release
 
 Broadcast = Literal["standard", "enhanced"]
@@ -116,7 +107,9 @@ def check_gpu(
         if not subgraph.ops:
             continue
         widening = _float16_weight_ops(subgraph)
-        verdicts = judge(Nodes(subgraph, tensors_of(subgraph, "outputs", widening)), breaches)
+        verdicts = find_breaches(
+            NodeGroups(subgraph, subgraph.topology.tensors_of("outputs", widening)), breaches
+        )
         delegated, found = _place(subgraph, verdicts, widening, max_partitions)
         partitions += partitions_of(subgraph, delegated, "gpu")
         # A node that stays on the CPU is never built, so the rules of that step do not reach it.
@@ -177,15 +170,15 @@ def _breaches(table: RuleTable, offline: bool, node: Node) -> list[Breach]:
 
 def _float16_weight_ops(subgraph: Subgraph) -> Mask:
     """The DEQUANTIZE ops that only widen a stored constant. The delegate reads the constant instead."""
-    weights = tensors_typed(subgraph, "float16") & (stored_sizes(subgraph) > 0)
-    return ops_named(subgraph, "DEQUANTIZE") & ops_touching(subgraph, "inputs", weights)
+    weights = subgraph.tensor_columns.typed("float16") & subgraph.tensor_columns.is_constant
+    return subgraph.op_columns.named("DEQUANTIZE") & subgraph.topology.ops_touching("inputs", weights)
 
 
-def _place(subgraph: Subgraph, verdicts: Verdicts, widening: Mask, limit: int) -> tuple[Mask, list[Finding]]:
+def _place(subgraph: Subgraph, verdicts: Breaches, widening: Mask, limit: int) -> tuple[Mask, list[Finding]]:
     """The ops that the delegate takes, and the findings on all ops."""
     names = op_names(subgraph)
     exempt = np.where(widening, len(verdicts.breaches), verdicts.group_of)
-    verdicts = Verdicts(exempt, [*verdicts.breaches, ()])
+    verdicts = Breaches(exempt, [*verdicts.breaches, ()])
     findings = breach_findings(subgraph, verdicts, names)
     refused = verdicts.where(lambda breach: breach.rule not in BUILD_IDS)
     if not refused.any():

@@ -1,6 +1,5 @@
 """What the GPU delegate itself adds to the offline check (delegates/gpu/common/model_builder.cc)."""
 
-from inspector.model.graph import Op, Tensor
 from inspector.targets.gpu.offline_rules import BINARY, COMPARISONS, FLOATS, FOLD, OFFLINE_OPS, PADS, UNARY
 from inspector.targets.placement.nodes import Node, Operand
 from inspector.targets.placement.rules import Rule
@@ -54,24 +53,10 @@ def _types_are_known(node: Node) -> bool:
     return _computed(node.inputs) <= usual.union(inputs) and _computed(node.outputs) <= usual.union(outputs)
 
 
-def _sole_reader(tensor: Tensor | None) -> Op | None:
-    readers = tensor.subgraph.consumer_indices(tensor.index) if tensor else []
-    return Op(tensor.subgraph, readers[0]) if tensor and len(readers) == 1 else None
-
-
-def _feeds_a_float_choice(node: Node) -> bool:
-    reader = _sole_reader(node.op.outputs[0]) if node.output().dtype == "bool" else None
-    result = next(iter(reader.outputs), None) if reader else None
-    return bool(
-        reader and result and reader.name in ("CAST", "SELECT", "SELECT_V2") and result.dtype in FLOATS
-    )
-
-
 def _cast_is_inside_a_chain(node: Node) -> bool:
     if node.input().dtype != "bool" or node.output().dtype not in FLOATS:
         return True
-    source = node.op.inputs[0]
-    return bool(source and source.producer and _sole_reader(source) and _sole_reader(node.op.outputs[0]))
+    return node.input().is_inside_cast_chain and node.output().is_inside_cast_chain
 
 
 def _alpha_fits(node: Node) -> bool:
@@ -103,7 +88,8 @@ DELEGATE_RULES = (
     Rule("tensor-rank", "", "tensors of at most 4 dimensions", "Merge axes, or drop those of size 1.",
          lambda n: all(operand.rank <= 4 for operand in n.inputs + n.outputs)),
     Rule("comparison-use", COMPARISONS, "its result to go to a single CAST or SELECT, which gives floats",
-         "Cast the result to float at once, and use that.", _feeds_a_float_choice, lambda n: "another use"),
+         "Cast the result to float at once, and use that.", lambda n: n.output().feeds_float_choice,
+         lambda n: "another use"),
     Rule("bool-cast-use", "CAST",
          "a bool input that an op makes for it alone, and a single reader of its output",
          "Feed masks as floats, and do not end the model on this cast.", _cast_is_inside_a_chain,
@@ -124,7 +110,7 @@ BUILD_RULES = (
     Rule("build-all-constant", "ADD MUL", "an input that is computed at run time",
          "Compute it ahead of time, and store the result.", lambda n: n.runtime_inputs),
     Rule("build-same-operands", BINARY, "two different tensors", "Work out the result, which is trivial.",
-         lambda n: len(set(n.op.input_indices)) > 1, lambda n: "the same one twice"),
+         lambda n: not n.reads_one_tensor_twice, lambda n: "the same one twice"),
     Rule("build-constant-batch", f"ADD MUL {BINARY}", "a batch of 1 in a 4-D constant",
          "Move the constant's first axis into another one.", _constant_has_no_batch),
     Rule("build-prelu-alpha", "PRELU", "a constant alpha for each channel, or for each element of an image",

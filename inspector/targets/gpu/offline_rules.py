@@ -54,7 +54,7 @@ def _mask_is_clear(mask: str, remedy: str) -> Rule:
 
 def _raw_options(node: Node, count: int) -> tuple[int, ...]:
     """MediaPipe's ops store a C struct: padding, two strides, two filter sizes, activation."""
-    return struct.unpack_from(f"<{count}i", node.op.custom_options_bytes.ljust(4 * count, b"\0"))
+    return struct.unpack_from(f"<{count}i", node.read_custom_options().ljust(4 * count, b"\0"))
 
 
 def _different_ranks(node: Node) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from inspector.model.columns import Mask, pick
 from inspector.model.graph import Op, Subgraph
 from inspector.targets.findings import Finding
-from inspector.targets.placement.nodes import Mask, ops_named, ops_touching, pick, stored_sizes, tensors_typed
 
 SIZED_BY_DATA = {
     "WHERE": ((0,), "condition"),
@@ -62,62 +62,57 @@ def dynamic_origins(subgraph: Subgraph, *, folds_shapes: bool) -> list[Finding]:
 
     `folds_shapes` is true of current runtimes. TFLite 2.5 accepts only a stored constant as a size.
     """
-    known = stored_sizes(subgraph) > 0
+    tensors = subgraph.tensor_columns
+    known = tensors.is_constant
     exempt = np.zeros(len(subgraph.ops), bool)
     if folds_shapes:
-        known = _known_before_the_run(subgraph, known | _having(subgraph, "shape", 0))
+        known = _known_before_the_run(subgraph, known | tensors.shape.rows_with(tensors.shape.flat == 0))
         # Their SLICE also trusts an output shape that is stored in full.
-        vague = _having(subgraph, "shape_signature", -1) | _shapeless(subgraph)
-        exempt = ops_named(subgraph, "SLICE") & ~ops_touching(subgraph, "outputs", vague)
+        vague = tensors.shape_signature.rows_with(tensors.shape_signature.flat == -1) | _shapeless(subgraph)
+        exempt = subgraph.op_columns.named("SLICE") & ~subgraph.topology.ops_touching("outputs", vague)
     causes = {index: cause for index, cause in _causes(subgraph, known) if not exempt[index]}
     if not causes:
         return []
-    inputs = subgraph.op_table.vectors("inputs")
-    after = [False] * len(inputs)
-    for producer, op in zip(
-        pick(subgraph.producers, inputs.flat, -1).tolist(), inputs.rows.tolist(), strict=True
-    ):
-        if 0 <= producer < op and (after[producer] or producer in causes):
+    writers, readers = subgraph.topology.edges
+    after = [False] * len(subgraph.ops)
+    for producer, op in zip(writers.tolist(), readers.tolist(), strict=True):
+        if producer < op and (after[producer] or producer in causes):
             after[op] = True
     return [_finding(Op(subgraph, index), causes[index]) for index in sorted(causes) if not after[index]]
 
 
 def _causes(subgraph: Subgraph, known: Mask) -> Iterator[tuple[int, str]]:
-    inputs = subgraph.op_table.vectors("inputs")
+    inputs = subgraph.op_columns.inputs
     present = {opcode.name for opcode in subgraph.model.opcodes}
     for name in sorted(present & SIZED_BY_DATA.keys()):
         positions, what = SIZED_BY_DATA[name]
         computed = np.logical_or.reduce([~pick(known, inputs.column(p, -1), True) for p in positions])
-        for index in np.flatnonzero(ops_named(subgraph, name) & computed).tolist():
+        for index in np.flatnonzero(subgraph.op_columns.named(name) & computed).tolist():
             yield index, f"its size follows from the {what}, computed during the run"
-    for index in np.flatnonzero(ops_named(subgraph, *ALWAYS_DYNAMIC)).tolist():
+    for index in np.flatnonzero(subgraph.op_columns.named(*ALWAYS_DYNAMIC)).tolist():
         yield index, "its size depends on the data"
     for index in np.flatnonzero(
-        ops_touching(subgraph, "outputs", tensors_typed(subgraph, "string"))
+        subgraph.topology.ops_touching("outputs", subgraph.tensor_columns.typed("string"))
     ).tolist():
         yield index, "strings have no fixed size"
-    unsized = ops_named(subgraph, "READ_VARIABLE") & ops_touching(subgraph, "outputs", _shapeless(subgraph))
+    unsized = subgraph.op_columns.named("READ_VARIABLE") & subgraph.topology.ops_touching(
+        "outputs", _shapeless(subgraph)
+    )
     for index in np.flatnonzero(unsized).tolist():
         yield index, "the runtime takes a scalar variable for one of unknown shape"
 
 
-def _having(subgraph: Subgraph, field: str, size: int) -> Mask:
-    """The tensors that have a dimension of this size."""
-    shapes = subgraph.tensor_table.vectors(field)
-    return np.bincount(shapes.rows[shapes.flat == size], minlength=len(shapes)) > 0
-
-
 def _shapeless(subgraph: Subgraph) -> Mask:
-    return np.equal(subgraph.tensor_table.vectors("shape").lengths, 0)
+    return np.equal(subgraph.tensor_columns.rank, 0)
 
 
 def _known_before_the_run(subgraph: Subgraph, constant: Mask) -> Mask:
-    sources = ops_named(subgraph, "SHAPE", "RANK")
+    sources = subgraph.op_columns.named("SHAPE", "RANK")
     if not sources.any():
         return constant
     known = set(np.flatnonzero(constant).tolist()) | {-1}
-    inputs, outputs = map(subgraph.op_table.vectors, ("inputs", "outputs"))
-    for index in np.flatnonzero(sources | ops_named(subgraph, *FOLDED_EARLY)).tolist():
+    inputs, outputs = subgraph.op_columns.inputs, subgraph.op_columns.outputs
+    for index in np.flatnonzero(sources | subgraph.op_columns.named(*FOLDED_EARLY)).tolist():
         if sources[index] or known.issuperset(inputs[index]):
             known.update(outputs[index])
     return np.isin(np.arange(len(constant)), list(known))

@@ -1,20 +1,21 @@
-"""Ops as a delegate's rules see them, grouped so that a rule runs once for all the ops that look alike."""
+"""Ops as a delegate's rules see them, grouped so that a rule runs once for all the ops that look alike.
+
+A rule can reach only what is in a `Node`, and the groups are made from exactly that. To let rules see
+another fact about a tensor, add a field to `Operand` and its column to `_operand_columns`.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from inspector.model.columns import Mask, pick
+from inspector.model.digests import Digests, mix, op_digests, sum_by, vector_digests
 from inspector.model.dtypes import BITS
 from inspector.model.graph import Op, Subgraph, Tensor
-from inspector.model.wire.reader import Ints, Vectors
-
-Mask = NDArray[np.bool_]
-Digests = NDArray[np.uint64]
 
 MAX_PARAMETER_BYTES = 128
 """Axes, paddings and strides are smaller than this. Larger constants are weights, which rules do not read."""
@@ -29,13 +30,19 @@ class Operand:
 
     dtype: str = "none"
     shape: tuple[int, ...] = ()
+    values: tuple[int, ...] | None = None
+    """The content of a small integer constant."""
     constant: bool = False
     variable: bool = False
     quantized: bool = False
-    values: tuple[int, ...] | None = None
-    """The content of a small integer constant."""
     vague: bool = False
     """A size other than the batch is a placeholder, which the runtime works out afresh."""
+    is_zero_padding: bool = False
+    """A constant that is concatenated, and holds only zeros."""
+    feeds_float_choice: bool = False
+    """A boolean that only one op reads: a CAST or a SELECT that gives floats."""
+    is_inside_cast_chain: bool = False
+    """A CAST reads or writes it, an op makes it, and exactly one op reads it."""
 
     @property
     def runtime(self) -> bool:
@@ -56,24 +63,30 @@ class Operand:
     def __str__(self) -> str:
         if self.dtype == "none":
             return "none"
-        dims = ", ".join(map(str, self.shape[:MAX_SHOWN])) + ", …" * (self.rank > MAX_SHOWN)
-        return f"{'constant ' * self.constant}{self.dtype}[{dims}]"
+        text = f"{self.dtype}[{_listed(self.shape)}]"
+        return f"constant {text}" if self.constant else text
 
 
 OMITTED = Operand()
 
 
 class Node:
-    """One op. Only read from `op` what `Nodes` groups by, or the ops that look alike may be misjudged."""
+    """One op, without its place in the graph."""
 
-    def __init__(self, op: Op, inputs: list[Operand], outputs: list[Operand]) -> None:
-        self.op = op
+    def __init__(
+        self, op: Op, inputs: list[Operand], outputs: list[Operand], reads_one_tensor_twice: bool
+    ) -> None:
         opcode = op.opcode
         self.name, self.version, self.kind = opcode.name, opcode.version, opcode.kind
         self.inputs = inputs
         self.outputs = outputs
+        self.reads_one_tensor_twice = reads_one_tensor_twice
+        """Whether its first two inputs are the same tensor."""
         self.runtime_inputs = sum(operand.runtime for operand in inputs)
         self.constant_inputs = sum(operand.constant for operand in inputs)
+        # Only these two are kept of the op, so that no rule can reach its neighbours.
+        self._read_options: Callable[[], dict[str, Any]] = lambda: op.options
+        self.read_custom_options: Callable[[], bytes] = lambda: op.custom_options_bytes
 
     def input(self, position: int = 0) -> Operand:
         return self.inputs[position] if position < len(self.inputs) else OMITTED
@@ -83,7 +96,7 @@ class Node:
 
     @cached_property
     def _options(self) -> dict[str, Any]:
-        return self.op.options
+        return self._read_options()
 
     def option(self, name: str, default: Any = 0) -> Any:
         """A runtime gives an op that has no options table all zeros, and not the schema's defaults."""
@@ -94,27 +107,12 @@ class Node:
         return self.option("fused_activation_function", "NONE")
 
     def __str__(self) -> str:
-        return f"{_listed(self.inputs)} → {_listed(self.outputs)}"
+        return f"{_listed(self.inputs) or 'nothing'} → {_listed(self.outputs) or 'nothing'}"
 
 
-def _listed(operands: list[Operand]) -> str:
-    return ", ".join(map(str, operands[:MAX_SHOWN])) + ", …" * (len(operands) > MAX_SHOWN) or "nothing"
-
-
-def ops_named(subgraph: Subgraph, *names: str) -> Mask:
-    entries = [opcode.index for opcode in subgraph.model.opcode_table if opcode.name in names]
-    return np.isin(subgraph.op_table.scalars("opcode_index"), entries)
-
-
-def tensors_typed(subgraph: Subgraph, *dtypes: str) -> Mask:
-    known = subgraph.model.schema.enums["TensorType"]
-    codes = [known[dtype.upper()] for dtype in dtypes if dtype.upper() in known]
-    return np.isin(subgraph.tensor_table.scalars("type"), codes)
-
-
-def stored_sizes(subgraph: Subgraph) -> Ints:
-    """For each tensor, the bytes that the file holds for it: more than 0 for a constant."""
-    return pick(subgraph.model.buffer_sizes, subgraph.tensor_table.scalars("buffer"), 0)
+def _listed(items: Sequence[object]) -> str:
+    text = ", ".join(map(str, items[:MAX_SHOWN]))
+    return f"{text}, …" if len(items) > MAX_SHOWN else text
 
 
 def dense_bytes(tensor: Tensor) -> int:
@@ -122,49 +120,19 @@ def dense_bytes(tensor: Tensor) -> int:
     return abs(math.prod(tensor.shape[:MAX_RANK])) * BITS.get(tensor.dtype, 0) // 8
 
 
-def pick(column: NDArray[Any], indices: NDArray[Any], default: Any) -> NDArray[Any]:
-    """`column[indices]`, with `default` for an index that is -1 or out of range."""
-    inside = (indices >= 0) & (indices < len(column))
-    values = np.full(len(indices), default, column.dtype)
-    values[inside] = column[indices[inside]]
-    return values
-
-
-def ops_touching(subgraph: Subgraph, side: str, tensors: Mask) -> Mask:
-    """The ops that have one of these tensors among their "inputs" or "outputs"."""
-    operands = subgraph.op_table.vectors(side)
-    found = np.zeros(len(operands), bool)
-    found[operands.rows[pick(tensors, operands.flat, False)]] = True
-    return found
-
-
-def tensors_of(subgraph: Subgraph, side: str, ops: Mask) -> Mask:
-    """The tensors that are among the "inputs" or "outputs" of these ops."""
-    operands = subgraph.op_table.vectors(side)
-    indices = operands.flat[ops[operands.rows]]
-    found = np.zeros(len(subgraph.tensor_table), bool)
-    found[indices[(indices >= 0) & (indices < len(found))]] = True
-    return found
-
-
-def handed_on(subgraph: Subgraph, ops: Mask) -> Mask:
-    """The tensors that these ops hand to any other op, or out of the subgraph."""
-    leaving = np.isin(np.arange(len(subgraph.tensor_table)), subgraph.output_indices)
-    return tensors_of(subgraph, "outputs", ops) & (tensors_of(subgraph, "inputs", ~ops) | leaving)
-
-
-class Nodes:
+class NodeGroups:
     """The ops of a subgraph, in groups that agree in opcode, options and operands.
 
-    `folded` marks computed tensors that the delegate treats as constants.
+    `folded` marks computed tensors that the delegate treats as constants. The groups rest on 64-bit
+    digests: among a million distinct ops, two collide once in 30 million models.
     """
 
     def __init__(self, subgraph: Subgraph, folded: Mask | None = None) -> None:
         self._subgraph = subgraph
-        self._sizes = stored_sizes(subgraph)
-        self._constant = self._sizes > 0 if folded is None else (self._sizes > 0) | folded
-        self._quantized = subgraph.tensor_table.children("quantization").vectors("scale").lengths > 0
-        self._values = self._parameter_values()
+        self._flags = _operand_columns(subgraph, folded)
+        self._values = _parameter_values(subgraph)
+        inputs = subgraph.op_columns.inputs
+        self._reads_one_tensor_twice = inputs.column(0, -1) == inputs.column(1, -2)
         tensors = self._tensor_digests()
         self._tensor_groups = np.unique(tensors, return_inverse=True)[1].tolist()
         self._operands: dict[int, Operand] = {}
@@ -174,10 +142,12 @@ class Nodes:
 
     def __iter__(self) -> Iterator[Node]:
         """One node for each group, in the order of the numbers in `group_of`."""
-        operand = self._operand
         for index in self._examples.tolist():
             op = Op(self._subgraph, index)
-            yield Node(op, list(map(operand, op.input_indices)), list(map(operand, op.output_indices)))
+            inputs, outputs = (
+                list(map(self._operand, side)) for side in (op.input_indices, op.output_indices)
+            )
+            yield Node(op, inputs, outputs, self._reads_one_tensor_twice.item(index))
 
     def _operand(self, index: int) -> Operand:
         if not 0 <= index < len(self._tensor_groups):
@@ -185,81 +155,61 @@ class Nodes:
         group = self._tensor_groups[index]
         if group not in self._operands:
             tensor = Tensor(self._subgraph, index)
-            self._operands[group] = Operand(
-                tensor.dtype,
-                tensor.shape,
-                self._constant.item(index),
-                tensor.is_variable,
-                self._quantized.item(index),
-                self._values.get(index),
-                -1 in tensor.shape_signature[1:],
-            )
+            flags = {name: column.item(index) for name, column in self._flags.items()}
+            self._operands[group] = Operand(tensor.dtype, tensor.shape, self._values.get(index), **flags)
         return self._operands[group]
 
-    def _parameter_values(self) -> dict[int, tuple[int, ...]]:
-        subgraph, values = self._subgraph, {}
-        small = (self._sizes > 0) & (self._sizes <= MAX_PARAMETER_BYTES) & ~self._quantized
-        buffers = subgraph.tensor_table.scalars("buffer")
-        for dtype, code, width in (("int32", "i", 4), ("int64", "q", 8)):
-            indices = np.flatnonzero(small & tensors_typed(subgraph, dtype) & (self._sizes % width == 0))
-            for index, buffer in zip(indices.tolist(), buffers[indices].tolist(), strict=True):
-                values[index] = tuple(subgraph.model.buffer(buffer).cast(code))  # type: ignore[call-overload]
-        return values
-
     def _tensor_digests(self) -> Digests:
-        subgraph, table = self._subgraph, self._subgraph.tensor_table
-        contents, distinct = np.zeros(len(table), np.int64), dict[tuple[int, ...], int]()
+        tensors = self._subgraph.tensor_columns
+        numbers: dict[tuple[int, ...], int] = {}
+        contents = np.zeros(len(tensors), np.int64)
         contents[list(self._values)] = [
-            distinct.setdefault(v, len(distinct) + 1) for v in self._values.values()
+            numbers.setdefault(v, len(numbers) + 1) for v in self._values.values()
         ]
-        # Rules look at what a concatenation's constants hold, and at the neighbours of a boolean.
-        joined = tensors_of(subgraph, "inputs", ops_named(subgraph, "CONCATENATION")) & self._constant
-        shapes, signatures = table.vectors("shape"), table.vectors("shape_signature")
-        return _mix(
-            _row_digests(shapes, shapes.flat),
-            _row_digests(signatures, signatures.flat),
-            table.scalars("type"),
-            table.scalars("is_variable"),
-            self._constant,
-            self._quantized,
-            contents,
-            np.where(joined, table.scalars("buffer"), 0),
-            np.where(tensors_typed(subgraph, "bool"), np.arange(len(table)) + 1, 0),
-        )
+        flags = sum(column.astype(np.int64) << bit for bit, column in enumerate(self._flags.values()))
+        return mix(tensors.type_code, vector_digests(tensors.shape), contents, flags)
 
     def _op_digests(self, tensors: Digests) -> Digests:
-        subgraph, table = self._subgraph, self._subgraph.op_table
-        columns = [table.scalars("opcode_index"), table.scalars("builtin_options_type")]
-        for side in map(table.vectors, ("inputs", "outputs")):
-            columns.append(_row_digests(side, pick(tensors, side.flat, 0)))
-        inputs = table.vectors("inputs")
-        columns.append(inputs.column(0, -1) == inputs.column(1, -1))  # an op that reads one tensor twice
-        schema = subgraph.model.schema
-        for code in np.unique(table.scalars("builtin_options_type")).tolist():
-            if name := schema.union_table("BuiltinOptions", code):
-                options = table.members("builtin_options", name)
-                fields = [field.name for field in schema.tables[name].values() if field.kind == "scalar"]
-                columns += [options.positions > 0, *map(options.scalars, fields)]
-        custom = table.vectors("custom_options")
-        if custom.lengths.any():
-            columns += [custom.lengths, *(custom.column(byte, 0) for byte in range(24))]
-        return _mix(*columns)
+        subgraph = self._subgraph
+        columns = [op_digests(subgraph.model)[subgraph.model.layout.op_rows(subgraph.index)]]
+        for side in (subgraph.op_columns.inputs, subgraph.op_columns.outputs):
+            columns.append(sum_by(side.rows, mix(side.slots, pick(tensors, side.flat)), len(side)))
+        return mix(*columns, self._reads_one_tensor_twice)
 
 
-def _mix(*columns: NDArray[Any]) -> Digests:
-    """A 64-bit digest of each row. Among a million distinct rows, two collide once in 30 million models."""
-    digests = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        digests += column.view(f"u{column.itemsize}") + np.uint64(0x9E3779B97F4A7C15)
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            digests ^= digests >> np.uint64(29)
-            digests *= np.uint64(multiplier)
-        digests ^= digests >> np.uint64(32)
-    return digests
+def _operand_columns(subgraph: Subgraph, folded: Mask | None) -> dict[str, Mask]:
+    """For each boolean field of `Operand`, its value for every tensor."""
+    tensors, ops, topology = subgraph.tensor_columns, subgraph.op_columns, subgraph.topology
+    signatures, casts = tensors.shape_signature, ops.named("CAST")
+    gives_floats = pick(tensors.typed("float16", "float32"), ops.outputs.column(0, -1), False)
+    is_float_choice = ops.named("CAST", "SELECT", "SELECT_V2") & gives_floats
+    is_at_a_cast = topology.tensors_of("inputs", casts) | topology.tensors_of("outputs", casts)
+    return {
+        "constant": tensors.is_constant if folded is None else tensors.is_constant | folded,
+        "variable": tensors.is_variable,
+        "quantized": tensors.scales.lengths > 0,
+        "vague": signatures.rows_with((signatures.flat == -1) & (signatures.slots > 0)),
+        "is_zero_padding": _zero_padding(subgraph),
+        "feeds_float_choice": tensors.typed("bool") & pick(is_float_choice, topology.sole_consumers, False),
+        "is_inside_cast_chain": is_at_a_cast & (topology.producers >= 0) & (topology.sole_consumers >= 0),
+    }
 
 
-def _row_digests(vectors: Vectors, elements: NDArray[Any]) -> Digests:
-    places = np.arange(len(elements)) - vectors.bounds[vectors.rows]
-    totals = np.concatenate((np.zeros(1, np.uint64), np.cumsum(_mix(places, elements))))
-    digests: Digests = np.diff(totals[vectors.bounds])
-    return digests
+def _zero_padding(subgraph: Subgraph) -> Mask:
+    joined = subgraph.topology.tensors_of("inputs", subgraph.op_columns.named("CONCATENATION"))
+    found = joined & subgraph.tensor_columns.is_constant
+    for index in np.flatnonzero(found).tolist():
+        tensor = Tensor(subgraph, index)
+        zero = tensor.quantization.zero_point if tensor.quantization else 0
+        found[index] = not bytes(tensor.raw).strip(bytes([zero % 256]))
+    return found
+
+
+def _parameter_values(subgraph: Subgraph) -> dict[int, tuple[int, ...]]:
+    tensors, values = subgraph.tensor_columns, {}
+    is_small = tensors.is_constant & (tensors.nbytes <= MAX_PARAMETER_BYTES) & (tensors.scales.lengths == 0)
+    for dtype, code, width in (("int32", "i", 4), ("int64", "q", 8)):
+        indices = np.flatnonzero(is_small & tensors.typed(dtype) & (tensors.nbytes % width == 0))
+        for index, buffer in zip(indices.tolist(), tensors.buffer[indices].tolist(), strict=True):
+            values[index] = tuple(subgraph.model.buffer(buffer).cast(code))  # type: ignore[call-overload]
+    return values

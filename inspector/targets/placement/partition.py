@@ -7,20 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from inspector.model.columns import Ints, Mask
 from inspector.model.graph import Op, Subgraph, Tensor
-from inspector.model.wire.reader import Ints
 from inspector.targets.findings import Check, Finding
-from inspector.targets.placement.nodes import (
-    Mask,
-    handed_on,
-    ops_named,
-    ops_touching,
-    pick,
-    stored_sizes,
-    tensors_of,
-    tensors_typed,
-)
-from inspector.targets.placement.rules import Verdicts
+from inspector.targets.placement.rules import Breaches
 
 Device = Literal["cpu", "gpu", "edgetpu"]
 
@@ -44,19 +34,19 @@ class Partition:
     def inputs(self) -> tuple[Tensor, ...]:
         """The tensors that it is handed, constants aside."""
         inside, graph = self._inside, self._graph
-        handed = tensors_of(graph, "inputs", inside) & ~tensors_of(graph, "outputs", inside)
-        return self._tensors(handed & (stored_sizes(graph) == 0))
+        handed = graph.topology.tensors_of("inputs", inside) & ~graph.topology.tensors_of("outputs", inside)
+        return self._tensors(handed & ~graph.tensor_columns.is_constant)
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
         """The tensors that it hands on, to another partition or out of the subgraph."""
-        return self._tensors(handed_on(self._graph, self._inside))
+        return self._tensors(self._graph.topology.handed_on(self._inside))
 
     @property
     def op_names(self) -> tuple[str, ...]:
         """The kinds of op in it, in order of first use."""
         indices = np.array(self.op_indices, np.intp)
-        _, first = np.unique(self._graph.op_table.scalars("opcode_index")[indices], return_index=True)
+        _, first = np.unique(self._graph.op_columns.opcode_index[indices], return_index=True)
         return tuple(dict.fromkeys(Op(self._graph, index).name for index in indices[np.sort(first)].tolist()))
 
     @property
@@ -153,17 +143,17 @@ def split(subgraph: Subgraph, accepted: Mask) -> Split:
 
 def _dependencies(subgraph: Subgraph) -> Iterator[tuple[int, int]]:
     """Pairs of an op and a later one that waits for it, ordered by the later one."""
-    inputs = subgraph.op_table.vectors("inputs")
+    writers, readers = subgraph.topology.edges
     # Ops with side effects keep their order even where no tensor joins them.
-    resources = tensors_typed(subgraph, "resource")
+    resources = subgraph.tensor_columns.typed("resource")
     effects = np.flatnonzero(
-        ops_named(subgraph, *CONTROL_FLOW)
-        | ops_touching(subgraph, "inputs", resources)
-        | ops_touching(subgraph, "outputs", resources)
+        subgraph.op_columns.named(*CONTROL_FLOW)
+        | subgraph.topology.ops_touching("inputs", resources)
+        | subgraph.topology.ops_touching("outputs", resources)
     )
-    producers = np.concatenate((pick(subgraph.producers, inputs.flat, -1), effects[:-1]))
-    consumers = np.concatenate((inputs.rows, effects[1:]))
-    forward = np.flatnonzero((producers >= 0) & (producers < consumers))
+    producers = np.concatenate((writers, effects[:-1]))
+    consumers = np.concatenate((readers, effects[1:]))
+    forward = np.flatnonzero(producers < consumers)
     order = forward[np.argsort(consumers[forward], kind="stable")]
     return zip(producers[order].tolist(), consumers[order].tolist(), strict=True)
 
@@ -190,14 +180,12 @@ def all_on_cpu(subgraphs: Sequence[Subgraph]) -> tuple[Partition, ...]:
 
 def op_names(subgraph: Subgraph) -> list[str]:
     """The name of every op, at a lookup for each opcode."""
-    _, examples, which = np.unique(
-        subgraph.op_table.scalars("opcode_index"), return_index=True, return_inverse=True
-    )
+    _, examples, which = np.unique(subgraph.op_columns.opcode_index, return_index=True, return_inverse=True)
     names = [Op(subgraph, index).name for index in examples.tolist()]
     return [names[entry] for entry in which.tolist()]
 
 
-def breach_findings(subgraph: Subgraph, verdicts: Verdicts, names: list[str]) -> list[Finding]:
+def breach_findings(subgraph: Subgraph, verdicts: Breaches, names: list[str]) -> list[Finding]:
     return [
         Finding(
             subgraph=subgraph.index,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.model.wire.reader import Ints
-from inspector.targets.placement.nodes import Mask, Node, Nodes
+from inspector.model.columns import Ints, Mask
+from inspector.targets.placement.nodes import Node, NodeGroups
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class RuleTable:
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Breaches:
     """What each op of a subgraph breaks."""
 
     group_of: Ints
@@ -70,5 +70,5 @@ class Verdicts:
         return self.breaches[self.group_of.item(index)]
 
 
-def judge(nodes: Nodes, breaches: Callable[[Node], Sequence[Breach]]) -> Verdicts:
-    return Verdicts(nodes.group_of, [breaches(node) for node in nodes])
+def find_breaches(nodes: NodeGroups, breaches: Callable[[Node], Sequence[Breach]]) -> Breaches:
+    return Breaches(nodes.group_of, [breaches(node) for node in nodes])

@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from inspector.model.columns import Ints, Mask
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
+from inspector.model.topology import Place
 from inspector.results import Basis
 from inspector.targets.findings import Finding
 from inspector.versioning.conflicts import NO_ROWS, SCHEMA_VERSION, Conflict, ConflictKind, conflicts
-from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, Node, Rows, Use
+from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, OpcodeUse
 from inspector.versioning.quirks import Quirk
-from inspector.versioning.required import ops_at, required_versions, requirement, safe_versions
+from inspector.versioning.required import required_versions, requirement, safe_versions
 from inspector.versioning.support import official_build, release_span, releases_that
 from inspector.versioning.support_table import Support
 from inspector.versioning.xnnpack_ops import XNNPACK_OPS, xnnpack_takes
@@ -44,9 +48,9 @@ _NOT_IN_TENSORFLOW = (
 class ReleaseFinding(Finding):
     """One cause, however many nodes it touches. `subgraph` and `op_index` are those of the first."""
 
-    nodes: tuple[Node, ...] = ()
-    bystanders: tuple[Node, ...] = ()
-    """Nodes that the target could run, but that share the refused opcode."""
+    nodes: tuple[Place, ...] = ()
+    bystanders: tuple[Place, ...] = ()
+    """NodeGroups that the target could run, but that share the refused opcode."""
     version: int | None = None
     """The version that the file declares."""
     accepted: tuple[int, int] | None = None
@@ -85,11 +89,11 @@ class _Wording:
         name: str,
         reason: str,
         *remedies: str,
-        rows: Rows = NO_ROWS,
+        rows: Ints = NO_ROWS,
         cured_by: Callable[[Support], bool] | None = None,
         **fields: Any,
     ) -> ReleaseFinding:
-        nodes = self._needs.nodes(rows)
+        nodes = self._needs.model.layout.op_places(rows)
         subgraph, op_index = nodes[0] if nodes else (None, None)
         cures = releases_that(cured_by) if cured_by else ()
         if cures and not self._support.listed:
@@ -121,7 +125,7 @@ class _Wording:
                 return self._outside_buffers()
         return self._file(conflict.subject)
 
-    def _about_opcode(self, conflict: Conflict, use: Use) -> ReleaseFinding:
+    def _about_opcode(self, conflict: Conflict, use: OpcodeUse) -> ReleaseFinding:
         name, version = use.opcode.name, use.opcode.version
         common: dict[str, Any] = {"version": version, "accepted": self._support.versions.get(name)}
         if conflict.quirk:
@@ -140,7 +144,7 @@ class _Wording:
         return self._refused(use, common | {"cured_by": lambda release: release.accepts(name, version)})
 
     def _file(self, part: str) -> ReleaseFinding:
-        declared = self._needs.model.root.scalars("version").item(0)
+        declared = self._needs.model.schema_version
         reasons = {
             "Circle": "The file is a Circle model, and TFLite reads only .tflite files.",
             "schema version": f"Its schema version is {declared}. Runtimes read only {SCHEMA_VERSION}.",
@@ -165,7 +169,7 @@ class _Wording:
         subgraph, indices = problem.subgraph or 0, [] if problem.op_index is None else [problem.op_index]
         lacks_values = problem.kind in _PROBLEM_REMEDIES
         if lacks_values and problem.tensor_index is not None:
-            indices = self._needs.model.subgraphs[subgraph].consumer_indices(problem.tensor_index)
+            indices = self._needs.model.subgraphs[subgraph].topology.consumers(problem.tensor_index)
         return ReleaseFinding(
             subgraph=problem.subgraph,
             op_index=indices[0] if indices else None,
@@ -177,9 +181,9 @@ class _Wording:
             basis="predicted",
         )
 
-    def _misread(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+    def _misread(self, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
         name, version = use.opcode.name, use.opcode.version
-        read_as = self._needs.model.schema.enum_name("BuiltinOperator", use.narrow_code) or "nothing"
+        read_as = self._needs.model.schema.enum_name("BuiltinOperator", use.opcode.narrow_code) or "nothing"
         return self._finding(
             "misread_opcode" if self._support.accepts(read_as, version) else "op_version",
             name,
@@ -191,7 +195,7 @@ class _Wording:
             **common,
         )
 
-    def _refused(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+    def _refused(self, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
         opcode, support, target = use.opcode, self._support, self._target
         name, rows, accepted = opcode.name, use.rows, common["accepted"]
         remedies = ["Add it to the list." if support.listed else ""]
@@ -223,13 +227,13 @@ class _Wording:
             )
         return self._finding(kind, name, reason, *remedies, rows=rows, **common)
 
-    def _version_causes(self, use: Use, common: dict[str, Any]) -> tuple[Rows, str, list[str]]:
+    def _version_causes(self, use: OpcodeUse, common: dict[str, Any]) -> tuple[Ints, str, list[str]]:
         """The rows that force the refused version, why they do, and the ways out."""
         low, high = common["accepted"]
         needed = required_versions(self._needs.model)[use.rows]
         culprits = needed > high
         if culprits.any():
-            common["bystanders"] = self._needs.nodes(use.rows[~culprits])
+            common["bystanders"] = self._needs.model.layout.op_places(use.rows[~culprits])
             return use.rows[culprits], *self._explain(use.rows[culprits])
         if not needed.all() or not releases_that(common["cured_by"]):
             return use.rows, "Our rules do not say what calls for this version.", []
@@ -239,13 +243,13 @@ class _Wording:
         )
         return use.rows, f"By our rules v{enough} would do for every node.", [remedy]
 
-    def _explain(self, rows: Rows) -> tuple[str, list[str]]:
+    def _explain(self, rows: Ints) -> tuple[str, list[str]]:
         spread = rows[:: -(-len(rows) // NODES_EXPLAINED)]
-        needs = [requirement(op) for op in ops_at(self._needs.model, spread)]
+        needs = [requirement(op) for op in self._needs.model.ops_at(spread)]
         whys = dict.fromkeys(_sentence(need.why) for need in needs)
         return " ".join(whys), list(dict.fromkeys(_sentence(need.avoid) for need in needs if need.avoid))
 
-    def _understated(self, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+    def _understated(self, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
         name, release = use.opcode.name, self._official.name if self._official else None
         needed = int(safe_versions(self._needs.model, release)[use.rows].max())
         why, remedies = self._explain(use.rows)
@@ -261,7 +265,7 @@ class _Wording:
             **common,
         )
 
-    def _kernel_fault(self, quirk: Quirk, use: Use, common: dict[str, Any]) -> ReleaseFinding:
+    def _kernel_fault(self, quirk: Quirk, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
         return self._finding(
             "kernel_fault",
             quirk.op,
@@ -274,7 +278,7 @@ class _Wording:
             **common,
         )
 
-    def _xnnpack_only(self, use: Use) -> ReleaseFinding:
+    def _xnnpack_only(self, use: OpcodeUse) -> ReleaseFinding:
         return self._finding(
             "xnnpack_only",
             use.opcode.name,
@@ -285,7 +289,7 @@ class _Wording:
             basis="predicted",
         )
 
-    def _custom(self, use: Use) -> ReleaseFinding:
+    def _custom(self, use: OpcodeUse) -> ReleaseFinding:
         name, version, support = use.opcode.name, use.opcode.version, self._support
         accepted = support.custom_ops.get(name)
         reason = f"{self._target} has no kernel for this custom op."
@@ -302,7 +306,7 @@ class _Wording:
         if kernel := kernel_for(name):
             reason += f" It is supplied by {kernel.supplier}."
             remedy = kernel.advice
-        ops = ops_at(self._needs.model, use.rows) if name in XNNPACK_OPS else ()
+        ops = self._needs.model.ops_at(use.rows) if name in XNNPACK_OPS else ()
 
         def runs_it(release: Support) -> bool:
             if ops and all(xnnpack_takes(op, release) for op in ops):
@@ -321,7 +325,7 @@ class _Wording:
             basis=basis,
         )
 
-    def _flex(self, use: Use) -> ReleaseFinding:
+    def _flex(self, use: OpcodeUse) -> ReleaseFinding:
         name, target = use.opcode.name, self._target
         op = name.removeprefix(FLEX_PREFIX)
 
@@ -351,29 +355,33 @@ class _Wording:
             cured_by=lambda release: release.runs_flex(op),
         )
 
-    def _some_tensors(self, rows: Rows) -> str:
-        (first,) = self._needs.tensors(rows[:1])
+    def _some_tensors(self, tensors: Mask) -> str:
+        rows = np.flatnonzero(tensors)
+        first = self._needs.model.tensors[rows[0]]
         others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         return f"tensor {first.index} {first.name[:200]!r}{others}"
 
+    def _rows_touching(self, tensors: Mask) -> Ints:
+        return np.flatnonzero(self._needs.model.layout.ops_touching(tensors))
+
     def _fault(self, fault: str) -> ReleaseFinding:
-        rows, what, remedy = self._needs.faults[fault], TENSOR_FAULTS[fault], _FAULT_REMEDIES[fault]
+        tensors, what, remedy = self._needs.faults[fault], TENSOR_FAULTS[fault], _FAULT_REMEDIES[fault]
         return self._finding(
             "bad_tensor",
             fault.replace("_", " "),
-            f"{self._target} does not load a tensor with {what}: {self._some_tensors(rows)}.",
+            f"{self._target} does not load a tensor with {what}: {self._some_tensors(tensors)}.",
             remedy,
-            rows=self._needs.rows_touching(rows),
+            rows=self._rows_touching(tensors),
         )
 
     def _dtype(self, dtype: str) -> ReleaseFinding:
-        rows = self._needs.dtypes[dtype]
+        tensors = self._needs.model.tensor_columns.typed(dtype)
         return self._finding(
             "tensor_type",
             dtype,
-            f"{self._target} has no tensor type {dtype}. It is the type of {self._some_tensors(rows)}.",
+            f"{self._target} has no tensor type {dtype}. It is the type of {self._some_tensors(tensors)}.",
             f"Convert without {dtype} tensors.",
-            rows=self._needs.rows_touching(rows),
+            rows=self._rows_touching(tensors),
             cured_by=lambda release: dtype in release.dtypes,
         )
 

@@ -1,5 +1,5 @@
 """Which TensorFlow release is inside a binary? Told from its strings; the file is never executed."""
 
-from inspector.versioning.fingerprint.dating import Evidence, Fingerprint, Part, fingerprint
+from inspector.versioning.fingerprint.dating import Evidence, Fingerprint, Library, fingerprint
 
-__all__ = ["Evidence", "Fingerprint", "Part", "fingerprint"]
+__all__ = ["Evidence", "Fingerprint", "Library", "fingerprint"]

@@ -48,7 +48,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Part:
+class Library:
     """One library of an archive, dated on its own."""
 
     name: str
@@ -72,7 +72,7 @@ class Fingerprint(Result):
     is_tentative: bool = False
     """Whether it holds only a fragment of TFLite or TensorFlow, which can be dated wrongly."""
     evidence: tuple[Evidence, ...] = ()
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Library, ...] = ()
     binaries_read: int = 0
     skipped: tuple[str, ...] = ()
     """The members that could not be read, each with the reason."""
@@ -138,7 +138,9 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
         or_later=high == len(releases) - 1,
         is_tentative=whole.coverage < ENOUGH_COVERAGE,
         evidence=tuple(whole.evidence(low, high)),
-        parts=tuple(Part(name, releases[t.span[0]], releases[t.span[1]], t.found_count) for name, t in dated),
+        parts=tuple(
+            Library(name, releases[t.span[0]], releases[t.span[1]], t.found_count) for name, t in dated
+        ),
         binaries_read=len(searched),
         skipped=tuple(skipped),
         mentions_tensorflow=mentions,

@@ -7,18 +7,16 @@ from itertools import chain
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from inspector.model.columns import Ints
 from inspector.model.graph import Subgraph
 
 MAX_TERMINALS = 12
 """Of inputs, and of outputs. More than this are drawn as one node."""
 
-Indices = NDArray[np.int64]
-
 
 @dataclass(frozen=True)
-class Node:
+class Box:
     kind: Literal["input", "op", "fold", "output"]
     indices: Sequence[int]
     """Of tensors for inputs and outputs, and otherwise of ops."""
@@ -26,7 +24,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Folded:
-    nodes: list[Node]
+    nodes: list[Box]
     """In execution order."""
     edges: list[tuple[int, int]]
     """Positions in `nodes`."""
@@ -38,11 +36,9 @@ class Wiring:
     def __init__(self, subgraph: Subgraph) -> None:
         self.subgraph = subgraph
         self.op_count = len(subgraph.ops)
-        inputs = subgraph.op_table.vectors("inputs")
-        valid = (inputs.flat >= 0) & (inputs.flat < len(subgraph.tensors))
-        self._tensors, self._readers = inputs.flat[valid].astype(np.int64), inputs.rows[valid]
-        writers = subgraph.producers[self._tensors]
-        self._sources, self._targets = writers[writers >= 0], self._readers[writers >= 0]
+        self._tensors, self._readers = subgraph.topology.reads
+        self._sources, self._targets = subgraph.topology.edges
+
         ends = np.concatenate((self._sources, self._targets))
         order = np.argsort(ends, kind="stable")
         self._neighbours = np.concatenate((self._targets, self._sources))[order]
@@ -74,19 +70,19 @@ class Wiring:
         """Each run of hidden ops, in execution order, becomes one node. So folding makes no cycle."""
         starts = sorted({0, *shown, *(op + 1 for op in shown)} - {self.op_count})
         runs = list(map(range, starts, [*starts[1:], self.op_count]))
-        nodes = [Node("op" if len(run) == 1 else "fold", run) for run in runs]
+        nodes = [Box("op" if len(run) == 1 else "fold", run) for run in runs]
         node_of = np.repeat(np.arange(len(runs)), [len(run) for run in runs] or 0)
         is_drawn = np.array([len(run) == 1 for run in runs], bool)[node_of]
 
         inputs = self._terminals("input", self.subgraph.input_indices, self._tensors[is_drawn[self._readers]])
-        written = np.flatnonzero(np.isin(self.subgraph.producers, np.flatnonzero(is_drawn)))
+        written = np.flatnonzero(np.isin(self.subgraph.topology.producers, np.flatnonzero(is_drawn)))
         outputs = self._terminals("output", self.subgraph.output_indices, written)
         node_of += len(inputs)
         origin = np.full(len(self.subgraph.tensors), -1)
         for position, node in enumerate(inputs):
             origin[list(node.indices)] = position
-        has_writer = self.subgraph.producers >= 0
-        origin[has_writer] = node_of[self.subgraph.producers[has_writer]]
+        has_writer = self.subgraph.topology.producers >= 0
+        origin[has_writer] = node_of[self.subgraph.topology.producers[has_writer]]
 
         nodes = inputs + nodes + outputs
         pairs = np.unique((origin[self._tensors] + 1) * len(nodes) + node_of[self._readers])
@@ -95,16 +91,16 @@ class Wiring:
             edges.update((source, position) for source in origin[list(node.indices)].tolist())
         return Folded(nodes, _thinned(nodes, sorted((a, b) for a, b in edges if a not in (-1, b))))
 
-    def _terminals(self, kind: Literal["input", "output"], all_: Sequence[int], near: Indices) -> list[Node]:
+    def _terminals(self, kind: Literal["input", "output"], all_: Sequence[int], near: Ints) -> list[Box]:
         tensors = [index for index in dict.fromkeys(all_) if self.subgraph.tensor_at(index)]
         if len(tensors) <= MAX_TERMINALS:
-            return [Node(kind, [index]) for index in tensors]
+            return [Box(kind, [index]) for index in tensors]
         alone = [index for index, is_near in zip(tensors, np.isin(tensors, near), strict=True) if is_near]
         alone = alone[: MAX_TERMINALS - 1]
-        return [*(Node(kind, [index]) for index in alone), Node(kind, [i for i in tensors if i not in alone])]
+        return [*(Box(kind, [index]) for index in alone), Box(kind, [i for i in tensors if i not in alone])]
 
 
-def _thinned(nodes: list[Node], edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _thinned(nodes: list[Box], edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Edges between two folds would bury the rest. Keep only the shortest that hold the picture together."""
     group = list(range(len(nodes)))
 

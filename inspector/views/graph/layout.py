@@ -58,7 +58,7 @@ def lay_out(count: int, edges: Sequence[tuple[int, int]]) -> Layout:
 
 
 def _placed_parts(count: int, edges: Sequence[tuple[int, int]]) -> Iterator[tuple[Any, Any]]:
-    """The positions and links of each connected part. Node `n` is named `~n`, and bends are named from 0.
+    """The positions and links of each connected part. Box `n` is named `~n`, and bends are named from 0.
 
     One call for each part: given several, the library confuses the bends of one with the nodes of another.
     """

@@ -76,7 +76,7 @@ def _by_opcode(model: Model, mark_of: Callable[[Opcode], Mark]) -> Marks:
     return {
         subgraph.index: {
             index: table[entry] if entry < len(table) else damaged
-            for index, entry in enumerate(subgraph.op_table.scalars("opcode_index").tolist())
+            for index, entry in enumerate(subgraph.op_columns.opcode_index.tolist())
         }
         for subgraph in model.subgraphs
     }

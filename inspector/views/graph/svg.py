@@ -6,7 +6,7 @@ from html import escape
 from itertools import pairwise
 
 from inspector.model.graph import Subgraph, Tensor
-from inspector.views.graph.folding import Folded, Node, Wiring
+from inspector.views.graph.folding import Box, Folded, Wiring
 from inspector.views.graph.layout import Point, is_affordable, lay_out
 from inspector.views.graph.marks import Mark
 from inspector.views.render.document import cell_text, printable
@@ -63,7 +63,7 @@ def xml_text(text: str, limit: int) -> str:
     return escape(line if len(line) <= limit else line[: limit - 1] + "…")
 
 
-def _face(subgraph: Subgraph, node: Node, marks: Mapping[int, Mark]) -> _Face:
+def _face(subgraph: Subgraph, node: Box, marks: Mapping[int, Mark]) -> _Face:
     first, count = node.indices[0], len(node.indices)
     if node.kind == "fold":
         inside = [marks[i].style for i in node.indices if i in marks and marks[i].is_finding]
@@ -133,7 +133,7 @@ def _edge(source: int, target: int, points: list[Point]) -> str:
     )
 
 
-def _node(position: int, node: Node, face: _Face, centre: Point, width: int) -> str:
+def _node(position: int, node: Box, face: _Face, centre: Point, width: int) -> str:
     room = width - 2 * PADDING
     label = face.mark.label[:18]
     is_terminal = node.kind in ("input", "output")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from inspector.investigate.bisect.bisect import Bisection, Change, Probe
+from inspector.investigate.bisect.bisect import Bisection, ReleaseChange, TriedRelease
 from inspector.investigate.compare.compare import Row
 from inspector.versioning.support import releases
 from inspector.views.render.document import (
@@ -52,12 +52,12 @@ def _spans(labels: Sequence[str]) -> str:
     return ", ".join(f"{group[0]} to {group[-1]}" if len(group) > 2 else ", ".join(group) for group in groups)
 
 
-def _row(probe: Probe, newest: str) -> list[Cell]:
+def _row(probe: TriedRelease, newest: str) -> list[Cell]:
     error = "" if probe.max_error is None else f"{probe.max_error:.3g}"
     return [probe.release, probe.version, _status(probe, newest), probe.against or "", error, probe.message]
 
 
-def _status(probe: Probe, newest: str) -> Verdict:
+def _status(probe: TriedRelease, newest: str) -> Verdict:
     if probe.status in ("same", "close", "rounding") and probe.against not in (None, "expected", newest):
         return Verdict(f"like {probe.against}", "warning")
     if probe.status == "rounding":
@@ -76,7 +76,7 @@ def _no_change(found: Bisection) -> Verdict:
     return Verdict(f"{opening}: each {_DEEDS.get(tried[-1].status, 'differs from what is expected')}.", "bad")
 
 
-def _change(change: Change) -> Verdict:
+def _change(change: ReleaseChange) -> Verdict:
     after, before = change.comparison.rows
     degree = " slightly" * change.is_slight
     text = f"{_SUBJECTS[change.kind]} changes{degree} between {change.before} and {change.after}"

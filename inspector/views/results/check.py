@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from inspector.model.topology import Place
 from inspector.targets.batch import BatchCheck, FileCheck
 from inspector.targets.findings import Check, Finding
 from inspector.targets.release.check import ReleaseCheck, ReleaseMatrix
 from inspector.targets.release.findings import ReleaseFinding
 from inspector.versioning.conflicts import Severity
-from inspector.versioning.needs import Node
 from inspector.versioning.support import release_span, releases
 from inspector.views.render.document import (
     MAX_ROWS,
@@ -31,7 +31,7 @@ NAMES_SHOWN = 6
 NOUNS: dict[Severity, str] = {"blocker": "blocker", "unsafe": "unsafe opcode", "warning": "warning"}
 
 
-def nodes_text(nodes: Sequence[Node]) -> str:
+def nodes_text(nodes: Sequence[Place]) -> str:
     """'node 3', 'nodes 1, 4 of subgraph 2'."""
     parts = []
     for subgraph, group in groupby(nodes[:NODES_SHOWN], key=lambda node: node[0]):

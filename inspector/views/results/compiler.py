@@ -1,7 +1,7 @@
 """What the Edge TPU compiler did."""
 
 from inspector.runtimes.edgetpu.compiler import Compilation
-from inspector.runtimes.edgetpu.compiler_log import CompilerLog, Part
+from inspector.runtimes.edgetpu.compiler_log import CompiledFile, CompilerLog
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -58,7 +58,7 @@ def _log_blocks(log: CompilerLog) -> list[Block]:
     return blocks + [block for part in log.parts[:20] for block in _part_blocks(part)]
 
 
-def _part_blocks(part: Part) -> list[Block]:
+def _part_blocks(part: CompiledFile) -> list[Block]:
     rows: list[list[Cell]] = [
         [row.op, row.count, Verdict(row.status, "good" if row.mapped else "warning")]
         for row in sorted(part.rows, key=lambda row: (row.mapped, row.op))

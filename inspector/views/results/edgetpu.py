@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from inspector.model.graph import Op
 from inspector.targets.edgetpu.check import EdgeTpuCheck
-from inspector.targets.edgetpu.mapping import Mapping
+from inspector.targets.edgetpu.mapping import EdgeTpuMapping
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import (
     Block,
@@ -111,7 +111,7 @@ def _activations(check: EdgeTpuCheck) -> Iterator[Block]:
 
 
 @describe.register
-def _mapping(mapping: Mapping) -> Document:
+def _mapping(mapping: EdgeTpuMapping) -> Document:
     blocks: list[Block] = [share_verdict(mapping.partitions, "edgetpu", "Measured")]
     blocks += [
         Verdict(f"It may have been compiled from another calibration: {doubt}", "warning")
@@ -159,6 +159,6 @@ def _mapping(mapping: Mapping) -> Document:
 
 
 @plain.register
-def _(mapping: Mapping) -> object:
+def _(mapping: EdgeTpuMapping) -> object:
     lists = {name: as_data(getattr(mapping, name)) for name in ("mapped", "on_cpu", "surprises")}
     return dict(plain.dispatch(object)(mapping), **lists)

@@ -48,9 +48,9 @@ def _all_options(op: Op) -> str:
 
 def _storage(tensor: Tensor) -> str:
     if not tensor.is_constant:
-        return "variable" * tensor.is_variable
-    is_sparse = tensor.subgraph.tensor_table.children("sparsity").positions[tensor.index]
-    return byte_size(tensor.nbytes) + ", sparse" * bool(is_sparse)
+        return "variable" if tensor.is_variable else ""
+    size = byte_size(tensor.nbytes)
+    return f"{size}, sparse" if tensor.is_sparse else size
 
 
 def _tensor_cells(tensor: Tensor) -> list[Cell]:

@@ -36,8 +36,8 @@ def _(model: Model) -> Document:
         FORMAT_NAMES[model.format],
         byte_size(model.size),
         plural(len(model.subgraphs), "subgraph"),
-        plural(len(model.op_table), "op"),
-        plural(len(model.tensor_table), "tensor"),
+        plural(len(model.ops), "op"),
+        plural(len(model.tensors), "tensor"),
     ]
     signature = model.signature()
     blocks: list[Block] = [
@@ -110,7 +110,7 @@ def _custom_ops(model: Model) -> Iterator[Table]:
     from inspector.views.results.options import options_text, supplier_cell
 
     def row(entry: int) -> list[Cell]:
-        op = model.ops[int(np.argmax(model.op_table.scalars("opcode_index") == entry))]
+        op = model.ops[int(np.argmax(model.op_columns.opcode_index == entry))]
         return [op.name, supplier_cell(op.name), place_text(op), options_text(op.custom_options)]
 
     rows = (row(opcode.index) for opcode in opcodes)
@@ -170,12 +170,7 @@ def _metadata(model: Model) -> Iterator[Block]:
     ]
     rows += [[f"metadata {name}", _entry_text(content)] for name, content in model.metadata.items()]
     rows += [[f"file {name}", byte_size(size)] for name, size in model.associated_files.sizes.items()]
-    groups = model.root.children("external_buffer_groups") if model.format == "tflite" else None
-    rows += (
-        [["weights in another file", groups.vectors("name").text(i)] for i in range(len(groups))]
-        if groups
-        else []
-    )
+    rows += [["weights in another file", group.get("name", "")] for group in model.external_buffer_groups]
     yield capped_table(["entry", "content"], rows, len(rows)) if rows else "None."
 
 

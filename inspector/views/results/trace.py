@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from inspector.conversion.trace import Failure, Trace
+from inspector.conversion.trace import ConversionFailure, Trace
 from inspector.conversion.tracing.passes import VERSIONS_ARE_STAMPED
 from inspector.conversion.tracing.steps import Pass
 from inspector.views.render.document import (
@@ -73,7 +73,7 @@ def summary_blocks(trace: Trace) -> Iterator[Block]:
             "The converter's error", [Code(trace.failure.message)], collapsed=bool(trace.unlegalized)
         )
     elif trace.model:
-        yield Verdict(f"Converted to {plural(len(trace.model.op_table), 'op')}. {counts}", "good")
+        yield Verdict(f"Converted to {plural(len(trace.model.ops), 'op')}. {counts}", "good")
     kinds = {o.name.removeprefix("Flex"): o for o in trace.model.opcodes} if trace.model else {}
     for history in trace.unlegalized[:MAX_KINDS]:
         opcode = kinds.get(history.subject.removeprefix("tf."))
@@ -88,7 +88,7 @@ def summary_blocks(trace: Trace) -> Iterator[Block]:
         )
 
 
-def _failure_text(failure: Failure, last: Pass) -> str:
+def _failure_text(failure: ConversionFailure, last: Pass) -> str:
     where = f"in {pass_label(failure.step)}" if failure.step else f"after {pass_label(last)}"
     return f"The conversion failed {where}{', on ' * bool(failure.ops)}{', '.join(failure.ops[:MAX_KINDS])}."
 

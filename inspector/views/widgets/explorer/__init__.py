@@ -6,7 +6,7 @@ from typing import Any
 from inspector.diffing.diff import diff
 from inspector.errors import InputError
 from inspector.model.loading import ModelLike
-from inspector.targets.check import Target
+from inspector.targets.check import TargetLike
 from inspector.views.widgets.explorer.app import Explorer
 from inspector.views.widgets.explorer.pair import DiffExplorer
 
@@ -17,7 +17,7 @@ def explore(
     model: ModelLike | None = None,
     other: ModelLike | None = None,
     *,
-    target: Target | None = None,
+    target: TargetLike | None = None,
     inputs: Any = None,
     cases: Iterable[Any] | None = None,
     height: int = 480,

@@ -15,7 +15,7 @@ from inspector.investigate.localize.localize import Localization
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.targets.check import Target
+from inspector.targets.check import TargetLike
 from inspector.targets.findings import Check
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.picture import overview
@@ -48,7 +48,7 @@ class Explorer(App):
         self,
         model: ModelLike | None,
         *,
-        target: Target | None = None,
+        target: TargetLike | None = None,
         inputs: Any = None,
         cases: Iterable[Any] | None = None,
         height: int,
@@ -135,11 +135,11 @@ class Explorer(App):
         self._pick(op)
 
     @property
-    def target(self) -> Target | None:
+    def target(self) -> TargetLike | None:
         return self._colouring.target
 
     @target.setter
-    def target(self, target: Target | None) -> None:
+    def target(self, target: TargetLike | None) -> None:
         self._colouring.target = target
 
     @property

@@ -8,7 +8,7 @@ import ipywidgets
 from inspector.errors import InputError, InspectorError, did_you_mean
 from inspector.investigate.localize.localize import Localization
 from inspector.model.model import Model
-from inspector.targets.check import Target, check, resolve_target
+from inspector.targets.check import TargetLike, check, resolve_target
 from inspector.targets.findings import Check
 from inspector.versioning.support import probed_names, releases
 from inspector.views.graph.marks import Overlay
@@ -34,7 +34,7 @@ class Colouring:
         self._checks: dict[str, Check] = {}
         self.localization: Localization | None = None
         names = [*DEVICES, *reversed(releases()), "stock", "patched", *probed_names()]
-        self._known: dict[str, Target | None] = {_NO_TARGET: None, **{name: name for name in names}}
+        self._known: dict[str, TargetLike | None] = {_NO_TARGET: None, **{name: name for name in names}}
         self._overlays = ipywidgets.Dropdown(
             description="Colour", options=[(v, k) for k, v in OVERLAYS.items()]
         )
@@ -57,11 +57,11 @@ class Colouring:
         self._overlays.value = name
 
     @property
-    def target(self) -> Target | None:
+    def target(self) -> TargetLike | None:
         return self._known[self._targets.value]
 
     @target.setter
-    def target(self, target: Target | None) -> None:
+    def target(self, target: TargetLike | None) -> None:
         label = _NO_TARGET if target is None else target
         if not (isinstance(label, str) and label in self._known):
             resolved = resolve_target(label)

@@ -97,10 +97,8 @@ class OpcodeTable:
 
     def _pick(self, position: int) -> None:
         model, now = self._model, self._selected
-        entries = [o.index for o in model.opcode_table if (o.name, o.version) == self._keys[position]]
-        rows = np.flatnonzero(np.isin(model.op_table.scalars("opcode_index"), entries))
+        rows = np.flatnonzero(model.op_columns.where(lambda o: (o.name, o.version) == self._keys[position]))
         following = 0
         if now and self.widget.selected == position:
-            row = sum(len(subgraph.ops) for subgraph in model.subgraphs[: now.subgraph.index]) + now.index
-            following = int(rows.searchsorted(row, "right")) % len(rows)
+            following = int(rows.searchsorted(now.row, "right")) % len(rows)
         self._on_pick(model.ops[int(rows[following])])

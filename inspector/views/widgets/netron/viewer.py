@@ -6,13 +6,14 @@ from typing import Any
 import anywidget
 import traitlets
 
+from inspector.model.edit.light_copy import light_copy
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.views.graph.picture import overview
 from inspector.views.render.html import STATIC
 from inspector.views.widgets.base import App
 from inspector.views.widgets.netron.assets import assets
-from inspector.views.widgets.netron.payload import light_copy, sidebar_notes
+from inspector.views.widgets.netron.payload import sidebar_notes
 
 
 def netron(model: ModelLike, *, height: int = 600) -> App:

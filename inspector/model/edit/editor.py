@@ -1,0 +1,153 @@
+"""The one set of graph edits. Building, cutting and rewriting a model are all written on it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from inspector.errors import ModelError
+from inspector.model.edit.entries import Entry
+from inspector.model.edit.renumbering import DamagedTree, compacted, with_callees
+from inspector.model.loading import load
+from inspector.model.model import Model
+from inspector.model.opcodes import opcode_entry
+from inspector.model.schema import Format, schema_for
+from inspector.model.wire.writer import write_model
+
+_CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
+"""These name their subgraphs inside custom options, which we do not renumber."""
+_KEPT_IN_A_PIECE = ("version", "operator_codes", "buffers", "external_buffers", "external_buffer_groups")
+
+
+class Editor:
+    """A model's tree under edit. Reading the tree costs as much as the model; each edit costs little.
+
+    Edits only add, so every index stays valid until a model is made. The original is never changed.
+    """
+
+    def __init__(self, original: Model) -> None:
+        self.original = original
+        self.schema = original.schema
+        self.tree = original.to_tree()
+        self.graphs: list[Entry] = self.tree.setdefault("subgraphs", [])
+        self._buffers: list[Entry] = self.tree.setdefault("buffers", [{}])
+        self._opcode_entries: list[Entry] = self.tree.setdefault("operator_codes", [])
+        self._opcodes = {(each.name, each.version): each.index for each in reversed(original.opcode_table)}
+        self._shared_buffers: dict[bytes, int] = {}
+
+    @classmethod
+    def empty(cls, format: Format = "tflite") -> "Editor":
+        """With one subgraph, which has nothing in it."""
+        editor = cls(_empty_model(format))
+        editor.graphs.append({"name": "main", "tensors": [], "operators": []})
+        return editor
+
+    def opcode(self, name: str, version: int = 1) -> int:
+        """Its index in the opcode table, where it is added if need be."""
+        if (name, version) not in self._opcodes:
+            self._opcodes[name, version] = self.add_opcode(opcode_entry(name, version, self.schema))
+        return self._opcodes[name, version]
+
+    def add_opcode(self, entry: Entry) -> int:
+        return _append(self._opcode_entries, entry)
+
+    def add_buffer(self, entry: Entry) -> int:
+        return _append(self._buffers, entry)
+
+    def shared_buffer(self, data: bytes) -> int:
+        """A buffer that holds these bytes. Asking again gives the same one."""
+        if data not in self._shared_buffers:
+            self._shared_buffers[data] = self.add_buffer({"data": data})
+        return self._shared_buffers[data]
+
+    def tensors(self, subgraph: int = 0) -> list[Entry]:
+        entries: list[Entry] = self.graphs[subgraph].setdefault("tensors", [])
+        return entries
+
+    def ops(self, subgraph: int = 0) -> list[Entry]:
+        """In execution order. Assign to a slice of it to replace ops."""
+        entries: list[Entry] = self.graphs[subgraph].setdefault("operators", [])
+        return entries
+
+    def add_tensor(self, entry: Entry, subgraph: int = 0) -> int:
+        return _append(self.tensors(subgraph), entry)
+
+    def add_op(self, entry: Entry, subgraph: int = 0) -> int:
+        return _append(self.ops(subgraph), entry)
+
+    def set_interface(self, inputs: Sequence[int], outputs: Sequence[int], subgraph: int = 0) -> None:
+        self.graphs[subgraph].update(inputs=inputs, outputs=outputs)
+
+    def ops_needed_for(
+        self,
+        subgraph: int,
+        outputs: Iterable[int],
+        given: Iterable[int] = (),
+        must_stay: Callable[[Entry], bool] = lambda op: False,
+    ) -> list[int]:
+        """The ops that lead from the `given` tensors to the outputs, or to an op that must stay."""
+        needed, known, kept = set(map(int, outputs)), {-1, *given}, []
+        for index, op in reversed(list(enumerate(self.ops(subgraph)))):
+            if must_stay(op) or not needed.isdisjoint(map(int, op.get("outputs", ()))):
+                needed |= set(map(int, op.get("inputs", ()))) - known
+                kept.append(index)
+        return kept[::-1]
+
+    def piece(
+        self,
+        subgraph: int,
+        ops: Sequence[Entry],
+        inputs: Sequence[int],
+        outputs: Sequence[int],
+        *,
+        extra_tensors: Sequence[tuple[Entry, bytes]] = (),
+        keep_unused_opcodes: bool = False,
+    ) -> Model:
+        """A model of these ops, with the weights, opcodes and subgraphs that they use, and nothing else.
+
+        `extra_tensors`, each with its data or with none, follow the subgraph's own for this piece only.
+        """
+        buffers = self._buffers + [{"data": data} for _, data in extra_tensors]
+        extras = [entry | {"buffer": len(self._buffers) + n} for n, (entry, _) in enumerate(extra_tensors)]
+        main = {"name": "main", "operators": ops, "inputs": inputs, "outputs": outputs}
+        main["tensors"] = self.tensors(subgraph) + extras
+        callers = {index for (name, _), index in self._opcodes.items() if name in _CUSTOM_CALLERS}
+        if callers and any(op["opcode_index"] in callers for op in ops):
+            graphs = [main, *self.graphs[1:]]
+        else:
+            graphs = with_callees(main, self.graphs)
+
+        tree = {name: self.tree[name] for name in _KEPT_IN_A_PIECE if name in self.tree}
+        unused = [each.index for each in self.original.opcode_table if keep_unused_opcodes and not each.count]
+        tree = self._compacted(tree | {"subgraphs": graphs, "buffers": buffers}, unused)
+        for graph in tree["subgraphs"]:
+            for holder in (graph, *graph["operators"]):
+                holder.pop("debug_metadata_index", None)  # a piece has no metadata for it to point into
+        return self.original.with_tree(tree, keep_files=False)
+
+    def snapshot(self, name: str | None = None, **replaced: Any) -> Model:
+        """The tree as it is now, with every index unchanged, and without the appended files."""
+        return self.original.with_tree(self.tree | replaced, name, keep_files=False)
+
+    def finish(self, name: str, **replaced: Any) -> Model:
+        """The edited model, less what nothing uses. `replaced` are fields of the tree's root."""
+        return self.original.with_tree(self._compacted(self.tree | replaced), name)
+
+    def to_bytes(self) -> bytes:
+        """The tree as it is now, even if no reader would take it."""
+        return write_model(self.tree, self.schema)
+
+    def _compacted(self, tree: Entry, also_keep_opcodes: Iterable[int] = ()) -> Entry:
+        try:
+            return compacted(tree, also_keep_opcodes)
+        except DamagedTree as damage:
+            raise ModelError(f"{self.original.name} is damaged: {damage}.") from None
+
+
+def _append(entries: list[Entry], entry: Entry) -> int:
+    entries.append(entry)
+    return len(entries) - 1
+
+
+@cache
+def _empty_model(format: Format) -> Model:
+    return load(write_model({"version": 3}, schema_for(format)))

@@ -1,0 +1,44 @@
+"""Between the arrays that a tensor stores and the real numbers that they stand for."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.model.graph import Tensor
+from inspector.model.quantization import Quantization
+
+_ARRAY_TYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQefdFD")
+
+
+def can_feed(tensor: Tensor) -> bool:
+    return tensor.dtype == "string" or tensor.dtype in _ARRAY_TYPES
+
+
+def quantization_of(tensor: Tensor) -> Quantization | None:
+    """The quantization that gives the codes a meaning. Converters also leave one on floats, or at 0."""
+    quantization = tensor.quantization
+    is_integer = tensor.dtype.startswith(("int", "uint"))
+    is_usable = quantization and is_integer and all(0 < scale < np.inf for scale in quantization.scales)
+    return quantization if is_usable else None
+
+
+def real_values(tensor: Tensor, array: NDArray[Any]) -> NDArray[Any]:
+    quantization = quantization_of(tensor)
+    return quantization.dequantize(array) if quantization else array
+
+
+def encoding(tensor: Tensor) -> tuple[str, object]:
+    return tensor.dtype, quantization_of(tensor)
+
+
+def recode(values: NDArray[Any], source: Tensor, target: Tensor) -> NDArray[Any]:
+    """The same real values, as nearly as another tensor can hold them."""
+    if encoding(source) == encoding(target):
+        return values
+    real = real_values(source, values)
+    quantization = quantization_of(target)
+    with np.errstate(all="ignore"):
+        if quantization:
+            return quantization.quantize(np.nan_to_num(real), target.dtype)
+        return real.astype(target.dtype)
