@@ -13,7 +13,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 import inspector
 from benchmarks import inputs
 from benchmarks.timing import command, peak_resident, side_by_side
-from inspector.runtimes.resolve import obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.views.render.wording import byte_size, duration
 
 HEADERS = ["work", "ours", "peer", "peer's time", "result", "target", "met"]

@@ -48,3 +48,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+class NoFailureError(InspectorError):
+    """The model does not fail, so there is nothing to reduce."""

@@ -100,3 +100,9 @@ def read_text(source: Path | bytes) -> str:
     if decoded is None:
         raise InputError(f"{'The input' if isinstance(source, bytes) else source} is not text.")
     return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def split_word(word: str) -> tuple[str, str]:
+    """The name, if any, and the path of [NAME=]FILE. A shell does not expand a tilde after the =."""
+    name, _, path = ("", "", word) if Path(word).exists() or "=" not in word else word.partition("=")
+    return name, os.path.expanduser(path)

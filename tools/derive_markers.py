@@ -18,7 +18,7 @@ from elftools.elf.elffile import ELFFile
 
 from inspector.model.schema import schema_for
 from inspector.runtimes.install.catalogue import releases
-from inspector.runtimes.resolve import obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.versioning.fingerprint.containers import native_binaries
 from inspector.versioning.fingerprint.markers import MARKERS_FILE, Searcher
 

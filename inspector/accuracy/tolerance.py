@@ -1,17 +1,17 @@
 """Measuring how far two outputs are apart, and judging that distance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inspector.accuracy.difference import gaps, unequal
+from inspector.accuracy.statuses import Agreement
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
 from inspector.model.values import quantization_of
-
-Agreement = Literal["same", "close", "differs"]
 
 RELATIVE = 1e-4
 RELATIVE_FLOAT16 = 2e-3
@@ -79,23 +79,22 @@ def measure(
     is_numeric = all(want.dtype.kind in "biufc" and got.dtype.kind in "biufc" for want, got in pairs)
     wrong_counts, max_error, is_same = [], 0.0, True
     for want, got in pairs:
-        unequal = np.asarray((want != got) & ((want == want) | (got == got)))  # two NaNs agree
-        is_same &= not unequal.any()
-        if is_numeric and unequal.any():
-            errors = _distance(want[unequal], got[unequal])
+        is_wrong = differs = unequal(want, got)
+        is_same &= not differs.any()
+        if is_numeric and differs.any():
+            errors = gaps(want[differs], got[differs])
             max_error = max(max_error, float(errors.max()))
-            unequal = ~np.isfinite(errors) | (errors > _allowance(want, got, unequal, step, tolerance))
-        wrong_counts.append(int(unequal.sum()))
+            is_wrong = ~np.isfinite(errors) | (errors > _allowance(want, got, differs, step, tolerance))
+        wrong_counts.append(int(is_wrong.sum()))
     is_finite = bool(np.isfinite(max_error))
     steps = max_error / step if step and is_numeric else None
-    passing = None
-    if is_numeric and is_finite:
-        passing = (
-            Tolerance(atol=_round_up(max_error)) if steps is None else Tolerance(int(np.ceil(steps - _SLACK)))
-        )
+    passing = _passing(max_error, steps) if is_numeric and is_finite else None
+    status: Agreement = "same" if is_same else "close"
+    if any(wrong_counts):
+        status = "differs"
     return OutputError(
         name=name,
-        status="same" if is_same else "differs" if any(wrong_counts) else "close",
+        status=status,
         values=sum(want.size for want, _ in pairs),
         wrong_values=sum(wrong_counts),
         wrong_cases=tuple(np.flatnonzero(wrong_counts).tolist()),
@@ -106,14 +105,17 @@ def measure(
     )
 
 
-def _distance(want: NDArray[Any], got: NDArray[Any]) -> NDArray[np.float64]:
-    """Between values known to be unequal."""
-    wide = np.result_type(want, got, np.float64)
-    with np.errstate(all="ignore"):
-        errors = np.abs(want.astype(wide) - got.astype(wide))
-    if want.dtype.kind in "iu" and got.dtype.kind in "iu":
-        errors = np.maximum(errors, 1)  # large integers can differ by less than a float resolves
-    return np.where(np.isnan(errors), np.inf, errors)
+def _passing(max_error: float, steps: float | None) -> Tolerance:
+    if steps is None:
+        return Tolerance(atol=_round_up(max_error))
+    return Tolerance(int(np.ceil(steps - _SLACK)))
+
+
+def widest(tolerances: Iterable[Tolerance]) -> Tolerance:
+    """The least tolerance that allows as many steps, and as much absolute error, as each of these."""
+    listed = list(tolerances)
+    atol = max((each.atol for each in listed if each.atol is not None), default=None)
+    return Tolerance(max((each.steps for each in listed), default=0), atol=atol)
 
 
 def _allowance(

@@ -1,46 +1,94 @@
-"""The arguments that every subcommand which runs a model shares."""
+"""The flags that several commands share, each declared once, and what they stand for in Python.
+
+It imports no analysis, so that a command loads only its own.
+"""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
 from inspector.errors import InputError
-from inspector.files import require_no_model
-from inspector.runtimes.inputs.array_files import read_arrays, split_word, unstack
-from inspector.runtimes.run import DEFAULT_TIMEOUT
+from inspector.files import require_no_model, split_word
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 
-def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+def add_json_argument(parser: argparse.ArgumentParser, default: object = False) -> None:
+    parser.add_argument("--json", action="store_true", default=default, help="print JSON")
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    add_json_argument(parser)
     parser.add_argument(
-        "--input",
-        action="append",
-        default=[],
-        metavar="[NAME=]FILE",
-        help="a .npy for one input, or a .npz with an array for each; seeded inputs by default",
+        "--full", action="store_true", help="also print the details that a notebook folds away"
     )
-    parser.add_argument(
-        "--stacked", action="store_true", help="the arrays' first axis runs over several cases"
-    )
-    parser.add_argument("--shape", action="append", default=[], metavar="NAME=2,8", help="for a seeded input")
-    parser.add_argument("--signature", help="default: the main subgraph")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--timeout", type=float, default=DEFAULT_TIMEOUT, help="seconds for each step")
 
 
-def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Keyword arguments for `run` and `compare`."""
-    options = {name: getattr(arguments, name) for name in ("signature", "seed", "timeout")}
-    options["shapes"] = parse_shapes(arguments.shape)
-    if (count := getattr(arguments, "cases", None)) is not None:
-        if arguments.input:
-            raise InputError("--cases seeds inputs, so it cannot go with --input.")
-        options["cases"] = count
-    if arguments.stacked and not arguments.input:
-        raise InputError("--stacked says how to read --input, and there is none.")
-    if arguments.input:
-        arrays = read_arrays(arguments.input)
-        options["cases"] = unstack(arrays) if arguments.stacked else [arrays]
-    return options
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a .tflite or .circle file")
+
+
+def add_output_path(parser: argparse._ActionsContainer, metavar: str, help: str, **settings: Any) -> None:
+    parser.add_argument("-o", "--output", type=_expanded, metavar=metavar, help=help, **settings)
+
+
+def _expanded(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_runtime_argument(parser: argparse.ArgumentParser, default: str | None, help: str = "") -> None:
+    """Without a default, it is required."""
+    if default:
+        help = f"{help}; default: {default}" if help else f"default: {default}"
+    parser.add_argument("--on", default=default, required=default is None, metavar="RUNTIME", help=help)
+
+
+def add_runtimes_argument(
+    parser: argparse.ArgumentParser, help: str, metavar: str = "RUNTIME[=MODEL]"
+) -> None:
+    parser.add_argument("--on", nargs="+", action="extend", default=[], metavar=metavar, help=help)
+
+
+def chosen_runtimes(arguments: argparse.Namespace) -> list[Any] | None:
+    """Names, and pairs of a name and a model. Names may also be joined with commas."""
+    chosen: list[Any] = []
+    for word in arguments.on:
+        name, has_model, model = word.partition("=")
+        chosen += [(name, model)] if has_model else filter(None, word.split(","))
+    return chosen or None
+
+
+def add_shape_argument(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--shape", action="append", default=[], metavar="NAME=2,8", help=help)
+
+
+def chosen_shapes(arguments: argparse.Namespace) -> dict[str, tuple[int, ...]]:
+    try:
+        pairs = [word.rsplit("=", 1) for word in arguments.shape]
+        return {name: tuple(int(size) for size in sizes.split(",") if size) for name, sizes in pairs}
+    except ValueError:
+        raise InputError(
+            f"A shape is written NAME=1,224,224,3, but got {' '.join(arguments.shape)}."
+        ) from None
+
+
+def add_seed_argument(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--seed", type=int, default=0, help=help)
+
+
+def add_multiple_subgraphs_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-a", "--multiple-subgraphs", action="store_true", help="compile with -a")
+
+
+def add_plot_argument(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--plot", type=_expanded, metavar="FILE.png", help=help)
+
+
+def check_plot(arguments: argparse.Namespace) -> None:
+    if arguments.plot:
+        if arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
+            raise InputError(f"{arguments.plot} must end in one of {', '.join(PLOT_SUFFIXES)}.")
+        check_output(arguments.plot, [arguments.model])
 
 
 def check_output(output: Path, sources: list[str], *, is_model: bool = False) -> None:
@@ -54,11 +102,3 @@ def check_output(output: Path, sources: list[str], *, is_model: bool = False) ->
             raise InputError(f"{output} is a source of this command. Choose another output path.")
     if not is_model:
         require_no_model(output)
-
-
-def parse_shapes(words: list[str]) -> dict[str, tuple[int, ...]]:
-    try:
-        pairs = [word.rsplit("=", 1) for word in words]
-        return {name: tuple(int(size) for size in sizes.split(",") if size) for name, sizes in pairs}
-    except ValueError:
-        raise InputError(f"A shape is written NAME=1,224,224,3, but got {' '.join(words)}.") from None

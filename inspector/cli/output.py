@@ -6,6 +6,7 @@ import io
 import json
 import sys
 
+from inspector.results import Judged
 from inspector.views.render.document import printable
 from inspector.views.render.formats import to_json, to_text
 
@@ -13,17 +14,16 @@ NOTHING_FOUND, FINDINGS, COULD_NOT = 0, 1, 2
 _IN_ASCII = {"✓": "+", "✗": "x", "→": "->", "…": "...", "µ": "u"}
 
 
-def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--full", action="store_true", help="also print the details that a notebook folds away"
-    )
-
-
 def emit(result: object, arguments: argparse.Namespace) -> None:
     print(to_json(result) if arguments.json else to_text(result, full=arguments.full), flush=True)
     if collect := getattr(arguments, "on_result", None):  # set by `report`, which runs the other commands
         collect(result)
+
+
+def exit_code(result: Judged) -> int:
+    if result.ok:
+        return NOTHING_FOUND
+    return COULD_NOT if result.basis == "unknown" else FINDINGS
 
 
 def report_error(error: Exception, *, as_json: bool) -> None:

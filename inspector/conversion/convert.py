@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from inspector.conversion.request import Source, build_request
-from inspector.errors import ConversionError, UnavailableError
+from inspector.errors import ConversionError
 from inspector.model.loading import load
 from inspector.model.model import Model
-from inspector.runtimes.resolve import Environment, choose, obtain
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.runner import no_converter
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
 
@@ -33,7 +34,7 @@ def convert(source: Source, on: str = "stock", *, timeout: float | None = None, 
     """
     request = build_request(source, **options)
     name = request["source"]["name"]
-    with tempfile.TemporaryDirectory() as scratch, pool.borrow(converting_runtime(on), "full") as worker:
+    with tempfile.TemporaryDirectory() as scratch, pool.borrow(runner_for(on).converter(), "full") as worker:
         try:
             require_converter(worker, on)
             content = worker.task([TASK], "convert", timeout, request=request, scratch=scratch)
@@ -43,23 +44,9 @@ def convert(source: Source, on: str = "stock", *, timeout: float | None = None, 
     return load(content, name=f"{name} ({on})")
 
 
-def converting_runtime(on: str) -> Environment:
-    choice = choose(on)
-    if choice.name == "litert" or choice.delegate or choice.recording:
-        raise _no_converter(on)
-    runtime = obtain(choice.name)
-    if runtime.command[0] == "ssh":  # it would read that machine's files, and leave its scratch files there
-        raise UnavailableError(f"{on} is on another machine. Convert on this one, and run over there.")
-    return runtime
-
-
 def require_converter(worker: Worker, on: str) -> None:
     if worker.identity["package"] != "tensorflow":
-        raise _no_converter(on)
-
-
-def _no_converter(on: str) -> UnavailableError:
-    return UnavailableError(f"{on} has no converter. Convert on a TensorFlow, such as 'stock'.")
+        raise no_converter(on)
 
 
 def conversion_error(failure: WorkerFailure, name: str, on: str, log: str) -> ConversionError:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from inspector.conversion.convert import TASK, conversion_error, converting_runtime, require_converter
+from inspector.conversion.convert import TASK, conversion_error, require_converter
 from inspector.conversion.request import Source, build_request
 from inspector.conversion.tracing import history
 from inspector.conversion.tracing.history import History
@@ -21,6 +21,7 @@ from inspector.model.graph import Op
 from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.results import Basis, Result
+from inspector.runtimes.registry import runner_for
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import WorkerFailure
 
@@ -40,6 +41,8 @@ class ConversionFailure:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trace(Result):
+    """The passes of one conversion."""
+
     view = "trace"
 
     name: str
@@ -164,7 +167,7 @@ def trace(source: Source, on: str = "stock", *, timeout: float | None = None, **
     since MLIR's printing cannot be switched off again.
     """
     request = build_request(source, **options)
-    name, runtime = request["source"]["name"], converting_runtime(on)
+    name, runtime = request["source"]["name"], runner_for(on).converter()
     model = error = None
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as folder:
         with pool.borrow(runtime, "full", reuse=False) as worker:

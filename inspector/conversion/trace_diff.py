@@ -33,6 +33,8 @@ class Divergence:
 
 @dataclass(frozen=True, repr=False)
 class TraceDiff(Result):
+    """Where two conversions differ."""
+
     view = "trace_diff"
 
     a: Trace = field(metadata={"json": False})

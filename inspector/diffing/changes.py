@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
+from inspector.accuracy.difference import Magnitude
+
 if TYPE_CHECKING:
     from inspector.model.graph import Op, Tensor
 
@@ -23,18 +25,6 @@ FileKind = Literal[
 Kind = InterfaceKind | GraphKind | FileKind
 KINDS: tuple[Kind, ...] = (*get_args(InterfaceKind), *get_args(GraphKind), *get_args(FileKind))
 """In the order in which changes are listed."""
-
-
-@dataclass(frozen=True, slots=True)
-class Magnitude:
-    """How far two constants of one shape are apart, in real (dequantized) values."""
-
-    changed: int
-    count: int
-    largest: float
-    """The largest absolute difference."""
-    relative: float
-    """The norm of the difference over the norm of the old values."""
 
 
 @dataclass(frozen=True, slots=True)

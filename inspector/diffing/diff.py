@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from inspector.diffing.changes import KINDS, Change, GraphKind, Kind
-from inspector.diffing.file_changes import blind_spots, file_changes
+from inspector.diffing.file_changes import file_changes, uncomparable_parts
 from inspector.diffing.graph_changes import GraphComparison
 from inspector.diffing.matching import FREE, Matching
 from inspector.diffing.subgraphs import ModelAlignment
@@ -16,18 +16,21 @@ from inspector.errors import InputError, did_you_mean
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.notes import Note, NoteKind
 from inspector.results import Basis, Call, KeyFacts, Result, tally
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diff(Result):
+    """What differs from model `a` to model `b`."""
+
     view = "diff"
 
     a: Model
     b: Model
     changes: tuple[Change, ...]
     """Empty when nothing differs but names, numbering and the layout of the file."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     """What is worth knowing, but is no change: a renamed input, or a part that could not be compared."""
     identical: bool
     """Whether the files are the same, byte for byte."""
@@ -92,19 +95,19 @@ def diff(a: ModelLike, b: ModelLike) -> Diff:
         changes += GraphComparison(matching).changes()
     identical = first.size == second.size and first.sha256 == second.sha256
     notes = [note for matching in alignment.matchings.values() for note in _notes(matching)]
-    if not identical and (unseen := blind_spots(first, second)):
-        notes.append(f"Not compared: {'; '.join(unseen)}.")
+    if not identical and (unseen := uncomparable_parts(first, second)):
+        notes.append(NoteKind.NOT_COMPARED(parts="; ".join(unseen)))
         if not changes:
             # The files differ somewhere, and that may be where. To report nothing would claim too much.
             changes.append(Change("unknown", "file", first.sha256, second.sha256, "; ".join(unseen)))
     if first.external_buffers or second.external_buffers:
-        notes.append("Not compared: weights that are kept in other files.")
+        notes.append(NoteKind.NOT_COMPARED(parts="weights that are kept in other files"))
     changes.sort(key=lambda change: KINDS.index(change.kind))
     call = Call("diff", {"a": first, "b": second})
     return Diff(first, second, tuple(changes), tuple(notes), identical, alignment.matchings, call=call)
 
 
-def _notes(matching: Matching) -> Iterator[str]:
+def _notes(matching: Matching) -> Iterator[Note]:
     a, b = matching.a, matching.b
     if a.subgraph.index == 0 and not (a.subgraph.model.signatures and b.subgraph.model.signatures):
         for x in (*a.inputs, *a.outputs):
@@ -112,11 +115,8 @@ def _notes(matching: Matching) -> Iterator[str]:
             other = b.interface_tensor(matching.in_b[x]) if matching.in_b[x] != FREE else None
             if one and other and one.name != other.name:
                 role = "Input" if x in a.inputs else "Output"
-                yield f"{role} {one.name!r} is now named {other.name!r}."
+                yield NoteKind.RENAMED(role=role, before=one.name, after=other.name)
     late_a, late_b = (np.any((flow.tails >= flow.heads) & (flow.tails < flow.op_count)) for flow in (a, b))
     if late_a != late_b:
         subgraph = (a if late_a else b).subgraph
-        yield (
-            f"In subgraph {subgraph.index} of {subgraph.model.name}, an op comes before the one that makes "
-            "its input. A runtime runs them in the stored order."
-        )
+        yield NoteKind.OPS_OUT_OF_ORDER(subgraph=subgraph.index, model=subgraph.model.name)

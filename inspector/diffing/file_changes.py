@@ -63,7 +63,7 @@ def _files(model: Model) -> dict[str, Any]:
         return {"(unreadable archive)": bytes(model.read(archive.start))}
 
 
-def blind_spots(a: Model, b: Model) -> list[str]:
+def uncomparable_parts(a: Model, b: Model) -> list[str]:
     """What either file holds that cannot be compared."""
     spots = []
     for model in (a, b):

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inspector.diffing.changes import Change, Kind, Magnitude, differing_keys, place, same
+from inspector.accuracy.difference import Magnitude, magnitude
+from inspector.diffing.changes import Change, Kind, differing_keys, place, same
 from inspector.errors import ModelError
 from inspector.model.digests import TENSOR_REFERENCES
 from inspector.model.graph import plain_fields
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 FEW_VALUES = 8
 """A constant this small is reported by its values. Axes, shapes and paddings are read more than measured."""
-_CHUNK = 2**20
 
 
 def tensor_changes(a: Tensor, b: Tensor, op_a: Op | None, op_b: Op | None) -> Iterator[Change]:
@@ -111,18 +111,4 @@ def _magnitude(a: Tensor, b: Tensor) -> Magnitude | None:
         return None
     if one is None or other is None or object in (one.dtype, other.dtype):
         return None
-    one, other = one.reshape(-1), other.reshape(-1)
-    wide = np.complex128 if "c" in (one.dtype.kind, other.dtype.kind) else np.float64
-    changed, largest, error, norm = 0, 0.0, 0.0, 0.0
-    with np.errstate(all="ignore"):
-        for start in range(0, one.size, _CHUNK):
-            old, new = one[start : start + _CHUNK], other[start : start + _CHUNK]
-            differs = (old != new) & ((old == old) | (new == new))
-            gaps = np.abs(new[differs].astype(wide) - old[differs].astype(wide))
-            sizes = np.abs(old.astype(wide))
-            changed += gaps.size
-            largest = float(gaps.max(initial=largest))
-            error += float(np.square(gaps).sum())
-            norm += float(np.square(sizes[np.isfinite(sizes)]).sum())
-    relative = math.sqrt(error / norm) if norm else math.inf if changed else 0.0
-    return Magnitude(changed, one.size, largest, relative)
+    return magnitude([(one, other)])

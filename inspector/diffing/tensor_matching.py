@@ -1,13 +1,11 @@
-"""Matching the inputs and outputs of two files of one network."""
+"""Finding the same tensor in two files of one network: at their inputs and outputs, and inside."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 
-from inspector.errors import InputError
 from inspector.model.graph import Tensor
 from inspector.model.signatures import Signature
-from inspector.model.values import quantization_of, real_values
-from inspector.runtimes.inputs.fitting import Arrays, fit_case
 
 
 def in_returned_order(names: Iterable[str]) -> list[str] | None:
@@ -41,16 +39,38 @@ def _bare(name: str) -> str:
     return name.removeprefix("serving_default_").removesuffix(":0")
 
 
-def carry_case(case: Arrays, source: Signature, target: Signature, notes: list[str]) -> Arrays:
-    """The same real values, as inputs of another file."""
-    if source is target:
-        return case
-    names = match_names(source.inputs, target.inputs)
-    if not len(names) == len(source.inputs) == len(target.inputs):
-        raise InputError(f"The models' inputs do not match: {list(source.inputs)} and {list(target.inputs)}.")
-    carried = {}
-    for name, other in names.items():
-        ours, theirs = source.inputs[name], target.inputs[other]
-        is_alike = ours.dtype == theirs.dtype and quantization_of(ours) == quantization_of(theirs)
-        carried[other] = case[name] if is_alike else real_values(ours, case[name])
-    return fit_case(target, carried, notes)
+class TensorMatch:
+    """Pairs the tensors of one subgraph with those of another. The first pairing of a tensor stands."""
+
+    def __init__(self, may_pair: Callable[[Tensor, Tensor], bool]) -> None:
+        self._may_pair = may_pair
+        self.pairs: dict[int, int] = {}
+        """Our tensor indices to theirs."""
+
+    def pair(self, own: Tensor | None, other: Tensor | None) -> None:
+        if own is None or other is None or not self._may_pair(own, other):
+            return
+        # An output that a custom op sizes may be stored with no shape.
+        if own.shape == other.shape or not own.shape or not other.shape:
+            self.pairs.setdefault(own.index, other.index)
+
+    def pair_in_order(self, own: Iterable[Tensor | None], others: Iterable[Tensor | None]) -> None:
+        for tensors in zip(own, others, strict=False):
+            self.pair(*tensors)
+
+    def pair_interfaces(self, own: Signature, other: Signature) -> None:
+        for ours, theirs in ((own.inputs, other.inputs), (own.outputs, other.outputs)):
+            for name, their_name in match_names(ours, theirs).items():
+                self.pair(ours[name], theirs[their_name])
+
+    def pair_by_name(self, own: Iterable[Tensor], others: Iterable[Tensor]) -> None:
+        """A name that is empty, or that repeats among the others, says nothing."""
+        named = uniquely_named(others)
+        for tensor in own:
+            self.pair(tensor, named.get(tensor.name))
+
+
+def uniquely_named(tensors: Iterable[Tensor]) -> dict[str, Tensor]:
+    named = [(tensor.name, tensor) for tensor in tensors]
+    counts = Counter(name for name, _ in named)
+    return {name: tensor for name, tensor in named if name and counts[name] == 1}

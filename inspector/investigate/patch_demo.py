@@ -6,7 +6,8 @@ import numpy as np
 
 from inspector.accuracy.tolerance import Tolerance
 from inspector.conversion.convert import convert
-from inspector.investigate.compare.compare import ComparisonGrid, compare_each
+from inspector.investigate.compare.compare import compare_each
+from inspector.investigate.compare.result import ComparisonGrid
 
 RUNTIMES = ("stock", "patched", "tf-2.5")
 CASES = 1000

@@ -31,6 +31,8 @@ MAX_ARCHIVE = 50_000_000
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report(Displayable):
+    """A bug report, as a notebook, a page and a summary."""
+
     title: str
     has_weights: bool
     """Whether the user's own weights are in it."""

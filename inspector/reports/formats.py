@@ -11,7 +11,9 @@ from typing import Any
 import inspector
 from inspector.accuracy.tolerance import Tolerance
 from inspector.reports.archive import Step, as_text
-from inspector.runtimes.resolve import KERNELS, built_in_names
+from inspector.runtimes.registry import built_in_names
+from inspector.targets.registry import TARGETS
+from inspector.versioning.runtime_names import KERNELS, parse_runtime_name
 from inspector.views.render.document import Block, Code, Document, Section, Table
 from inspector.views.render.html import STATIC, escape, render_html
 from inspector.views.render.markdown import render_markdown
@@ -162,10 +164,9 @@ def _literal(value: Any) -> str:
         case float():
             return repr(float(value)) if math.isfinite(value) else ""
         case str():
-            name, _, kernels = value.partition(":")
-            return (
-                repr(str(value)) if name in (*built_in_names(), "gpu") and kernels in ("", *KERNELS) else ""
-            )
+            name = parse_runtime_name(value)
+            is_ours = name.base in (*built_in_names(), *TARGETS) and name.suffix in (None, *KERNELS)
+            return repr(str(value)) if is_ours and name.platform is None else ""
         case Tolerance():
             fields = {name: _literal(number) for name, number in vars(value).items() if number is not None}
             listed = ", ".join(f"{name}={source}" for name, source in fields.items())

@@ -6,12 +6,14 @@ from importlib import metadata
 
 from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
+from inspector.notes import plural
 from inspector.reports.replay import models_in, values_in
 from inspector.results import Call
-from inspector.runtimes.resolve import built_in_names
+from inspector.runtimes import registrations
+from inspector.versioning.runtime_names import parse_runtime_name
 from inspector.versioning.support_table import Support
 from inspector.views.render.document import Block, Cell, Document, Table
-from inspector.views.render.wording import byte_size, plural
+from inspector.views.render.wording import byte_size
 
 TITLE = "What this report holds"
 
@@ -57,5 +59,5 @@ def _software(versions: Mapping[str, str]) -> Iterator[Block]:
     packages = ", ".join(f"{name} {metadata.version(name)}" for name in ("tflite-inspector", "numpy"))
     system = f"{platform.system()} {platform.machine()}"
     yield f"Made with {packages} and Python {platform.python_version()}, on {system}."
-    if own := [name for name in versions if name.partition(":")[0] not in built_in_names()]:
+    if own := [name for name in versions if registrations.is_registered(parse_runtime_name(name).base)]:
         yield f"To run it, register these runtimes under the same names: {', '.join(own)}."

@@ -24,7 +24,7 @@ from inspector.reports.replay import (
 from inspector.reports.weights import WeightSearch, has_weights
 from inspector.results import Call, KeyFacts, Result
 from inspector.runtimes.inputs.seeded import seeded_cases
-from inspector.runtimes.run import Run
+from inspector.runtimes.result import Run
 from inspector.versioning.support_table import Support
 from inspector.views.render.document import Document, Section, document_of
 

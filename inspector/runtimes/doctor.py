@@ -9,14 +9,10 @@ from functools import partial
 from inspector.errors import InspectorError, UnavailableError
 from inspector.files import cache_folder
 from inspector.results import Basis, Judged, Result
-from inspector.runtimes.delegates import Delegate
 from inspector.runtimes.edgetpu.compiler import compiler_version, find_compiler
-from inspector.runtimes.edgetpu.runner import require_device
 from inspector.runtimes.install import store
 from inspector.runtimes.manage import list_runtimes
-from inspector.runtimes.resolve import choose, obtain
-from inspector.runtimes.workers import pool
-from inspector.runtimes.workers.client import WorkerFailure
+from inspector.runtimes.registry import runner_for
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,8 @@ class Item(Judged):
 
 @dataclass(frozen=True, repr=False)
 class Health(Result):
+    """What works on this machine, and what is missing."""
+
     view = "runtimes"
 
     items: tuple[Item, ...]
@@ -57,10 +55,10 @@ def doctor() -> Health:
     """Start each runtime that is here or registered, and look for the compiler, the device and ssh."""
     entries = list_runtimes().entries
     present = [e.name for e in entries if e.state not in ("not installed", "no wheel")]
-    items = [_try("cache folder", _cache), *(_try(name, partial(_runtime, name)) for name in present)]
+    items = [_try("cache folder", _cache), *(_try(name, partial(_examine, name)) for name in present)]
     items.append(_try("Edge TPU compiler", lambda: f"{compiler_version()}, {find_compiler()}", optional=True))
     if "edgetpu" not in present:
-        items.append(_try("edgetpu", partial(_runtime, "edgetpu"), optional=True))
+        items.append(_try("edgetpu", partial(_examine, "edgetpu"), optional=True))
     ssh = shutil.which("ssh")
     items.append(Item("ssh", bool(ssh), ssh or "Not on PATH. Only runtimes on other machines need it.", True))
     return Health(tuple(items), tuple(entry.name for entry in entries if entry.state == "not installed"))
@@ -82,18 +80,5 @@ def _cache() -> str:
     return f"{folder}: {used / 1e9:.1f} GB used, {free / 1e9:.0f} GB free"
 
 
-def _runtime(name: str) -> str:
-    if delegate := choose(name).delegate:
-        return _delegate(delegate)
-    with pool.borrow(obtain(name, install=False), reuse=False) as worker:
-        return f"starts: {worker.identity['package']} {worker.identity['version']}"
-
-
-def _delegate(delegate: Delegate) -> str:
-    try:
-        require_device(delegate)
-    except WorkerFailure as failure:
-        if failure.ending != "error" or failure.stage == "start":
-            raise
-        raise UnavailableError(delegate.explain(failure.stage, str(failure))) from None
-    return f"{delegate.library} opens; models run on {delegate.on}"
+def _examine(name: str) -> str:
+    return runner_for(name).examine()

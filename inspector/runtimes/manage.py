@@ -3,29 +3,31 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
 from inspector.display import Displayable
 from inspector.errors import InputError, UnavailableError
-from inspector.runtimes import registrations as registry
-from inspector.runtimes.delegates import (
+from inspector.runtimes import registrations
+from inspector.runtimes.edgetpu.compiler import compile_edgetpu
+from inspector.runtimes.edgetpu.runner import (
     EDGETPU_INTERPRETER,
-    LINUX_EDGETPU_LIBRARY,
-    Delegate,
-    delegate_record,
+    LINUX_LIBRARY,
+    device_options,
     edgetpu_library,
 )
-from inspector.runtimes.edgetpu.compiler import compile_edgetpu
 from inspector.runtimes.install import store
-from inspector.runtimes.install.catalogue import releases, this_platform
+from inspector.runtimes.install.catalogue import release_named, releases, this_platform
 from inspector.runtimes.probe.asking import forget_probe, probe_registered
-from inspector.runtimes.resolve import RECORDING_SUFFIX, built_in_names, choose, obtain, own_environment
+from inspector.runtimes.recording import RECORDING_SUFFIX
+from inspector.runtimes.registry import built_in_names, runner_for
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import WorkerFailure
+from inspector.runtimes.workers.environment import own_environment
 from inspector.runtimes.workers.worker import PACKAGES
+from inspector.targets.registry import TARGETS
 
 State = Literal["included", "installed", "not installed", "no wheel", "registered", "damaged"]
 
@@ -42,6 +44,8 @@ class RuntimeEntry:
 
 @dataclass(frozen=True, repr=False)
 class RuntimeList(Displayable):
+    """Every runtime, and whether it is installed."""
+
     view = "runtimes"
 
     entries: tuple[RuntimeEntry, ...]
@@ -61,12 +65,12 @@ def list_runtimes() -> RuntimeList:
             entries.append(RuntimeEntry(name, release.version, "not installed", wheel.size))
         else:
             entries.append(RuntimeEntry(name, release.version, "no wheel"))
-    return RuntimeList((*entries, *map(_registered_entry, registry.registered_names())))
+    return RuntimeList((*entries, *map(_registered_entry, registrations.registered_names())))
 
 
 def _registered_entry(name: str) -> RuntimeEntry:
     try:
-        record = registry.read_registration(name)
+        record = registrations.read_registration(name)
     except UnavailableError as error:
         return RuntimeEntry(name, "unknown", "damaged", location=str(error))
     return RuntimeEntry(name, record.get("version", ""), "registered", location=_location(record))
@@ -74,17 +78,18 @@ def _registered_entry(name: str) -> RuntimeEntry:
 
 def install_runtime(name: str) -> None:
     """Install now what would otherwise be installed on first use."""
-    obtain(choose(name).name)
+    runner_for(name).install()
 
 
 def remove_runtime(name: str) -> None:
     """Delete an installed runtime, or forget a registered one, whose Python or library is left as it is."""
-    if name in registry.registered_names():
+    if name in registrations.registered_names():
         pool.stop_workers(name)
-        registry.delete_registration(name)
+        registrations.delete_registration(name)
         forget_probe(name)
         return
-    name = choose(name).name
+    parsed = runner_for(name).name
+    name = release_named(parsed).name if parsed.release else parsed.base
     if name != "patched" and name not in releases():
         raise InputError(f"{name} was neither installed nor registered, so it cannot be removed.")
     pool.stop_workers(name)
@@ -125,7 +130,7 @@ def register_runtime(
         except WorkerFailure as failure:
             raise UnavailableError(f"{_location(record)} cannot be a runtime: {failure}") from None
     pool.stop_workers(name)
-    registry.write_registration(name, record)
+    registrations.write_registration(name, record)
     probe_registered(name)
 
 
@@ -138,8 +143,7 @@ def register_delegate(
 ) -> None:
     """Name a runtime that is `on` with an external delegate. The library is on the machine of `on`."""
     _require_free(name)
-    pairs = tuple((key, str(value)) for key, value in (options or {}).items())
-    _register(name, Delegate(os.fspath(library), on, pairs))
+    _register(name, os.fspath(library), on, {key: str(value) for key, value in (options or {}).items()})
 
 
 def register_edgetpu(
@@ -158,31 +162,35 @@ def register_edgetpu(
         _require_free(name)
     if unknown := compiler_options.keys() - (compile_edgetpu.__kwdefaults__ or {}).keys():
         raise InputError(f"The compiler has no option {min(unknown)!r}.")
-    default = LINUX_EDGETPU_LIBRARY if _is_remote(on) else edgetpu_library()
-    delegate = Delegate(os.fspath(library or default), on, (), True, tuple(compiler_options.items()))
-    _register(name, delegate.with_device(device))
+    default = LINUX_LIBRARY if _is_remote(on) else edgetpu_library()
+    _register(name, os.fspath(library or default), on, device_options(device), compiler_options)
 
 
 def _is_remote(name: str) -> bool:
-    return name in registry.registered_names() and bool(registry.read_registration(name).get("ssh"))
+    return registrations.is_registered(name) and bool(registrations.read_registration(name).get("ssh"))
 
 
-def _register(name: str, delegate: Delegate) -> None:
-    host = choose(delegate.on)
-    if host.delegate or host.recording or host.kernels != "default" or host.name == name:
-        raise InputError(f"`on` must be another, plain runtime, such as 'litert', not {delegate.on!r}.")
-    library = Path(delegate.library).expanduser()
-    if not _is_remote(host.name) and library.is_file():
-        delegate = replace(delegate, library=str(library.absolute()))
+def _register(
+    name: str, library: str, on: str, options: dict[str, str], compiler_options: dict[str, Any] | None = None
+) -> None:
+    """An Edge TPU is a delegate that has `compiler_options`."""
+    host = runner_for(on).delegate_host()
+    if host is None or host == name:
+        raise InputError(f"`on` must be another, plain runtime, such as 'litert', not {on!r}.")
+    path = Path(library).expanduser()
+    if not _is_remote(host) and path.is_file():
+        library = str(path.absolute())
+    record = {"kind": "delegate", "library": library, "on": host, "options": options}
     forget_probe(name)
-    registry.write_registration(
-        name, {"kind": "delegate", **delegate_record(replace(delegate, on=host.name))}
+    registrations.write_registration(
+        name,
+        record | {"is_edgetpu": compiler_options is not None, "compiler_options": compiler_options or {}},
     )
 
 
 def _require_free(name: str) -> None:
-    is_taken = name in (*built_in_names(), "gpu", "expected") or name.endswith(RECORDING_SUFFIX)
-    if is_taken or not registry.NAME.fullmatch(name):
+    is_taken = name in (*built_in_names(), *TARGETS, "expected") or name.endswith(RECORDING_SUFFIX)
+    if is_taken or not registrations.NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name a runtime: use letters, digits, '.', '-' and '_', and no built-in name."
         )

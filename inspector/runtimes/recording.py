@@ -5,10 +5,9 @@ output I of case C; a string tensor is stored as its bytes, with `..._lengths` b
 """
 
 import json
-import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -16,19 +15,18 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.errors import InputError, UnavailableError
+from inspector.accuracy.statuses import RunStatus
+from inspector.errors import InputError
 from inspector.files import atomic_write
-from inspector.model.loading import ModelLike, load
-from inspector.model.model import Model
-from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.fitting import Arrays, as_cases
-from inspector.runtimes.inputs.seeded import case_count, default_count, seeded_cases
-from inspector.runtimes.resolve import RECORDING_SUFFIX
-from inspector.runtimes.run import DEFAULT_TIMEOUT, Run, RunStatus, run
+from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.result import Run
 
 FORMAT = 1
+RECORDING_SUFFIX = ".recording"
 MAX_BYTES = 2**31
-_FACTS = ("status", "version", "message", "stage", "seconds", "delegated_parts")
+
+MAX_CASES = 10**6
+RUN_FACTS = ("status", "version", "message", "stage", "seconds", "delegated_parts")
 
 
 @dataclass(frozen=True)
@@ -38,62 +36,18 @@ class Recording:
     cases: list[Arrays]
     results: list[Arrays]
 
-    def require_model(self, model: Model) -> None:
-        if self.header["sha256"] != model.sha256:
-            raise InputError(
-                f"{self.path} was recorded with another model than {model.name}: the hashes differ."
-            )
 
-    def replay(self, model: Model, signature: Signature, label: str, cases: Sequence[Arrays]) -> Run:
-        self.require_model(model)
-        if self.header["signature"] != signature.key:
-            raise InputError(f"{self.path} was recorded with signature {self.header['signature']!r}.")
-        if len(cases) != len(self.cases) or not all(map(_same_case, cases, self.cases)):
-            raise InputError(f"{self.path} was recorded with other inputs. Leave them out to use its own.")
-        facts = {name: self.header[name] for name in _FACTS}
-        facts["seconds"] = tuple(facts["seconds"])
-        note = f"{label} did not run here: it is a recording of {self.header['runtime']}."
-        results = tuple(self.results)
-        return Run(
-            model=model,
-            signature=signature,
-            runtime=label,
-            cases=tuple(cases),
-            results=results,
-            notes=(note,),
-            **facts,
-        )
-
-
-def record(
-    model: ModelLike,
-    on: str,
-    path: str | os.PathLike[str],
-    inputs: Any = None,
-    *,
-    cases: Iterable[Any] | int | None = None,
-    signature: str | None = None,
-    seed: int = 0,
-    shapes: Mapping[str, Sequence[int]] | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-) -> Run:
-    """Run as `compare` would, and save the inputs and results. The file's path then serves as a runtime.
-
-    A refusal or a crash is recorded too. The model is not stored, only its hash.
-    """
-    model, target = load(model), Path(path).expanduser()
-    if target.suffix != RECORDING_SUFFIX:
-        raise InputError(f"A recording's name must end in {RECORDING_SUFFIX}, which is how `on` knows it.")
-    count = case_count(inputs, cases)
-    given = None if count is not None else as_cases(inputs, cases)
-    entry = model.signature(signature)
-    given = given or seeded_cases(entry, default_count(entry) if count is None else count, seed, shapes)
-    result = run(model, on, cases=given, signature=signature, timeout=timeout)
-    if result.basis != "measured":
-        raise UnavailableError(f"Nothing was recorded, since {on} did not run: {result.message}")
-    header = {name: getattr(result, name) for name in _FACTS}
-    header |= {"format": FORMAT, "sha256": model.sha256, "runtime": result.runtime, "signature": entry.key}
+def write_recording(result: Run, target: Path) -> None:
+    entry = result.signature
+    header = {name: getattr(result, name) for name in RUN_FACTS}
+    header |= {
+        "format": FORMAT,
+        "sha256": result.model.sha256,
+        "runtime": result.runtime,
+        "signature": entry.key,
+    }
     header |= {"in": list(entry.inputs), "out": list(entry.outputs), "cases": len(result.cases)}
+    header["results"] = len(result.results)
     arrays: dict[str, Any] = {}
     for side, listed in (("in", result.cases), ("out", result.results)):
         for number, case in enumerate(listed):
@@ -105,7 +59,6 @@ def record(
         raise InputError(f"A recording holds at most {MAX_BYTES:,} bytes. Record fewer cases.")
     with atomic_write(target) as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
-    return result
 
 
 def read_recording(path: Path) -> Recording:
@@ -119,20 +72,12 @@ def read_recording(path: Path) -> Recording:
                 raise InputError(f"{path} was written by a newer tflite-inspector. Upgrade to read it.")
             if {*header["arrays"], "header"} != set(arrays):
                 raise ValueError
-            if header["status"] not in get_args(RunStatus) or {
-                *_FACTS,
-                "sha256",
-                "runtime",
-                "signature",
-            } - set(header):
+            required = {*RUN_FACTS, "sha256", "runtime", "signature"}
+            if header["status"] not in get_args(RunStatus) or not required <= header.keys():
                 raise ValueError
-            cases, results = (
-                [
-                    {name: _unpack(arrays, f"{side}_{n}_{i}") for i, name in enumerate(header[side])}
-                    for n in range(count)
-                ]
-                for side, count in (("in", min(header["cases"], 10**6)), ("out", len(header["seconds"])))
-            )
+            cases = _read_cases(arrays, "in", header["in"], header["cases"])
+            # Release 0.1.0 wrote a time for each result, and no count of them.
+            results = _read_cases(arrays, "out", header["out"], header.get("results", len(header["seconds"])))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
     except (
@@ -150,6 +95,13 @@ def read_recording(path: Path) -> Recording:
     return Recording(path, header, cases, results)
 
 
+def _read_cases(arrays: Any, side: str, names: Sequence[str], count: int) -> list[Arrays]:
+    return [
+        {name: _unpack(arrays, f"{side}_{case}_{position}") for position, name in enumerate(names)}
+        for case in range(min(count, MAX_CASES))
+    ]
+
+
 def _pack(key: str, value: NDArray[Any]) -> Arrays:
     if value.dtype != object:
         return {key: value}
@@ -165,10 +117,3 @@ def _unpack(arrays: Any, key: str) -> NDArray[Any]:
     lengths = arrays[key + "_lengths"]
     items = [part.tobytes() for part in np.split(value, lengths.cumsum())[:-1]]
     return np.array(items, object).reshape(lengths.shape)
-
-
-def _same_case(ours: Arrays, theirs: Arrays) -> bool:
-    return ours.keys() == theirs.keys() and all(
-        np.array_equal(value, theirs[name], equal_nan=value.dtype.kind in "fc")
-        for name, value in ours.items()
-    )

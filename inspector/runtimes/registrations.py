@@ -1,6 +1,7 @@
 """The runtimes that the user has registered: one JSON file each, in the configuration folder."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,10 @@ def _path(name: str) -> Path:
 
 def registered_names() -> list[str]:
     return sorted(path.stem for path in _path("any").parent.glob("*.json") if NAME.fullmatch(path.stem))
+
+
+def is_registered(name: str) -> bool:
+    return bool(NAME.fullmatch(name)) and os.path.isfile(_path(name))
 
 
 def read_registration(name: str) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from inspector.errors import InputError, InspectorError
 from inspector.files import MODEL_SUFFIXES
 from inspector.model.loading import load
 from inspector.results import Basis, Judged, Result, weakest_basis
-from inspector.targets.check import TargetLike, check, resolve_target
 from inspector.targets.findings import Check
+from inspector.targets.registry import TargetLike, target_for
 from inspector.targets.release.check import ReleaseMatrix, check_releases
 
 
@@ -54,16 +54,15 @@ def check_files(
 ) -> BatchCheck:
     """Check files, and the models anywhere under folders. With no target, against every release.
 
-    `options` holds those of "gpu" and of "edgetpu", under these names.
+    `options` holds those of each target, under its name.
     A file that cannot be read is recorded as such, and the rest are still checked.
     """
-    resolved = [resolve_target(target) for target in targets]
-    settings = [(options or {}).get(target, {}) if isinstance(target, str) else {} for target in resolved]
+    resolved = list(map(target_for, targets))
     files = []
     for path in dict.fromkeys(found for given in paths for found in _models_under(Path(given).expanduser())):
         try:
             model = load(path)
-            results = [check(model, target, **own) for target, own in zip(resolved, settings, strict=True)]
+            results = [target.check(model, **(options or {}).get(target.name, {})) for target in resolved]
             files.append(FileCheck(path, tuple(results) or (check_releases(model),)))
         except InspectorError as error:
             files.append(FileCheck(path, (), str(error)))

@@ -1,8 +1,9 @@
 """What every static check returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inspector.model.model import Model
+from inspector.model.topology import Place
 from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.versioning.conflicts import Severity
 
@@ -19,10 +20,21 @@ class Finding:
     basis: Basis
     remedy: str = ""
     severity: Severity = "blocker"
+    cut_off_by: int | None = field(default=None, metadata={"json": False})
+    """For a stranded op, the index of the refused op that keeps it on the CPU."""
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        """Every op that it is about."""
+        if self.subgraph is None or self.op_index is None:
+            return ()
+        return ((self.subgraph, self.op_index),)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Check(Result):
+    """What would stop a target from taking a model."""
+
     view = "check"
 
     model: Model

@@ -31,10 +31,18 @@ class MinRuntime:
     def __str__(self) -> str:
         return self.release or "none"
 
+    @property
+    def details(self) -> str:
+        """The reason, and what else there is to know."""
+        sentences = [self.reason]
+        if self.also_needs:
+            sentences.append(f"It also needs {', '.join(map(repr, self.also_needs))}.")
+        if self.stored:
+            sentences.append(f"The file says {self.stored!r}.")
+        return " ".join(sentences)
+
     def __repr__(self) -> str:
-        stored = f" The file says {self.stored!r}." if self.stored else ""
-        also = f" It also needs {', '.join(map(repr, self.also_needs))}." if self.also_needs else ""
-        return f"{self}: {self.reason}{also}{stored}"
+        return f"{self}: {self.details}"
 
 
 _FROM_THE_APPLICATION = (ConflictKind.CUSTOM_OP, ConflictKind.FLEX_OP)

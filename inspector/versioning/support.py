@@ -3,7 +3,6 @@
 The releases' table ships with the package. A registered runtime's is kept beside its registration.
 """
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
@@ -13,18 +12,11 @@ from urllib.parse import quote, unquote
 
 from inspector.errors import UnknownRuntimeError, did_you_mean
 from inspector.files import config_folder
+from inspector.versioning.runtime_names import RuntimeName, parse_runtime_name
 from inspector.versioning.support_table import Support as Support
 from inspector.versioning.support_table import read_table
 
 SHIPPED_TABLE = Path(__file__).with_name("support.json")
-
-_ALIASES = {"stock": "tf-2.10"}
-_KERNEL_SUFFIXES = ("reference", "optimized", "xnnpack")
-_RELEASE = re.compile(
-    r"(?:tf|tflite(?:[-_]runtime)?|tensorflow(?:-cpu|-lite)?)?(?:[- ]|==)?v?"
-    r"(\d{1,3}\.\d{1,3})(\.\d{1,3}(?:-?rc\d|\.post\d|\+\w{1,40})?)?",
-    re.IGNORECASE,
-)
 
 
 @cache
@@ -88,16 +80,17 @@ def support_for(name: str) -> Support:
 
     The suffix ':reference' selects the reference kernels, which are registered apart from the others.
     """
-    runtime, _, kernels = name.partition(":")
-    if kernels and kernels not in _KERNEL_SUFFIXES:
-        raise UnknownRuntimeError(f"{name!r} names no kernels. Choose from {', '.join(_KERNEL_SUFFIXES)}.")
-    support = _find(runtime)
+    parsed = parse_runtime_name(name)
+    kernels = parsed.kernels()
+    support = _find(parsed)
+    if kernels == "xnnpack":
+        return replace(support, name=f"{support.name}:xnnpack")
     if kernels == "optimized":
         return replace(support, name=f"{support.name}:optimized", xnnpack_ops=frozenset())
     if kernels != "reference":
         return support
     if not support.reference_versions:
-        raise UnknownRuntimeError(f"{runtime} has no way to select the reference kernels.")
+        raise UnknownRuntimeError(f"{parsed.base} has no way to select the reference kernels.")
     return replace(
         support,
         name=f"{support.name}:reference",
@@ -107,22 +100,25 @@ def support_for(name: str) -> Support:
     )
 
 
-def _find(name: str) -> Support:
-    table = shipped()
-    if support := table.get(_ALIASES.get(name, name)):
-        exact = name != "litert" or support.version == _installed_litert()
-        return replace(support, name=name, exact=exact)
+def _find(parsed: RuntimeName) -> Support:
+    table, name = shipped(), parsed.base
+    parsed.require_this_machine()
+    if name in table or name == "stock":
+        support = table[parsed.runtime]
+        return replace(support, name=name, exact=name != "litert" or support.version == _installed_litert())
     if name in probed_names():
         return read_table(probe_path(name), _with_xnnpack_ops)[0]
-    if match := _RELEASE.fullmatch(name):
-        if support := table.get(f"tf-{match[1]}"):
-            return replace(support, exact=not match[2] or support.version == match[1] + match[2])
+    if parsed.release in table:
+        support = table[parsed.runtime]
+        return replace(support, exact=parsed.version in (None, support.version))
+    if parsed.release:
         first, second, *_, last, _ = releases()
         raise UnknownRuntimeError(
-            f"Release {match[1]} has not been measured. The table holds {first}, and {second} to {last}. "
+            f"Release {parsed.release.removeprefix('tf-')} has not been measured. "
+            f"The table holds {first}, and {second} to {last}. "
             "To measure another build, register it: `tflite-inspector runtimes register`."
         )
-    names = [*table, *_ALIASES, *probed_names(), *{"gpu", "edgetpu"} - {name}]
+    names = [*table, "stock", *probed_names()]
     raise UnknownRuntimeError(
         f"Nothing is known of a runtime named {name!r}.{did_you_mean(name, names)} "
         "Name a release such as 'tf-2.5', or 'stock', 'patched', 'litert' or a registered runtime."
@@ -147,6 +143,5 @@ def _installed_litert() -> str | None:
 
 def is_shipped(support: Support) -> bool:
     """Whether its name stands for these very measurements in every installation."""
-    runtime = support.name.partition(":")[0]
-    is_known = _ALIASES.get(runtime, runtime) in shipped()
+    is_known = parse_runtime_name(support.name).base in (*shipped(), "stock")
     return is_known and not support.listed and support == support_for(support.name)

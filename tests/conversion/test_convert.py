@@ -10,7 +10,7 @@ import inspector
 from inspector.cli.main import main
 from inspector.errors import ConversionError, InputError, UnavailableError
 from inspector.runtimes.install.catalogue import releases
-from inspector.runtimes.resolve import obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.workers import pool
 
 WEIGHTS = np.random.default_rng(0).uniform(-1, 1, (64, 32)).astype("f4")

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import inspector
-from inspector.errors import InputError, UnavailableError
+from inspector.errors import InputError, NoFailureError, UnavailableError
 from inspector.investigate.reduce.failures import gist
-from inspector.investigate.reduce.reduce import NoFailureError
 from inspector.investigate.reduce.shrinking import shrink
 from inspector.model.opcodes import opcode_entry
 from tests.investigate.networks import (

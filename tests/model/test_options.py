@@ -257,7 +257,7 @@ def node():
 
 def test_every_kind_of_attribute_reads_as_tensorflow_wrote_it(tmp_path):
     from inspector.model.options.flexbuffer import BinaryString
-    from inspector.runtimes.resolve import obtain
+    from inspector.runtimes.install.obtain import obtain
     from inspector.runtimes.workers import pool
 
     script = tmp_path / "node_task.py"

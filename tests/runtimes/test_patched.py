@@ -10,10 +10,10 @@ import pytest
 from inspector.errors import BuildError
 from inspector.runtimes.install import source_build, store
 from inspector.runtimes.install.catalogue import releases
+from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.install.patch_checks import check_patch
 from inspector.runtimes.install.source_build import SourceBuild
 from inspector.runtimes.install.wheel_edits import patch_wheel, read_edits
-from inspector.runtimes.resolve import obtain
 from inspector.runtimes.workers import pool
 from tests.shared import shared_file
 

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import inspector
-from inspector.runtimes.resolve import obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.workers import pool, worker
 from tests.small_models import crasher, endless_loop, subtraction, unary
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inspector.runtimes.resolve import obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.workers import pool
 
 TASK = Path(__file__).with_name("delegates_task.py")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from inspector import check, load
-from inspector.runtimes.resolve import choose, obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import WorkerFailure
 from inspector.targets.release.findings import OPCODE_KINDS
@@ -18,7 +18,7 @@ USUAL = ("tf-2.5", "tf-2.10", "tf-2.16")
 
 
 def refusal(model, release):
-    with pool.borrow(obtain(choose(release).name)) as worker:
+    with pool.borrow(obtain(release)) as worker:
         worker.loaded = None
         try:
             worker.call("load", 60, kernels="default", subgraph=0, model=bytes(model))

@@ -14,7 +14,7 @@ import pytest
 import inspector
 from inspector import InspectorError, fingerprint
 from inspector.cli.main import main
-from inspector.runtimes.resolve import obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.versioning.fingerprint.containers import CHUNK
 from inspector.versioning.fingerprint.markers import marker_table
 from inspector.versioning.support import releases

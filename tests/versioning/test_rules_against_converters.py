@@ -9,7 +9,7 @@ import pytest
 
 import inspector
 from inspector.model.schema import schema_for
-from inspector.runtimes.resolve import choose, obtain
+from inspector.runtimes.install.obtain import obtain
 from inspector.versioning.nodes import Slot
 from inspector.versioning.required import (
     misled_releases,
@@ -28,7 +28,7 @@ SLOTS = [("inputs", 0), ("inputs", 1), ("inputs", 2), ("outputs", 0)]
 
 
 def run_task(runtime, script, *arguments):
-    python = obtain(choose(runtime).name).command[0]
+    python = obtain(runtime).command[0]
     command = [python, "-I", Path(__file__).with_name(script), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)
 

@@ -2,7 +2,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import NOTHING_FOUND, emit
 from inspector.errors import InputError
 from inspector.files import cache_folder
 from inspector.runtimes.install.patched import build_patched, install_built_wheel

@@ -3,26 +3,16 @@ import os
 from pathlib import Path
 from typing import Any
 
-from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, emit
 from inspector.errors import InputError, UnknownRuntimeError
 from inspector.files import MODEL_SUFFIXES, holds_model
 from inspector.targets.batch import check_files
-from inspector.targets.check import ACCELERATORS, check, resolve_target
+from inspector.targets.check import check
 from inspector.targets.findings import Check
+from inspector.targets.registry import TARGETS, target_for
 from inspector.targets.release.check import ReleaseMatrix, check_releases
-
-_ACCELERATOR_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
-    "gpu": {
-        "--max-partitions": {"type": int, "metavar": "N", "help": "how many parts the delegate may take"},
-        "--quantized": {"action": argparse.BooleanOptionalAction, "help": "whether it takes quantized ops"},
-        "--broadcast": {"choices": ["standard", "enhanced"], "help": "which broadcasting rules it applies"},
-        "--offline": {"action": "store_true", "help": "apply only the rules of TensorFlow's offline check"},
-    },
-    "edgetpu": {
-        "--multiple-subgraphs": {"action": "store_true", "help": "as the compiler's -a"},
-        "--device-runtime": {"metavar": "RELEASE", "help": "the TFLite on the device"},
-    },
-}
+from inspector.targets.target import TargetOption
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,14 +25,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--on",
         action="append",
         default=[],
-        help="tf-2.5 or another release, stock, patched, litert, a registered runtime, gpu, edgetpu, or a "
-        "file that lists ops. May be repeated. With none, every release is checked",
+        help="tf-2.5 or another release, stock, patched, litert, a registered runtime, "
+        f"{', '.join(TARGETS)}, or a file that lists ops. May be repeated. "
+        f"With none, every release is checked",
     )
     parser.add_argument("--strict", action="store_true", help="exit with 1 on warnings too")
-    for target, flags in _ACCELERATOR_FLAGS.items():
-        group = parser.add_argument_group(f"for the {target} target")
-        for flag, settings in flags.items():
-            group.add_argument(flag, default=None, **settings)
+    for name, target in TARGETS.items():
+        group = parser.add_argument_group(f"for the {name} target")
+        for option in target.options:
+            settings: dict[str, Any] = {"type": option.type, "choices": option.choices}
+            if option.type is bool:
+                settings = {"action": argparse.BooleanOptionalAction}
+            group.add_argument(_flag(option), help=option.help, **settings)
     add_output_arguments(parser)
 
 
@@ -50,8 +44,8 @@ def main(arguments: argparse.Namespace) -> int:
     paths, targets = list(arguments.models), list(arguments.target)
     if len(paths) > 1 and not targets and _is_target(paths[-1]):
         targets.append(paths.pop())
-    targets = [target.lower() if target.lower() in ACCELERATORS else target for target in targets]
-    options = _accelerator_options(arguments, targets)
+    targets = [target.lower() if target.lower() in TARGETS else target for target in targets]
+    options = _target_options(arguments, targets)
     if len(paths) == 1 and len(targets) <= 1 and not os.path.isdir(paths[0]):
         result = (
             check(paths[0], targets[0], **options.get(targets[0], {}))
@@ -69,15 +63,18 @@ def main(arguments: argparse.Namespace) -> int:
     return NOTHING_FOUND if all(_passes(result, arguments.strict) for result in results) else FINDINGS
 
 
-def _accelerator_options(arguments: argparse.Namespace, targets: list[str]) -> dict[str, dict[str, Any]]:
+def _flag(option: TargetOption) -> str:
+    return "--" + option.name.replace("_", "-")
+
+
+def _target_options(arguments: argparse.Namespace, chosen: list[str]) -> dict[str, dict[str, Any]]:
     options: dict[str, dict[str, Any]] = {}
-    for target, flags in _ACCELERATOR_FLAGS.items():
-        for flag in flags:
-            name = flag.removeprefix("--").replace("-", "_")
-            if (value := getattr(arguments, name)) is not None:
-                if target not in targets:
-                    raise InputError(f"{flag} applies only with --target {target}.")
-                options.setdefault(target, {})[name] = value
+    for name, target in TARGETS.items():
+        for option in target.options:
+            if (value := getattr(arguments, option.name)) is not None:
+                if name not in chosen:
+                    raise InputError(f"{_flag(option)} applies only with --target {name}.")
+                options.setdefault(name, {})[option.name] = value
     return options
 
 
@@ -86,7 +83,7 @@ def _is_target(word: str) -> bool:
     if word.lower().endswith(MODEL_SUFFIXES) or holds_model(Path(word)):
         return False
     try:
-        resolve_target(word)
+        target_for(word)
     except UnknownRuntimeError as error:
         if os.sep in word or os.path.lexists(word):
             return False

@@ -2,7 +2,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_multiple_subgraphs_argument, add_output_arguments
+from inspector.cli.output import emit, exit_code
 from inspector.errors import InputError
 from inspector.runtimes.edgetpu.compiler import compile_edgetpu
 from inspector.runtimes.edgetpu.compiler_log import MAX_CHARACTERS, parse_compiler_log
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"-{letter}", "--" + name.replace("_", "-"), type=int, metavar="N")
     parser.add_argument("-i", "--intermediate-tensors", default="", metavar="NAME,NAME")
     parser.add_argument("-d", "--search-delegate", action="store_true")
-    parser.add_argument("-a", "--multiple-subgraphs", action="store_true")
+    add_multiple_subgraphs_argument(parser)
     add_output_arguments(parser)
 
 
@@ -43,6 +44,4 @@ def main(arguments: argparse.Namespace) -> int:
             print(f"Wrote {model.save(arguments.out_dir / model.name)}", file=sys.stderr)
         emit(compilation, arguments)
         log = compilation.log
-    return (
-        NOTHING_FOUND if log.ok else COULD_NOT if log.outcome in ("unrecognized", "incomplete") else FINDINGS
-    )
+    return exit_code(log)

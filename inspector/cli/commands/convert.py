@@ -4,8 +4,15 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
-from inspector.cli.options import check_output, parse_shapes
-from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import (
+    add_output_arguments,
+    add_output_path,
+    add_runtime_argument,
+    add_shape_argument,
+    check_output,
+    chosen_shapes,
+)
+from inspector.cli.output import NOTHING_FOUND, emit
 from inspector.conversion.convert import convert
 from inspector.conversion.request import Quantize
 from inspector.errors import InputError
@@ -14,13 +21,13 @@ from inspector.runtimes.inputs.array_files import read_arrays, unstack
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_conversion_arguments(parser)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.tflite")
+    add_output_path(parser, "FILE.tflite", "where to save the model", required=True)
     add_output_arguments(parser)
 
 
 def add_conversion_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a SavedModel folder, a .keras or .h5 file, or a frozen .pb or .pbtxt")
-    parser.add_argument("--on", default="stock", metavar="RUNTIME", help="default: stock")
+    add_runtime_argument(parser, "stock")
     parser.add_argument("--quantize", choices=get_args(Quantize))
     parser.add_argument(
         "--calibration",
@@ -32,9 +39,7 @@ def add_conversion_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--flex", action="store_true", help="keep ops that TFLite lacks as Flex ops")
     parser.add_argument("--custom-ops", action="store_true", help="keep them as custom ops")
     parser.add_argument("--signature", action="append", help="a SavedModel signature to keep")
-    parser.add_argument(
-        "--shape", action="append", default=[], metavar="NAME=1,4", help="a frozen graph's input"
-    )
+    add_shape_argument(parser, "a frozen graph's input")
     parser.add_argument("--output-node", action="append", help="a frozen graph's output")
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=JSON", help="a converter attribute"
@@ -44,7 +49,7 @@ def add_conversion_arguments(parser: argparse.ArgumentParser) -> None:
 def conversion_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {name: getattr(arguments, name) for name in ("on", "quantize", "io", "flex", "custom_ops")}
     options |= {"signatures": arguments.signature, "outputs": arguments.output_node}
-    options["inputs"] = parse_shapes(arguments.shape) or None
+    options["inputs"] = chosen_shapes(arguments) or None
     if arguments.calibration:
         samples = unstack(read_arrays(arguments.calibration))
         options["calibration"] = [list(sample.values()) if 0 in sample else sample for sample in samples]

@@ -2,7 +2,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
 from inspector.files import read_text
 from inspector.model.options.codec import decode_options, option_bytes
 

@@ -1,6 +1,7 @@
 import argparse
 
-from inspector.cli.output import COULD_NOT, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import COULD_NOT, NOTHING_FOUND, emit
 from inspector.investigate.patch_demo import investigate
 
 

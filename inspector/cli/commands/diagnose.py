@@ -3,7 +3,8 @@ import os
 import sys
 from pathlib import Path
 
-from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, emit
 from inspector.errors import InputError
 from inspector.investigate.diagnose import diagnose
 from inspector.investigate.diagnose.pasted import MAX_BYTES
@@ -24,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     diagnosis = diagnose(_source(arguments.text), arguments.model or arguments.model_after)
     emit(diagnosis, arguments)
-    return NOTHING_FOUND if diagnosis.ok else FINDINGS if diagnosis.recognized else COULD_NOT
+    if not diagnosis.recognized:
+        return COULD_NOT
+    return NOTHING_FOUND if diagnosis.ok else FINDINGS
 
 
 def _source(word: str) -> str | bytes | Path:

@@ -2,7 +2,8 @@ import argparse
 import os
 from pathlib import Path
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
 from inspector.diffing.diff import diff
 from inspector.errors import InputError, InspectorError
 from inspector.model.loading import load

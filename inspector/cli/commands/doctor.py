@@ -1,6 +1,7 @@
 import argparse
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import emit, exit_code
 from inspector.runtimes.doctor import doctor
 
 
@@ -11,4 +12,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     health = doctor()
     emit(health, arguments)
-    return NOTHING_FOUND if health.ok else FINDINGS
+    return exit_code(health)

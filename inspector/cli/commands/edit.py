@@ -3,6 +3,7 @@ import json
 import re
 
 from inspector.cli.commands.encode_options import parse_json
+from inspector.cli.options import add_json_argument, add_model_argument, add_output_path, add_seed_argument
 from inspector.cli.output import NOTHING_FOUND
 from inspector.errors import InputError
 from inspector.model.graph import Op
@@ -15,9 +16,9 @@ from inspector.views.render.wording import byte_size
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "OP is a name, which stands for every op so named, or [SUBGRAPH:]INDEX."
-    parser.add_argument("model", help="a .tflite or .circle file")
+    add_model_argument(parser)
     target = parser.add_mutually_exclusive_group(required=True)
-    target.add_argument("-o", "--output", help="where to write the edited model")
+    add_output_path(target, "FILE", "where to write the edited model")
     target.add_argument("--in-place", action="store_true", help="overwrite the model itself")
     parser.add_argument("--set-version", action="append", default=[], metavar="OP=VERSION")
     parser.add_argument(
@@ -33,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     weights.add_argument("--strip-weights", action="store_true", help="make them zero; the model still runs")
     weights.add_argument("--remove-weights", action="store_true", help="leave them out; it no longer runs")
     weights.add_argument("--randomize-weights", action="store_true", help="make them random")
-    parser.add_argument("--seed", type=int, default=0, help="for --randomize-weights")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_seed_argument(parser, "for --randomize-weights")
+    add_json_argument(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:

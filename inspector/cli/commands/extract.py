@@ -1,18 +1,17 @@
 import argparse
 import re
-from pathlib import Path
 
-from inspector.cli.options import check_output
-from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_model_argument, add_output_arguments, add_output_path, check_output
+from inspector.cli.output import NOTHING_FOUND, emit
 from inspector.errors import InputError
 from inspector.investigate.extract import extract
 from inspector.model.loading import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model")
+    add_model_argument(parser)
     parser.add_argument("ops", help="indices and ranges with both ends included, such as 3-7 or 3,5,9-12")
-    parser.add_argument("-o", "--output", type=Path, required=True, help="where to save the new model")
+    add_output_path(parser, "FILE", "where to save the new model", required=True)
     parser.add_argument("--subgraph", type=int, default=0)
     add_output_arguments(parser)
 

@@ -1,12 +1,13 @@
 import argparse
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_model_argument, add_output_arguments, add_output_path
+from inspector.cli.output import emit, exit_code
 from inspector.views.graph.picture import DEFAULT_OPS, graph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a .tflite or .circle file")
-    parser.add_argument("-o", "--output", required=True, help="the picture to write, ending in .svg or .png")
+    add_model_argument(parser)
+    add_output_path(parser, "FILE", "the picture to write, ending in .svg or .png", required=True)
     parser.add_argument(
         "--overlay",
         default="version",
@@ -34,4 +35,4 @@ def main(arguments: argparse.Namespace) -> int:
     )
     result.save(arguments.output)
     emit(result, arguments)
-    return NOTHING_FOUND if result.ok else FINDINGS
+    return exit_code(result)

@@ -1,22 +1,27 @@
 import argparse
-from pathlib import Path
 
-from inspector.cli.options import add_input_arguments, check_output, input_options
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
-from inspector.runtimes.recording import record
+from inspector.cli.options import (
+    add_model_argument,
+    add_output_arguments,
+    add_output_path,
+    add_runtime_argument,
+    check_output,
+)
+from inspector.cli.output import emit, exit_code
+from inspector.cli.run_options import add_input_arguments, input_options
+from inspector.runtimes.record import record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model")
-    parser.add_argument("--on", required=True, metavar="RUNTIME")
-    parser.add_argument("-o", "--output", required=True, metavar="FILE.recording")
-    parser.add_argument("--cases", type=int, help="how many inputs to seed")
+    add_model_argument(parser)
+    add_runtime_argument(parser, None, "the one to record")
+    add_output_path(parser, "FILE.recording", "where to save the recording", required=True)
     add_input_arguments(parser)
     add_output_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    check_output(Path(arguments.output).expanduser(), [])
+    check_output(arguments.output, [])
     result = record(arguments.model, arguments.on, arguments.output, **input_options(arguments))
     emit(result, arguments)
-    return NOTHING_FOUND if result.ok else FINDINGS
+    return exit_code(result)

@@ -1,6 +1,7 @@
 import argparse
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import emit, exit_code
 from inspector.targets.edgetpu.mapping import recover_mapping
 
 
@@ -13,4 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     mapping = recover_mapping(arguments.model, arguments.compiled)
     emit(mapping, arguments)
-    return NOTHING_FOUND if mapping.ok else FINDINGS
+    return exit_code(mapping)

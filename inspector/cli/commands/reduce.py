@@ -8,39 +8,47 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.cli.commands.localize import add_search_arguments, search_options
-from inspector.cli.options import check_output
+from inspector.cli.options import (
+    add_model_argument,
+    add_output_arguments,
+    add_output_path,
+    add_runtimes_argument,
+    check_output,
+    chosen_runtimes,
+)
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
-from inspector.errors import InputError
-from inspector.files import atomic_write
+from inspector.cli.run_options import add_comparison_arguments, comparison_options
+from inspector.errors import InputError, NoFailureError
 from inspector.investigate.reduce.failures import COMPILER
-from inspector.investigate.reduce.reduce import MAX_TRIALS, NoFailureError, reduce
+from inspector.investigate.reduce.reduce import MAX_TRIALS, reduce
 from inspector.model.model import Model
+from inspector.runtimes.inputs.array_files import write_arrays
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.workers.process import describe_exit, run_captured
 from inspector.views.render.document import Document, Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model")
+    add_model_argument(parser)
     on_help = f"the one that fails, after a reference if its results are wrong; or {COMPILER}"
-    parser.add_argument("--on", nargs="+", action="extend", default=[], metavar="RUNTIME", help=on_help)
+    add_runtimes_argument(parser, on_help, "RUNTIME")
     parser.add_argument(
         "--command",
         help="a program that fails on the model; {model} and {inputs} stand for a .tflite and a .npz",
     )
     parser.add_argument("--match", metavar="REGEX", help="what --command must print, whatever its exit code")
-    parser.add_argument("-o", "--output", type=Path, help="where to save the model; its inputs go beside it")
+    add_output_path(parser, "FILE", "where to save the model; its inputs go beside it")
     parser.add_argument("--max-trials", type=int, default=MAX_TRIALS)
-    add_search_arguments(parser)
+    add_comparison_arguments(parser)
+    add_output_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.match and not arguments.command:
         raise InputError("--match looks at what --command prints, so it needs one.")
     predicate = _Command(arguments.command, arguments.match, arguments.timeout) if arguments.command else None
-    on = [name for word in arguments.on for name in word.split(",") if name]
-    options = search_options(arguments)
+    on = chosen_runtimes(arguments)
+    options = comparison_options(arguments)
     if arguments.output:
         check_output(arguments.output, [arguments.model, *arguments.input], is_model=True)
         check_output(_inputs_path(arguments.output), [arguments.model, *arguments.input])
@@ -67,11 +75,8 @@ def _inputs_path(output: Path) -> Path:
 
 
 def _save_inputs(path: Path, inputs: Arrays) -> None:
-    """By position, since a tensor's name need not make a file's. Strings are stored without pickles."""
-    with atomic_write(path) as file:
-        np.savez(
-            file, *(array.astype(bytes) if array.dtype == object else array for array in inputs.values())
-        )
+    """By position, since a tensor's name need not make a file's."""
+    write_arrays(path, {f"arr_{position}": array for position, array in enumerate(inputs.values())})
 
 
 class _Command:

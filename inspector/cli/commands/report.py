@@ -4,7 +4,8 @@ import sys
 from contextlib import redirect_stdout
 from importlib import import_module
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments, add_output_path
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
 from inspector.display import Displayable
 from inspector.errors import InputError
 from inspector.reports import open_report, report
@@ -14,7 +15,7 @@ REPORTED = ("show", "diff", "check", "diagnose", "run", "compare", "localize", "
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example: tflite-inspector report -o bug reduce model.tflite --on litert tf-2.5"
-    parser.add_argument("-o", "--output", default="report", metavar="FOLDER", help="default: report")
+    add_output_path(parser, "FOLDER", "default: report", default="report")
     parser.add_argument("--title")
     parser.add_argument("--notes", default="", help="your own words, for the top of the report")
     parser.add_argument("--weights", choices=("keep", "random", "zeros"), default="keep")

@@ -1,10 +1,12 @@
 import argparse
 import sys
-from pathlib import Path
 
-from inspector.cli.commands.compare import add_tolerance_arguments, tolerance_of
-from inspector.cli.options import add_input_arguments, check_output, input_options
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_model_argument, add_output_arguments, add_output_path, check_output
+from inspector.cli.output import emit, exit_code
+from inspector.cli.run_options import (
+    add_comparison_arguments,
+    comparison_options,
+)
 from inspector.investigate.retarget import retarget
 
 WRITTEN = ("verified", "unverified", "approximate")
@@ -12,18 +14,16 @@ WRITTEN = ("verified", "unverified", "approximate")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model")
+    add_model_argument(parser)
     parser.add_argument(
         "target", help="a release such as tf-2.5, a registered runtime, an op list, or edgetpu"
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="where to write the result")
+    add_output_path(parser, "FILE", "where to write the result")
     parser.add_argument("--force", action="store_true", help="write it even if it is refused or differs")
     parser.add_argument("--reference", metavar="RUNTIME", help="runs the original; default: litert")
     parser.add_argument("--no-verify", action="store_true", help="install and run nothing")
     parser.add_argument("--no-lossy", action="store_true", help="for edgetpu: keep accuracy rather than map")
-    parser.add_argument("--cases", type=int, help="how many inputs to seed")
-    add_tolerance_arguments(parser)
-    add_input_arguments(parser)
+    add_comparison_arguments(parser)
     add_output_arguments(parser)
 
 
@@ -34,10 +34,9 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.model,
         arguments.target,
         reference=arguments.reference,
-        tolerance=tolerance_of(arguments),
         verify=not arguments.no_verify,
         allow_lossy=not arguments.no_lossy,
-        **input_options(arguments),
+        **comparison_options(arguments),
     )
     if not arguments.output:
         outcome = "Nothing was written: -o FILE saves the result."
@@ -47,4 +46,4 @@ def main(arguments: argparse.Namespace) -> int:
         outcome = f"{arguments.output} was not written. --force writes it all the same."
     emit(result, arguments)
     print(outcome, file=sys.stderr)
-    return NOTHING_FOUND if result.ok else FINDINGS
+    return exit_code(result)

@@ -1,7 +1,13 @@
 import argparse
 
-from inspector.cli.output import NOTHING_FOUND, add_output_arguments, emit
-from inspector.runtimes.delegates import EDGETPU_INTERPRETER
+from inspector.cli.options import (
+    add_json_argument,
+    add_multiple_subgraphs_argument,
+    add_output_arguments,
+    add_runtime_argument,
+)
+from inspector.cli.output import NOTHING_FOUND, emit
+from inspector.runtimes.edgetpu.runner import EDGETPU_INTERPRETER
 from inspector.runtimes.manage import (
     install_runtime,
     list_runtimes,
@@ -22,18 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     delegate = actions.add_parser("register-delegate", help="name a runtime with an external delegate")
     delegate.add_argument("name")
     delegate.add_argument("library")
-    delegate.add_argument("--on", default="litert", metavar="RUNTIME", help="whose interpreter loads it")
+    add_runtime_argument(delegate, "litert", "whose interpreter loads it")
     delegate.add_argument("--option", action="append", default=[], metavar="KEY=VALUE")
     edgetpu = actions.add_parser(
         "register-edgetpu", help="choose an Edge TPU's interpreter, device and library"
     )
     edgetpu.add_argument("name", nargs="?", default="edgetpu")
-    edgetpu.add_argument(
-        "--on", default=EDGETPU_INTERPRETER, metavar="RUNTIME", help="whose interpreter loads it"
-    )
+    add_runtime_argument(edgetpu, EDGETPU_INTERPRETER, "whose interpreter loads it")
     edgetpu.add_argument("--device", default="", help="usb, pci, :N, usb:N or pci:N")
     edgetpu.add_argument("--library")
-    edgetpu.add_argument("-a", "--multiple-subgraphs", action="store_true", help="compile with -a")
+    add_multiple_subgraphs_argument(edgetpu)
     register.add_argument("--ssh", metavar="HOST", help="the machine that the Python is on")
     register.add_argument("--ssh-option", action="append", default=[], help="such as --ssh-option=-p2222")
     for action in (install, remove):
@@ -44,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--package", default="any", choices=["ai_edge_litert", "tflite_runtime", "tensorflow"]
     )
     for action in (listing, install, remove, register, delegate, edgetpu):
-        action.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+        add_json_argument(action, default=argparse.SUPPRESS)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -1,7 +1,8 @@
 import argparse
 import json
 
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_model_argument, add_output_arguments
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
 from inspector.model.graph import Op, Tensor
 from inspector.model.lists import OpList, TensorList
 from inspector.model.loading import load
@@ -9,7 +10,7 @@ from inspector.model.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a .tflite or .circle file")
+    add_model_argument(parser)
     part = parser.add_mutually_exclusive_group()
     for noun in ("op", "tensor"):
         part.add_argument(

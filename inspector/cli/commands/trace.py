@@ -2,7 +2,8 @@ import argparse
 from pathlib import Path
 
 from inspector.cli.commands.convert import add_conversion_arguments, conversion_options
-from inspector.cli.output import FINDINGS, NOTHING_FOUND, add_output_arguments, emit
+from inspector.cli.options import add_output_arguments
+from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit, exit_code
 from inspector.conversion.trace import Trace, trace
 from inspector.conversion.trace_diff import diff_traces
 from inspector.files import atomic_write
@@ -34,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
         emit(compared, arguments)
         return NOTHING_FOUND if compared.ok and traced.ok else FINDINGS
     emit(_answer(traced, arguments), arguments)
-    return NOTHING_FOUND if traced.ok else FINDINGS
+    return exit_code(traced)
 
 
 def _answer(traced: Trace, arguments: argparse.Namespace) -> object:

@@ -1,107 +1,34 @@
 """Finding the release at which a model's loading, running or result changes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.investigate.bisect.release_search import ReleaseSearch
-from inspector.investigate.compare.compare import Comparison, Row, compare
-from inspector.investigate.localize.localize import Localization, Progress, input_notes, localize_comparison
-from inspector.model.graph import Op
+from inspector.investigate.bisect.result import (
+    Bisection,
+    ChangeKind,
+    ReleaseChange,
+    TriedRelease,
+    main_change,
+)
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison, Row
+from inspector.investigate.localize.localize import Progress, localize_comparison
+from inspector.investigate.localize.result import Localization
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.results import Basis, Call, Judged, KeyFacts, Result
-from inspector.runtimes.inputs.fitting import Arrays, as_cases
-from inspector.runtimes.inputs.seeded import case_count
-from inspector.runtimes.resolve import choose, obtain
-from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
+from inspector.notes import Note
+from inspector.results import Call
+from inspector.runtimes.inputs.choice import Inputs
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.runner import DEFAULT_TIMEOUT
 from inspector.targets.release.check import check_release
 from inspector.versioning import support
-
-ChangeKind = Literal["loading", "running", "result"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class TriedRelease(Judged):
-    """One release that was tried."""
-
-    release: str
-    version: str
-    status: str
-    """As in `compare`; "rounding" if the outputs are beyond the tolerance though each op only rounds."""
-    against: str | None
-    """The release, or "expected", that the status is relative to."""
-    max_error: float | None
-    message: str
-    run: Run = field(repr=False, metadata={"json": False})
-
-    @property
-    def ok(self) -> bool:
-        return self.status in ("same", "close", "rounding")
-
-    @property
-    def basis(self) -> Basis:
-        return self.run.basis
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReleaseChange:
-    """Both releases were run, and every one between them, if any, was unavailable."""
-
-    before: str
-    after: str
-    kind: ChangeKind
-    op: Op | None
-    """For a change of result, the first op at fault, if one is."""
-    is_slight: bool
-    """Whether the results differ by more than the tolerance, but little beside their size."""
-    skipped: tuple[str, ...]
-    comparison: Comparison
-    """Of these two releases: `after`, then `before`."""
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Bisection(Result):
-    view = "bisection"
-
-    model: Model
-    before: str | None
-    after: str | None
-    kind: ChangeKind | None
-    """These three are those of `change`."""
-    changes: tuple[ReleaseChange, ...]
-    """Newest first."""
-    probes: tuple[TriedRelease, ...]
-    """Oldest first."""
-    not_run: tuple[str, ...]
-    cases: tuple[Arrays, ...] = field(metadata={"json": False})
-    tolerance: Tolerance
-    notes: tuple[str, ...]
-
-    @property
-    def change(self) -> ReleaseChange | None:
-        """The newest change that is not slight, or else the newest."""
-        return _main_change(self.changes)
-
-    @property
-    def comparison(self) -> Comparison | None:
-        return self.change.comparison if self.change else None
-
-    @property
-    def ok(self) -> bool:
-        """Whether every release that could be tried ran the model, with the same results."""
-        return not self.changes and all(probe.ok or probe.status == "unavailable" for probe in self.probes)
-
-    @property
-    def basis(self) -> Basis:
-        return "measured"
-
-    def key_facts(self) -> KeyFacts:
-        changes = [f"{change.before} to {change.after}: {change.kind}" for change in self.changes]
-        return {"changes": ", ".join(changes) or "none"}
+from inspector.versioning.runtime_names import parse_runtime_name
 
 
 def bisect(
@@ -129,14 +56,13 @@ def bisect(
     `progress(tried, releases, name)` is called before each.
     """
     model, names = load(model), _candidates(between, releases)
-    labels = [choose(f"{name}:{kernels}" if kernels else name).label for name in names]
-    if cases is not None and case_count(None, cases) is None:
-        cases = as_cases(None, cases)  # an iterator would serve only the first release
-    options = {"inputs": inputs, "cases": cases, "expected": expected, "tolerance": tolerance}
-    options |= {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}
+    labels = [parse_runtime_name(name).with_kernels(kernels) if kernels else name for name in names]
+    runners = list(map(runner_for, labels))
+    options = Inputs.from_arguments(inputs, cases, seed, shapes).as_arguments()
+    options |= {"expected": expected, "tolerance": tolerance, "signature": signature, "timeout": timeout}
     trials = _ReleaseTrials(model, labels, options, progress)
     newest = next((place for place in reversed(range(len(labels))) if trials.can_run(place)), None)
-    at_hand = [place for place, name in enumerate(names) if _is_installed(name)]
+    at_hand = [place for place, runner in enumerate(runners) if runner.is_installed]
     search = ReleaseSearch(trials.is_alike, at_hand, _predicted_changes(model, names))
     changes: list[ReleaseChange] = []
     while newest is not None and (pair := search.last_change(newest)):
@@ -149,7 +75,7 @@ def bisect(
         raise UnavailableError(
             f"Fewer than two of the releases could run the model. {' '.join(list(reasons)[:2])}"
         )
-    main = _main_change(changes)
+    main = main_change(changes)
     return Bisection(
         call=trials.call(changes, tried),
         model=model,
@@ -165,33 +91,22 @@ def bisect(
     )
 
 
-def _main_change(changes: Sequence[ReleaseChange]) -> ReleaseChange | None:
-    return min(changes, key=lambda change: change.is_slight, default=None)
-
-
 def _candidates(between: Sequence[str] | None, releases: Sequence[str] | None) -> list[str]:
     if isinstance(between, str) or isinstance(releases, str) or (between is not None and len(between) != 2):
         raise InputError("`between` is two releases, such as ('tf-2.5', 'litert'), and `releases` is a list.")
     names = list(support.releases() if releases is None else releases)
-    known = [choose(name).name for name in names]
+    known = [runner_for(name).name.runtime for name in names]
     if between is not None:
-        if any(choose(end).kernels != "default" for end in between):
+        ends = [runner_for(end).name for end in between]
+        if any(end.suffix is not None for end in ends):
             raise InputError("Name the releases without a suffix, and choose their kernels with `kernels`.")
-        if strays := [end for end in between if choose(end).name not in known]:
+        if strays := [end.text for end in ends if end.runtime not in known]:
             raise InputError(f"{strays[0]} is not one of the releases: {', '.join(names)}.")
-        first, last = sorted(known.index(choose(end).name) for end in between)
+        first, last = sorted(known.index(end.runtime) for end in ends)
         names = names[first : last + 1]
     if len(set(names)) < max(len(names), 2):
         raise InputError("A bisection needs at least two releases, each named once.")
     return names
-
-
-def _is_installed(name: str) -> bool:
-    try:
-        obtain(choose(name).name, install=False)
-    except UnavailableError:
-        return False
-    return True
 
 
 def _predicted_changes(model: Model, names: Sequence[str]) -> list[int]:
@@ -219,11 +134,11 @@ class _ReleaseTrials:
         self._is_strict = options["expected"] is not None or options["tolerance"] is not None
         self._last_call: Call | None = None
         self.probes: dict[int, TriedRelease] = {}
-        self.notes: dict[str, None] = {}
+        self.notes: dict[Note, None] = {}
 
     def call(self, changes: Sequence[ReleaseChange], tried: Sequence[TriedRelease]) -> Call | None:
         """It runs only the releases that bound a change, since each is a large download."""
-        main = _main_change(changes)
+        main = main_change(changes)
         compared = main.comparison.call if main else self._last_call
         if compared is None:
             return None
@@ -239,7 +154,7 @@ class _ReleaseTrials:
     def can_run(self, place: int) -> bool:
         comparison = self._compare(place)
         self._last_call = comparison.call
-        self.notes |= dict.fromkeys(input_notes(comparison))
+        self.notes |= dict.fromkeys(comparison.notes_for_a_search)
         self._record(place, comparison, comparison.rows[0].status)
         return self.probes[place].status != "unavailable"
 
@@ -263,10 +178,13 @@ class _ReleaseTrials:
         statuses = {row.run.status for row in comparison.rows}
         faults = found.faults if found is not None else ()
         gravest = min(faults, key=lambda error: error.is_slight, default=None)
+        kind: ChangeKind = "result" if statuses == {"ok"} else "running"
+        if "rejected" in statuses:
+            kind = "loading"
         return ReleaseChange(
             before=self._labels[before],
             after=self._labels[after],
-            kind="loading" if "rejected" in statuses else "result" if statuses == {"ok"} else "running",
+            kind=kind,
             op=gravest.op if gravest else None,
             # Neighbours can agree with each other, and yet lie on two sides of the tolerance from a third.
             is_slight=not self._is_strict and (gravest.is_slight if gravest else _agree(comparison, found)),

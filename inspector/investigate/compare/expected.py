@@ -12,21 +12,22 @@ from inspector.diffing.tensor_matching import in_returned_order
 from inspector.errors import InputError
 from inspector.model.signatures import Signature
 from inspector.model.values import real_values
-from inspector.runtimes.inputs.fitting import Arrays, order_note
+from inspector.notes import Note, NoteKind
+from inspector.runtimes.inputs.fitting import Arrays, note_order
 
 Series: TypeAlias = dict[str, list[NDArray[Any]]]
 """Real values of each output, for each case."""
 
 
 def evaluate(
-    expected: Callable[..., Any], signature: Signature, cases: list[Arrays], notes: list[str]
+    expected: Callable[..., Any], signature: Signature, cases: list[Arrays], notes: list[Note]
 ) -> Series:
     """Names win over positions, on both sides, since converters reorder inputs and outputs."""
     if not callable(expected):
         raise InputError("`expected` is a function of the inputs. For fixed values: lambda *inputs: values.")
     is_named = _takes_names(expected, list(signature.inputs))
     if not is_named:
-        notes += order_note("`expected` got the inputs", signature, signature.inputs)
+        note_order(NoteKind.EXPECTED_FED_BY_POSITION, signature, signature.inputs, notes)
     series: Series = {}
     for case in cases:
         real = {name: real_values(signature.inputs[name], value.copy()) for name, value in case.items()}
@@ -59,7 +60,7 @@ def _binds(parameters: inspect.Signature, /, *values: Any, **named: Any) -> bool
     return True
 
 
-def _by_name(answer: Any, signature: Signature, notes: list[str]) -> Mapping[str, Any]:
+def _by_name(answer: Any, signature: Signature, notes: list[Note]) -> Mapping[str, Any]:
     names = list(signature.outputs)
     if isinstance(answer, Mapping):
         if not answer or not set(answer) <= set(names):
@@ -70,7 +71,7 @@ def _by_name(answer: Any, signature: Signature, notes: list[str]) -> Mapping[str
     if len(listed) != len(names):
         raise InputError(f"`expected` returned {len(listed)} values for the outputs {names}.")
     if not (numbered := in_returned_order(names)):
-        notes += order_note("What `expected` returned was taken", signature, names)
+        note_order(NoteKind.EXPECTED_READ_BY_POSITION, signature, names, notes)
     return dict(zip(numbered or names, listed, strict=True))
 
 

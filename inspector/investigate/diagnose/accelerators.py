@@ -10,11 +10,11 @@ from inspector.investigate.diagnose.message import (
     another_file,
     fixed,
     ops_where,
-    some,
 )
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
+from inspector.notes import some
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.targets.findings import Check
 from inspector.targets.placement.dynamic import REMEDY as DYNAMIC_REMEDY

@@ -1,6 +1,5 @@
 """Messages of the Edge TPU compiler. With a model, the prediction of `check` says which nodes they mean."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,13 +13,13 @@ from inspector.investigate.diagnose.message import (
     fixed,
     node_text,
     ops_where,
-    some,
     tensor_text,
 )
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op
 from inspector.model.model import Model
+from inspector.notes import some
 from inspector.runtimes.edgetpu.compiler_log import MAPPED
 from inspector.targets.findings import Check, Finding
 
@@ -184,10 +183,7 @@ def _culprits(context: DiagnosisContext) -> Additions:
     check = context.edgetpu
     if check is None or not check.stranded:
         return {"details": ("Our rules predict no stranded op in this model. Is it the compiler's input?",)}
-    # The reason of a stranded op names the op that cuts it off.
-    cutters = {
-        int(n) for f in check.findings if f.kind == "stranded" for n in re.findall(r"node (\d+)", f.reason)
-    }
+    cutters = {finding.cut_off_by for finding in check.findings if finding.cut_off_by is not None}
     additions = predicted(
         check, lambda f: f.severity == "blocker" and not f.subgraph and f.op_index in cutters
     )

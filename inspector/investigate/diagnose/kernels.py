@@ -8,11 +8,11 @@ from inspector.investigate.diagnose.message import (
     node_tensors,
     node_text,
     oldest_release,
-    some,
 )
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
+from inspector.notes import some
 from inspector.versioning.required import requirement
 
 UNEQUAL_SCALES = "input->params.scale != op_context->output->params.scale"

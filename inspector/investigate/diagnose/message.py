@@ -16,6 +16,7 @@ from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
+from inspector.notes import some
 from inspector.runtimes.edgetpu.compiler_log import CompilerLog, compiler_lines, parse_compiler_log
 from inspector.targets.edgetpu.check import EdgeTpuCheck, check_edgetpu
 from inspector.targets.gpu.check import GpuCheck, check_gpu
@@ -171,11 +172,6 @@ def ops_where(model: Model, test: Callable[[Opcode], bool]) -> tuple[Op, ...]:
 
 def another_file(model: Model, what: str) -> str:
     return f"{model.name} has no {what}, so it is not the file that gave this message."
-
-
-def some(items: Sequence[Any], wording: Callable[[Any], str] = str) -> str:
-    more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
-    return ", ".join(map(wording, items[:LISTED])) + more
 
 
 def node_text(op: Op) -> str:

@@ -7,15 +7,15 @@ from inspector.investigate.diagnose.message import (
     another_file,
     fixed,
     ops_where,
-    some,
 )
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
 from inspector.model.schema import schema_for
+from inspector.notes import some
 from inspector.targets.release.op_list import MICRO_CUSTOM_OPS
 
-KERNELS = frozenset(
+MICRO_OPS = frozenset(
     """
     ABS ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND
     BROADCAST_ARGS BROADCAST_TO CALL_ONCE CAST CEIL CONCATENATION CONV_2D COS CUMSUM DEPTHWISE_CONV_2D
@@ -44,7 +44,7 @@ def resolver_method(name: str) -> str | None:
     """The MicroMutableOpResolver method that registers an op. None if there is no kernel."""
     if name in _IRREGULAR:
         return "Add" + _IRREGULAR[name]
-    return "Add" + name.title().replace("_", "") if name in KERNELS else None
+    return "Add" + name.title().replace("_", "") if name in MICRO_OPS else None
 
 
 def unregistered(context: DiagnosisContext, name: str) -> Cause:

@@ -15,7 +15,6 @@ from inspector.investigate.diagnose.message import (
     fixed,
     node_text,
     ops_where,
-    some,
 )
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
@@ -24,6 +23,7 @@ from inspector.model.model import Model
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.schema import schema_for
+from inspector.notes import some
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu.rules import MAPPED_OPS
 from inspector.targets.release.check import check_release

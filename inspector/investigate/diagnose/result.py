@@ -33,6 +33,8 @@ class Cause:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Diagnosis(Result):
+    """The causes that a text names, with their remedies."""
+
     view = "diagnosis"
 
     recognized: bool

@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.investigate.piece_runner import PieceRunner
 from inspector.model.edit.slicing import Piece, Slicer
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.run import Run
+from inspector.runtimes.result import Run
+from inspector.runtimes.runner import PieceRunner
 
 Values: TypeAlias = dict[int, list[NDArray[Any]]]
 """By tensor index, an array for each case."""

@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.errors import InputError
-from inspector.investigate.compare.compare import Comparison, compare
-from inspector.investigate.localize.localize import Localization, localize_comparison
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison
+from inspector.investigate.localize.localize import localize_comparison
+from inspector.investigate.localize.result import Localization
 from inspector.model.loading import ModelLike
 from inspector.results import Basis, Result, weakest_basis
-from inspector.runtimes.resolve import KERNELS, choose
-from inspector.runtimes.run import DEFAULT_TIMEOUT
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.runner import DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class KernelSets(Result):
+    """The kernel sets of one runtime, compared op by op."""
+
     view = "localization"
 
     comparison: Comparison
@@ -37,9 +41,10 @@ class KernelSets(Result):
 
 def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **options: Any) -> KernelSets:
     """Run each kernel set of one runtime, and localize the differences. The options are `compare`'s."""
-    if choose(on).kernels != "default":
+    names = runner_for(on).kernel_sets()
+    if not names:
         raise InputError(f"All kernel sets are run, so name the runtime without a suffix, not {on!r}.")
-    comparison = compare(model, [f"{on}:{kernels}" for kernels in KERNELS], inputs, **options)
+    comparison = compare(model, list(names.values()), inputs, **options)
     reference = next((row for row in comparison.rows if row.is_reference), None)
     timeout = options.get("timeout", DEFAULT_TIMEOUT)
     localizations = {

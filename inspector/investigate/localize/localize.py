@@ -1,14 +1,13 @@
 """Finding the op at which two runtimes, kernel sets or files of one network disagree."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from inspector.accuracy.tolerance import Tolerance
-from inspector.display import call_view
 from inspector.errors import InputError, RunError, UnavailableError
-from inspector.investigate.compare.compare import Comparison, Row, RuntimeChoice, compare
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison, Row, RuntimeChoice
 from inspector.investigate.localize.activations import (
     Activations,
     Tracer,
@@ -18,20 +17,20 @@ from inspector.investigate.localize.activations import (
 )
 from inspector.investigate.localize.counterparts import find_counterparts
 from inspector.investigate.localize.op_errors import MAX_NOISE, OpError, OpJudge
+from inspector.investigate.localize.result import Localization, LocalizeOutcome
 from inspector.investigate.localize.unpacking import blame_unpackers
-from inspector.investigate.piece_runner import PieceRunner
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.values import recode
-from inspector.results import Basis, Call, KeyFacts, Result
+from inspector.results import Call
 from inspector.runtimes.edgetpu.compiler import is_compiled
-from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.run import DEFAULT_TIMEOUT, Run
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.result import Run
+from inspector.runtimes.runner import DEFAULT_TIMEOUT
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
-LocalizeOutcome = Literal["same", "rounding", "accumulated", "fault", "unexplained"]
 Progress = Callable[[int, int, str], None]
 
 DEFAULT_RUNTIMES = ("litert:reference", "litert")
@@ -40,56 +39,6 @@ TRACE_BUDGET = 2**26
 """Activation values over all traced cases. A larger model gets fewer cases, but at least one."""
 _DRIFT_MARGIN = 10
 """Only some of the cases are traced, and the worst may not be among them."""
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Localization(Result):
-    view = "localization"
-
-    model: Model
-    """The file whose ops were judged."""
-    reference_model: Model
-    reference: str
-    other: str
-    outcome: LocalizeOutcome
-    """In both "accumulated" and "unexplained" the outputs differ. In the first, rounding accounts for it."""
-    first: Op | None
-    """The first op that is itself at fault."""
-    first_difference: Op | None
-    """The first op that differs at all, if only by rounding."""
-    ops: tuple[OpError, ...]
-    """One for each op of the subgraph, in order."""
-    comparison: Comparison
-    """Of the whole, unchanged files."""
-    cases: tuple[Arrays, ...] = field(metadata={"json": False})
-    """The cases that were traced, as `reference_model` takes them."""
-    tolerance: Tolerance
-    max_noise: float
-    notes: tuple[str, ...]
-    mapping: EdgeTpuMapping | None = field(default=None, metadata={"json": False})
-    """On an Edge TPU, which ops of the uncompiled file the compiler mapped, and where it cut the graph."""
-    values: Values = field(default_factory=dict, metadata={"json": False})
-    """The reference's activations in each traced case. They are large, so they are kept only on request."""
-
-    @property
-    def ok(self) -> bool:
-        return self.outcome in ("same", "rounding")
-
-    @property
-    def basis(self) -> Basis:
-        return "measured"
-
-    def key_facts(self) -> KeyFacts:
-        first = f"{self.first.index} {self.first.name}" if self.first else "none"
-        return {"outcome": "agrees" if self.ok else self.outcome, "first op at fault": first}
-
-    @cached_property
-    def faults(self) -> tuple[OpError, ...]:
-        return tuple(error for error in self.ops if error.is_at_fault)
-
-    def plot(self) -> Any:
-        """A matplotlib figure of each op's own and accumulated error, in execution order."""
-        return call_view("plots.localization", "plot_localization", self)
 
 
 def localize(
@@ -129,8 +78,10 @@ def _entries(
         if on is not None or against is not None:
             raise InputError("A mapping already names the runtimes and files. Leave out `on` and `against`.")
         model, on = None, list(model.items())
-    names = [on] if isinstance(on, str) else list(on or (DEFAULT_RUNTIMES if against is None else ["litert"]))
-    names *= 2 if len(names) == 1 and against is not None else 1
+    usual = DEFAULT_RUNTIMES if against is None else ["litert"]
+    names: list[RuntimeChoice] = [on] if isinstance(on, str) else list(on or usual)
+    if len(names) == 1 and against is not None:
+        names.append(names[0])
     if len(names) != 2:
         raise InputError(f"Name two runtimes, the reference and the one to examine, not {len(names)}.")
     own: Any = None if model is None else load(model)
@@ -151,7 +102,7 @@ def localize_comparison(
 ) -> Localization:
     """`localize`, for two rows that have already been run."""
     good, bad = _roles(comparison)
-    reference_runner, runner = (PieceRunner.like(row.run, timeout) for row in (good, bad))
+    reference_runner, runner = (runner_for(row.runtime).piece_runner(timeout, row.run) for row in (good, bad))
     mapping = _mapping(good.run.model, bad.run.model) if runner.mapping is None else runner.mapping
     examined = Slicer(bad.run.model, bad.run.signature.subgraph)
     is_twin = good.run.model is not bad.run.model and good.run.model.sha256 != bad.run.model.sha256
@@ -206,7 +157,7 @@ def localize_comparison(
         cases=tuple(good.run.cases[case] for case in picked),
         tolerance=comparison.tolerance,
         max_noise=max_noise,
-        notes=input_notes(comparison),
+        notes=comparison.notes_for_a_search,
         mapping=mapping,
         values=given if keep_values else {},
     )
@@ -232,16 +183,12 @@ def _roles(comparison: Comparison) -> tuple[Row, Row]:
     return (rows[0], rows[1]) if rows[0].is_reference else (rows[1], rows[0])
 
 
-def input_notes(comparison: Comparison) -> tuple[str, ...]:
-    """A comparison's notes, less the one that a search makes untrue by running more."""
-    return tuple(note for note in comparison.notes if not note.startswith("Only one runtime ran"))
-
-
 def _pick_cases(row: Row, slicer: Slicer) -> list[int]:
     """Those that go wrong come first. A stateful model needs all that lead up to one."""
     run = row.run
     wrong = sorted({case for error in row.errors for case in error.wrong_cases})
-    wrong += [len(run.results)] * (not run.ok)
+    if not run.ok:
+        wrong.append(len(run.results))
     size = activation_count(slicer, range(len(slicer.names)))
     count = max(1, min(TRACED_CASES, TRACE_BUDGET // max(size, 1), len(run.cases)))
     if run.model.is_stateful:

@@ -1,58 +1,28 @@
 """Judging each op: is it wrong itself, does it only round, or was it handed wrong inputs?"""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from inspector.accuracy.tolerance import Agreement, Tolerance, measure
+from inspector.accuracy.distance import Distance, distance
+from inspector.accuracy.statuses import AGREEMENTS, STOPS, OpStatus
+from inspector.accuracy.tolerance import Tolerance
 from inspector.investigate.localize.activations import Activations, Values
 from inspector.model.dtypes import is_float
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op, Tensor
 from inspector.model.opcodes import RANDOM_OPS
 from inspector.model.values import encoding, quantization_of, real_values
-from inspector.runtimes.run import Run
+from inspector.runtimes.result import Run
 from inspector.targets.edgetpu.check import COMPILED_OP
 
-OpStatus = Literal[
-    "same",
-    "rounding",
-    "inherits",
-    "fault",
-    "rejected",
-    "failed",
-    "crashed",
-    "timeout",
-    "unmeasured",
-    "constant",
-]
-AT_FAULT = ("fault", "rejected", "failed", "crashed", "timeout")
+AT_FAULT = ("fault", *STOPS)
 
 MAX_NOISE = 0.1
 """Where the two sides hold numbers differently, an op may add this share of the signal: 20 dB."""
 SLIGHT_NOISE = 0.05
 _FIXED_RANGE = ("SOFTMAX", "LOGISTIC", "TANH", "LOG_SOFTMAX", "L2_NORMALIZATION")
 """TFLite prescribes their output scale, so no calibration could do better than a step."""
-_RANK = {"same": 0, "close": 1, "differs": 2}
-
-
-@dataclass(frozen=True, slots=True)
-class Distance:
-    """From the reference's value of an op's worst output, over all traced cases."""
-
-    agreement: Agreement
-    max_error: float = 0.0
-    """In real units. Infinite where NaN, shapes or strings differ."""
-    steps: float | None = None
-    noise: float = 0.0
-    """The error's root mean square over the reference's. For plain integers, the share that differ."""
-    share: float = 0.0
-    """Of the values, those that are not equal."""
-    problem: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,34 +45,6 @@ class OpError:
     def is_slight(self) -> bool:
         """Beyond the tolerance, yet small beside the values themselves."""
         return self.status == "fault" and self.own is not None and self.own.noise < SLIGHT_NOISE
-
-
-def distance(
-    want: Sequence[NDArray[Any]],
-    got: Sequence[NDArray[Any]],
-    source: Tensor,
-    own: Tensor,
-    tolerance: Tolerance,
-) -> Distance:
-    """Between the stored values of two tensors, which need not be encoded alike."""
-    if (source == own or encoding(source) == encoding(own)) and all(map(np.array_equal, want, got)):
-        return Distance("same")
-    step = max((q.scale for q in map(quantization_of, (source, own)) if q), default=None)
-    want, got = [real_values(source, case) for case in want], [real_values(own, case) for case in got]
-    error = measure(own.name, want, got, step, tolerance)
-    if error.status == "same":
-        return Distance("same")
-    if error.max_error is None or not math.isfinite(error.max_error):
-        return Distance(error.status, math.inf, None, math.inf, 1.0, error.problem or "holds other strings")
-    wanted, given = (np.concatenate([case.ravel() for case in side]) for side in (want, got))
-    finite = np.isfinite(wanted)
-    wanted, given = wanted[finite], given[finite]
-    noise = share = float(np.mean(wanted != given))
-    if wanted.dtype.kind in "fc":
-        wide = wanted.astype(np.result_type(wanted, np.float64))
-        with np.errstate(all="ignore"):
-            noise = float(np.linalg.norm(wide - given) / np.linalg.norm(wide))
-    return Distance(error.status, error.max_error, error.max_steps, noise, share, error.problem)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +86,7 @@ class OpJudge:
         found = [
             self._distance(t, values) for t in self.examined.writes[op] if t in values and t in self.given
         ]
-        return max(found, key=lambda each: (_RANK[each.agreement], each.noise), default=None)
+        return max(found, key=lambda each: (AGREEMENTS.index(each.agreement), each.noise), default=None)
 
     def _distance(self, tensor: int, values: Values) -> Distance:
         other = self.counterparts[tensor]
@@ -170,7 +112,7 @@ class OpJudge:
         if own.agreement != "differs":
             if own.agreement == "same":
                 return "same", ""
-            if not self._is_recoded(op) or own.noise <= self.max_noise or op.name in _FIXED_RANGE:
+            if not self._has_other_encoding(op) or own.noise <= self.max_noise or op.name in _FIXED_RANGE:
                 return "rounding", ""
         if op.name.startswith(RANDOM_OPS):
             return "unmeasured", "It draws random numbers."
@@ -183,7 +125,7 @@ class OpJudge:
             return "fault", ""
         if own.noise <= self.max_noise:
             return "rounding", reason
-        if self._is_recoded(op) and (spoiled := self._spoiled_input(op)):
+        if self._has_other_encoding(op) and (spoiled := self._spoiled_input(op)):
             return "inherits", f"Its input {spoiled.name!r} cannot hold the reference's values."
         return "fault", self._range_problem(op) or reason
 
@@ -199,8 +141,8 @@ class OpJudge:
         """Why more than a step may be no fault, if there is a reason."""
         if op.name == COMPILED_OP and self.examined is not self.reference:
             return "It holds many ops, whose rounding adds up."
-        if self._is_recoded(op):
-            return "It holds its numbers otherwise than in the reference."
+        if self._has_other_encoding(op):
+            return "Its types or scales are not those of the reference."
         inputs = [tensor for tensor in op.inputs if tensor]
         has_integer_weights = any(t.is_constant and t.quantization and not is_float(t.dtype) for t in inputs)
         if has_integer_weights and any(is_float(t.dtype) and not t.is_constant for t in inputs):
@@ -209,7 +151,7 @@ class OpJudge:
             )
         return ""
 
-    def _is_recoded(self, op: Op) -> bool:
+    def _has_other_encoding(self, op: Op) -> bool:
         if self.examined is self.reference:
             return False
         outputs = (self.counterparts[t] for t in self.examined.writes[op.index] if t in self.counterparts)

@@ -6,9 +6,10 @@ Such an op is run with the layer, since delegates need that. So at first its fau
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inspector.accuracy.distance import distance
 from inspector.investigate.localize.activations import Activations, Tracer, Values
-from inspector.investigate.localize.op_errors import OpError, OpJudge, distance
-from inspector.investigate.piece_runner import PieceRunner
+from inspector.investigate.localize.op_errors import OpError, OpJudge
+from inspector.runtimes.runner import PieceRunner
 
 
 def blame_unpackers(

@@ -6,16 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from inspector.accuracy.statuses import Stop
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import UnavailableError
-from inspector.investigate.compare.compare import Comparison, compare
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison
 from inspector.model.model import Model
 from inspector.runtimes.edgetpu.compiler import compile_edgetpu
 from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.resolve import choose
-from inspector.runtimes.run import Run, run_cases
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.result import Run
 
-FailureKind = Literal["rejected", "failed", "crashed", "timeout", "differs", "compiler", "predicate"]
+FailureKind = Literal[Stop, "differs", "compiler", "predicate"]
 
 COMPILER = "edgetpu-compiler"
 
@@ -71,7 +73,7 @@ class RunsTest:
         return failure
 
     def _run(self, runtime: str, model: Model, cases: Sequence[Arrays]) -> Run:
-        return run_cases(model, model.signature(), choose(runtime), cases, self.timeout)
+        return runner_for(runtime).run(model, model.signature(), cases, self.timeout)
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,10 @@ class PredicateTest:
             self._takes_inputs = True
 
     def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
-        inputs = [cases[-1] if cases else {}] * self._takes_inputs
-        verdict = self._predicate(model, *inputs)
-        return Failure("predicate", message=verdict if isinstance(verdict, str) else "") if verdict else None
+        if self._takes_inputs:
+            verdict = self._predicate(model, cases[-1] if cases else {})
+        else:
+            verdict = self._predicate(model)
+        if not verdict:
+            return None
+        return Failure("predicate", message=verdict if isinstance(verdict, str) else "")

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.accuracy.tolerance import Tolerance
-from inspector.errors import InputError, InspectorError, UnavailableError
-from inspector.investigate.compare.compare import Comparison, compare
+from inspector.errors import InputError, NoFailureError, UnavailableError
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison
 from inspector.investigate.extract import renamed
 from inspector.investigate.localize.activations import Tracer, Values, input_values
 from inspector.investigate.localize.localize import Progress, localize_comparison, shares_version
-from inspector.investigate.piece_runner import PieceRunner
 from inspector.investigate.reduce.failures import (
     COMPILER,
     CompilerTest,
@@ -22,66 +22,20 @@ from inspector.investigate.reduce.failures import (
     RunsTest,
     failure_of,
 )
+from inspector.investigate.reduce.result import Reduction
 from inspector.investigate.reduce.search import FailingPiece, Reducer
 from inspector.model.edit.slicing import Slicer
-from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.results import Basis, Call, Result
+from inspector.notes import Note, NoteKind, some
+from inspector.results import Call
 from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.resolve import choose
-from inspector.runtimes.run import DEFAULT_TIMEOUT
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.runner import DEFAULT_TIMEOUT
+from inspector.versioning.runtime_names import parse_runtime_name
 
 MAX_TRIALS = 1000
 MAX_SUSPECTS = 4
-
-
-class NoFailureError(InspectorError):
-    """The model does not fail, so there is nothing to reduce."""
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Reduction(Result):
-    view = "reduction"
-
-    model: Model
-    """The small model. It holds the original's weights for these ops."""
-    original: Model
-    ops: tuple[Op, ...]
-    """The original's ops that were kept."""
-    cases: tuple[Arrays, ...] = field(metadata={"json": False})
-    """Inputs on which `model` fails, to be run in order. There are several only if it keeps state."""
-    on: tuple[str, ...]
-    """The reference, if there is one, and the runtime that fails. Empty for a predicate or the compiler."""
-    failure: Failure
-    """As the small model shows it."""
-    original_failure: Failure
-    comparison: Comparison | None
-    """Of the small model, on `on` and `cases`."""
-    tolerance: Tolerance
-    is_minimal: bool
-    """Whether the failure was seen to go with the removal of any one op."""
-    trials: int
-    notes: tuple[str, ...]
-
-    @property
-    def inputs(self) -> Arrays:
-        return self.cases[-1] if self.cases else {}
-
-    @property
-    def ok(self) -> bool:
-        """Never: a reduction is a failure, made small."""
-        return False
-
-    @property
-    def basis(self) -> Basis:
-        return "measured"
-
-    def reported_parts(self) -> Sequence[object]:
-        """Never the original. A predicate is the user's code, so only its small model can go along."""
-        if self.comparison is not None:
-            return [self.comparison]
-        return [self] if self.call else [self.model]
 
 
 @dataclass(frozen=True)
@@ -94,7 +48,7 @@ class _WholeFailure:
     cases: Sequence[Arrays]
     tracing_on: str | None
     """The runtime whose activations are frozen."""
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     values: Values | None = None
     suspects: Sequence[int] = ()
 
@@ -141,7 +95,7 @@ def reduce(
             return values
         return (
             Tracer(slicer, count)
-            .chained(PieceRunner(choose(whole_failure.tracing_on), timeout), values)
+            .chained(runner_for(whole_failure.tracing_on).piece_runner(timeout), values)
             .values
         )
 
@@ -173,8 +127,9 @@ def _names(on: str | Sequence[str] | None, predicate: object, max_trials: int) -
         raise InputError(f"Say how the model fails: name one or two runtimes, {COMPILER!r}, or a predicate.")
     if len(names) > 2 or not all(isinstance(name, str) for name in names):
         raise InputError("`on` is the name of the runtime that fails, after that of a reference if need be.")
-    if any(name != COMPILER and choose(name).recording for name in names):
-        raise InputError("A recording holds the results of the whole model, and cannot run a part of it.")
+    for name in names:
+        if name != COMPILER:
+            runner_for(name).require_any_model()
     if max_trials < 1:
         raise InputError(f"At least one trial is needed, not {max_trials}.")
     return names
@@ -205,8 +160,10 @@ def _runtime_failure(whole: Comparison, timeout: float) -> _WholeFailure:
             return _WholeFailure(RunsTest(row.runtime, timeout, reference), failure, on, cases, tracing_on)
     for row in whole.rows:
         if row.status == "unavailable":
-            advice = f" To reduce a compiler failure, name {COMPILER!r}." * row.runtime.startswith("edgetpu")
-            raise UnavailableError(f"{row.runtime} cannot be used: {row.message}{advice}")
+            message = f"{row.runtime} cannot be used: {row.message}"
+            if parse_runtime_name(row.runtime).base == "edgetpu":
+                message += f" To reduce a compiler failure, name {COMPILER!r}."
+            raise UnavailableError(message)
     if len(whole.rows) == 1:
         raise NoFailureError(
             f"{whole.model.name} runs on {whole.reference}. If its results are wrong, name a reference first."
@@ -223,14 +180,13 @@ def _wrong_results(whole: Comparison, timeout: float) -> _WholeFailure:
         )
     faults = sorted(found.faults, key=lambda error: error.is_slight)[:MAX_SUSPECTS]
     on = (found.reference, found.other)
-    test, failure = (
-        ResultsTest(on, whole.tolerance, timeout),
-        Failure("differs", on[1], whole.rows[1].message),
-    )
-    notes = ["No op is wrong alone: each only rounds, and the steps add up."] * (
-        found.outcome == "accumulated"
-    )
-    notes += ["On these inputs the fault does not reach the original's outputs."] * whole.ok
+    test = ResultsTest(on, whole.tolerance, timeout)
+    failure = Failure("differs", found.other, whole.rows[1].message)
+    notes = []
+    if found.outcome == "accumulated":
+        notes.append(NoteKind.ONLY_ROUNDING())
+    if whole.ok:
+        notes.append(NoteKind.FAULT_HIDDEN())
     suspects = [error.op.index for error in faults]
     return _WholeFailure(test, failure, on, found.cases, found.reference, notes, found.values, suspects)
 
@@ -266,14 +222,11 @@ def _reduction(
     found = _fewest_cases(found, whole_failure)
     small, notes = renamed(found.piece.model, "reduced"), list(whole_failure.notes)
     if found.seeded:
-        names = ", ".join(map(repr, found.seeded[:3])) + " and more" * (len(found.seeded) > 3)
-        notes.append(f"No run gave a value for {names}, so seeded ones stand in.")
+        notes.append(NoteKind.SEEDED_STAND_INS(names=some(found.seeded, repr, limit=3)))
     if found.keeps_unused_opcodes:
-        notes.append("It fails only with the entries of the opcode table that no op uses, so they were kept.")
+        notes.append(NoteKind.UNUSED_OPCODES_KEPT())
     if not found.is_minimal:
-        notes.append(
-            "The search stopped at its limit, so fewer ops may do. Raise `max_trials`, or reduce again."
-        )
+        notes.append(NoteKind.SEARCH_LIMIT())
     final = ResultsTest(whole_failure.on, whole.tolerance, timeout)
     return Reduction(
         call=_compiler_call(whole_failure.test, small),
@@ -293,10 +246,6 @@ def _reduction(
 
 
 def _unreduced(whole: Comparison, whole_failure: _WholeFailure, trials: int) -> Reduction:
-    note = (
-        "The model was not reduced: its ops, written out afresh, do not fail in the same way. The cause may "
-        "lie in its metadata, signatures, unused tensors or layout, or the failure may come and go."
-    )
     return Reduction(
         call=_compiler_call(whole_failure.test, whole.model),
         model=whole.model,
@@ -310,5 +259,5 @@ def _unreduced(whole: Comparison, whole_failure: _WholeFailure, trials: int) -> 
         tolerance=whole.tolerance,
         is_minimal=False,
         trials=trials,
-        notes=(note,),
+        notes=(NoteKind.NOT_REDUCED(),),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.errors import InputError
-from inspector.investigate.compare.compare import Comparison
+from inspector.investigate.compare.result import Comparison
 from inspector.investigate.retarget.draft import Draft, OpKey
 from inspector.investigate.retarget.result import Rewrite
 from inspector.investigate.retarget.site import Value
@@ -20,8 +20,7 @@ from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.values import can_feed, quantization_of
 from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.resolve import choose
-from inspector.runtimes.run import run_cases
+from inspector.runtimes.registry import runner_for
 
 MAX_MEASURED = 24
 """Rewrites of different kinds come first."""
@@ -142,7 +141,7 @@ def _activations(
     model = editor.snapshot(subgraphs=[main | {"outputs": wanted}, *others], signature_defs=[])
     signature = model.signature()
     renamed = [dict(zip(signature.inputs, case.values(), strict=True)) for case in cases]
-    run = run_cases(model, signature, choose(verifier.reference), renamed, verifier.timeout)
+    run = runner_for(verifier.reference).run(model, signature, renamed, verifier.timeout)
     return [dict(zip(wanted, result.values(), strict=True)) for result in run.results]
 
 

@@ -59,8 +59,14 @@ class Plan:
 class _History:
     """What has been done to one op of the original."""
 
-    why: str
+    first_reason: str
     recipes: list[Recipe] = field(default_factory=list)
+    later_faults: list[str] = field(default_factory=list)
+    """What the target said of the ops that replaced it."""
+
+    @property
+    def why(self) -> str:
+        return " ".join([self.first_reason, *(f"Once rewritten, {fault}" for fault in self.later_faults)])
 
 
 def make_plan(original: Model, goal: Goal, faults: Mapping[OpKey, str] | None = None) -> Plan:
@@ -128,10 +134,9 @@ class _Planner:
             if op.name not in self._support.versions:
                 return f"{target} has no {op.name}."
             need = requirement(op)
-            stamp = f" It declares version {op.version}, which hides that." * (
-                op.version < safe and len(key) == 2
-            )
-            return need.why + stamp
+            if op.version < safe and len(key) == 2:
+                return f"{need.why} It declares version {op.version}, which hides that."
+            return need.why
         if strange_types:
             for tensor in filter(None, (*op.inputs, *op.outputs)):
                 if tensor.dtype not in self._support.dtypes:
@@ -221,8 +226,8 @@ class _Planner:
                         "tflite-inspector."
                     ) from error
                 history = self._histories.setdefault(key[:2], _History(why or UNMAPPED))
-                if key in self._faults and why not in history.why:
-                    history.why += f" Once rewritten, {why}"
+                if key in self._faults and len(key) > 2 and why not in history.later_faults:
+                    history.later_faults.append(why)
                 history.recipes.append(recipe)
                 return ops
         return None
@@ -241,7 +246,8 @@ class _Planner:
                 replacements.setdefault(key[:2], []).append(f"{op.name} v{version}")
             elif version != op.version:
                 why = requirement(op).why
-                why += f" The kernel of version {version} computes it as well." * (version < required)
+                if version < required:
+                    why += f" The kernel of version {version} computes it as well."
                 how = f"declares version {version}"
                 restamped.append(self._record(key, ("restamp",), why, how, [f"{op.name} v{version}"]))
         return restamped, replacements
@@ -285,8 +291,7 @@ class _Planner:
         findings = check_edgetpu(model).refusals if self._goal.for_edgetpu else ()
         remedies: dict[OpKey, str] = {}
         for finding in (*check_release(model, self._support).findings, *findings):
-            nodes = getattr(finding, "nodes", None) or [(finding.subgraph, finding.op_index)]
-            for subgraph, index in nodes:
+            for subgraph, index in finding.places or [(None, None)]:
                 key = () if subgraph is None or index is None else self.draft.keys[subgraph][index][:2]
                 is_obstacle = finding.severity == "blocker" or finding.kind == "missing_weights"
                 if key and (key in left or is_obstacle):

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from inspector.accuracy.tolerance import Tolerance
-from inspector.investigate.compare.compare import Comparison, Row
+from inspector.investigate.compare.result import Comparison, Row
 from inspector.model.model import Model
+from inspector.notes import Note
 from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.targets.placement.partition import PlacementCheck
 from inspector.versioning.support_table import Support
@@ -61,6 +62,8 @@ class Obstacle:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Retargeting(Result):
+    """A model that was rewritten for a target, and what was measured of it."""
+
     view = "retarget"
 
     original: Model
@@ -72,7 +75,7 @@ class Retargeting(Result):
     unfixed: tuple[Obstacle, ...]
     comparisons: tuple[Comparison, ...]
     """For each signature: the original on the reference, then the result on the target."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     placement: PlacementCheck | None = None
     """For the Edge TPU, the predicted mapping of the result."""
     support: Support = field(metadata={"json": False})

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from inspector.accuracy.tolerance import Tolerance
+from inspector.accuracy.statuses import STOPS
+from inspector.accuracy.tolerance import Tolerance, widest
 from inspector.errors import InputError, ModelError, RunError, UnavailableError
-from inspector.investigate.compare.compare import Comparison
+from inspector.investigate.compare.result import Comparison
 from inspector.investigate.localize.localize import localize
 from inspector.investigate.retarget.alone import exact_function, measure_alone
 from inspector.investigate.retarget.draft import OpKey
@@ -29,12 +30,14 @@ from inspector.model.edit.tree import OUTSIDE_MARK
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
+from inspector.notes import WEAK_OUTPUTS, Note, NoteKind
 from inspector.results import Call
+from inspector.runtimes.inputs.choice import Inputs
 from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.resolve import built_in_names, choose
-from inspector.runtimes.run import DEFAULT_TIMEOUT
-from inspector.targets.check import TargetLike, resolve_target
+from inspector.runtimes.registry import built_in_names, runner_for
+from inspector.runtimes.runner import DEFAULT_TIMEOUT
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE, check_edgetpu
+from inspector.targets.registry import TargetLike, target_for
 from inspector.targets.release.check import check_release
 from inspector.versioning.support import releases, support_for
 
@@ -71,23 +74,20 @@ def retarget(
     _require_rewritable(given, goal)
     original, repairs = repaired(given, goal.support)
     chosen = original.signature(signature)
-    verifier = Verifier(
-        reference or _reference_for(original), _runtime(target, goal), tolerance, seed, timeout
-    )
-    if choose(verifier.reference).recording:  # a misspelt name is refused here too, before any work
-        raise InputError("The reference has to run each rewritten op alone, which a recording cannot do.")
+    verifier = Verifier(reference or _reference_for(original), _runtime(goal), tolerance, seed, timeout)
+    runner_for(verifier.reference).require_any_model()  # a misspelt name is refused here too, before any work
     plan, notes = make_plan(original, goal), verifier.notes
     comparisons: list[Comparison] = []
     rewrites, is_too_loose = plan.rewrites, False
     if not verify or not verifier.target:
-        notes.append("Nothing was run." if verifier.target else "An op list cannot be run, so nothing was.")
+        notes.append(NoteKind.NOTHING_RUN() if verifier.target else NoteKind.OP_LIST_NOT_RUN())
     elif not plan.unfixed:
         verifier = verifier.with_working_reference(trusted_form(original, verifier.reference))
+        wanted = Inputs.from_arguments(inputs, cases, seed, shapes)
+        entries = {each.subgraph: each for each in [*signatures_of(original), chosen]}
         all_cases = {
-            each.key: choose_cases(
-                verifier, original, each, *((inputs, cases, shapes) if each == chosen else (None, None, None))
-            )
-            for each in {each.subgraph: each for each in [*signatures_of(original), chosen]}.values()
+            each.key: choose_cases(verifier, original, each, wanted if each == chosen else Inputs(seed=seed))
+            for each in entries.values()
         }
         plan, comparisons = _search(verifier, goal, plan, all_cases)
         rewrites = plan.rewrites
@@ -104,16 +104,11 @@ def retarget(
     status = _status(plan, rewrites, comparisons, goal)
     if is_too_loose:
         status = "unverified" if status == "verified" else status
-        notes.append(
-            "That distance is so large that a wrong model could pass too. No rewrite that was measured is "
-            "off by itself. Pass real inputs as `cases`, or accept the error with `tolerance`."
-        )
+        notes.append(NoteKind.TOLERANCE_TOO_WIDE())
     if comparisons and known_faults(comparisons[0].model, verifier.reference):
         status = "unverified" if status in ("verified", "differs") else status
-        notes.append(
-            f"{verifier.reference} is known to get some of these ops wrong. Choose another `reference`."
-        )
-    notes += _remarks(verifier, goal, original, rewrites, comparisons)
+        notes.append(NoteKind.REFERENCE_KNOWN_WRONG(reference=verifier.reference))
+    notes += _notes(verifier, goal, original, rewrites, comparisons)
     options: dict[str, Any] = {
         "reference": verifier.reference,
         "tolerance": tolerance,
@@ -157,31 +152,24 @@ def _is_dropped(name: str, result: Model) -> bool:
 
 def _widened(given: Tolerance | None, comparisons: Sequence[Comparison]) -> Tolerance | None:
     used = [each.tolerance for each in comparisons if each.tolerance != (given or Tolerance())]
-    if not used:
-        return None
-    atol = max((each.atol for each in used if each.atol is not None), default=None)
-    return Tolerance(max(each.steps for each in used), atol=atol)
+    return widest(used) if used else None
 
 
-def _goal(target: TargetLike, allow_lossy: bool) -> Goal:
-    resolved = resolve_target(target)
-    if resolved == EDGETPU:
+def _goal(given: TargetLike, allow_lossy: bool) -> Goal:
+    target = target_for(given)
+    if target.name == EDGETPU:
         return Goal(support_for(COMPILER_RELEASE), for_edgetpu=True, allow_lossy=allow_lossy)
-    if isinstance(resolved, str):
+    if target.support is None:
         raise InputError(
-            f"There are no rewrites for {resolved!r}. Name a release, a registered runtime, an op list or "
+            f"There are no rewrites for {target.name!r}. Name a release, a registered runtime, an op list or "
             "'edgetpu'."
         )
-    return Goal(resolved)
+    return Goal(target.support)
 
 
-def _runtime(target: TargetLike, goal: Goal) -> str:
-    """Empty for an op list."""
-    if goal.support.listed:
-        return ""
-    _, colon, kernels = (target if isinstance(target, str) else goal.support.name).partition(":")
-    name = goal.support.name.partition(":")[0]
-    return name + colon + kernels
+def _runtime(goal: Goal) -> str:
+    """The one that runs the result. Empty for an op list."""
+    return "" if goal.support.listed else goal.support.name
 
 
 def _require_rewritable(model: Model, goal: Goal) -> None:
@@ -273,10 +261,7 @@ def _allow_for_spread(verifier: Verifier, plan: Plan, comparison: Comparison) ->
     passing = within_spread(verifier, _baselines(verifier, plan)[-1], comparison)
     if passing is None:
         return comparison
-    verifier.notes.append(
-        f"Roundings add up in this model: the kernel sets of {verifier.reference} themselves disagree on "
-        "the original. The tolerance is the distance between them."
-    )
+    verifier.notes.append(NoteKind.KERNEL_SETS_DISAGREE(reference=verifier.reference))
     return passing
 
 
@@ -287,10 +272,7 @@ def _on_device(verifier: Verifier, on_cpu: Comparison) -> list[Comparison]:
     comparison = verifier.compare(entries, reference.cases, tolerance=on_cpu.tolerance)
     if comparison.rows[1].status != "unavailable":
         return [comparison]
-    verifier.notes.append(
-        f"The mapping is a prediction. The result was run on the CPU kernels of {COMPILER_RELEASE}, and not "
-        f"on an Edge TPU: {comparison.rows[1].message}"
-    )
+    verifier.notes.append(NoteKind.NO_EDGETPU(release=COMPILER_RELEASE, message=comparison.rows[1].message))
     return []
 
 
@@ -301,7 +283,7 @@ def _status(
         return "blocked"
     judged = [each for each in comparisons if each.rows[0].run.ok]
     statuses = {each.rows[1].status for each in judged}
-    if statuses & {"rejected", "failed", "crashed", "timeout"}:
+    if not statuses.isdisjoint(STOPS):
         return "failed"
     off = [rewrite for rewrite in rewrites if rewrite.is_off_alone]
     if "differs" in statuses or off:
@@ -312,35 +294,26 @@ def _status(
     return "verified" if is_shown and is_on_target else "unverified"
 
 
-def _remarks(
+def _notes(
     verifier: Verifier,
     goal: Goal,
     original: Model,
     rewrites: Sequence[Rewrite],
     comparisons: Sequence[Comparison],
-) -> Iterable[str]:
+) -> Iterable[Note]:
     for comparison in comparisons:
         reference, row = comparison.rows
         if not reference.run.ok:
-            yield (
-                f"The original does not run on {reference.runtime} ({reference.status}), so there is nothing "
-                "to compare with. `reference`, `inputs` and `shapes` choose how it is run."
-            )
+            yield NoteKind.ORIGINAL_DOES_NOT_RUN(runtime=reference.runtime, status=reference.status)
             continue
         if row.status == "unavailable":
-            yield f"{row.runtime} cannot be used: {row.message}"
-        yield from (note for note in comparison.notes if note.startswith("Output "))
+            yield NoteKind.RUNTIME_UNAVAILABLE(runtime=row.runtime, message=row.message)
+        yield from (note for note in comparison.notes if note.kind in WEAK_OUTPUTS)
         if reference.run.model is not original:
-            yield (
-                f"The kernels of {verifier.reference} are themselves off the exact value for some of "
-                "these ops. The outputs are judged against the original with those ops computed in float32."
-            )
+            yield NoteKind.REFERENCE_INEXACT(reference=verifier.reference)
         if row.status == "differs" and not any(rewrite.is_off_alone for rewrite in rewrites):
-            yield (
-                "No rewrite that was measured is off by itself. `localize` shows how roundings add up, and "
-                "`tolerance` accepts them."
-            )
+            yield NoteKind.NO_REWRITE_IS_OFF()
     if any(rewrite.lossy for rewrite in rewrites):
-        yield "`allow_lossy=False` keeps the accuracy, and leaves the ops that would lose it on the CPU."
+        yield NoteKind.LOSSY()
     if any(opcode.kind == "flex" for opcode in original.opcodes) and not goal.for_edgetpu:
-        yield "Flex ops are left as they are wherever the full TensorFlow of the target runs them."
+        yield NoteKind.FLEX_KEPT()

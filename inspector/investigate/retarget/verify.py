@@ -1,23 +1,25 @@
 """Running the rewritten model on the target, and judging it against the original."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from inspector.accuracy.tolerance import Tolerance
-from inspector.errors import UnavailableError, UnknownRuntimeError
-from inspector.investigate.compare.compare import Comparison, compare
+from inspector.accuracy.tolerance import Tolerance, widest
+from inspector.errors import UnknownRuntimeError
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison
 from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import with_ops_computed_exactly
 from inspector.model.graph import Tensor
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.fitting import Arrays, as_cases, fit_case
-from inspector.runtimes.inputs.seeded import case_count, default_count, seeded_cases
-from inspector.runtimes.resolve import choose
-from inspector.runtimes.run import run, run_cases
+from inspector.notes import Note, NoteKind
+from inspector.runtimes.inputs.choice import Inputs
+from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.run import run
 from inspector.targets.release.check import check_release
 
 OTHER_KERNELS = ("optimized", "reference")
@@ -44,7 +46,7 @@ class Verifier:
     tolerance: Tolerance | None
     seed: int
     timeout: float
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def compare(
         self, entries: Sequence[tuple[str, Model]], cases: Sequence[Arrays] | int, **options: Any
@@ -58,8 +60,8 @@ class Verifier:
         return replace(self, reference=next((each.runtime for each in runs if each.ok), self.reference))
 
     def references(self) -> list[str]:
-        others = OTHER_KERNELS if choose(self.reference).kernels == "default" else ()
-        return [self.reference, *(f"{self.reference}:{kernels}" for kernels in others)]
+        names = runner_for(self.reference).kernel_sets()
+        return [self.reference, *(names[kernels] for kernels in OTHER_KERNELS if kernels in names)]
 
 
 def known_faults(model: Model, runtime: str) -> list[OpKey]:
@@ -80,42 +82,32 @@ def signatures_of(model: Model) -> list[Signature]:
     return [model.signature(), *(signature for signature in model.signatures if signature.subgraph)]
 
 
-def choose_cases(
-    verifier: Verifier,
-    model: Model,
-    signature: Signature,
-    inputs: Any,
-    cases: Any,
-    shapes: Mapping[str, Sequence[int]] | None,
-) -> list[Arrays]:
+def choose_cases(verifier: Verifier, model: Model, signature: Signature, inputs: Inputs) -> list[Arrays]:
     """The user's, or seeded ones at each size that the original runs at. Empty if none can be made."""
-    count = case_count(inputs, cases)
-    if count is None and (given := as_cases(inputs, cases)):
-        return [fit_case(signature, case, verifier.notes) for case in given]
-    if count is None:
-        count = default_count(signature)
-    try:
-        stored = seeded_cases(signature, count, verifier.seed, shapes)
-        if shapes or not any(-1 in tensor.shape_signature for tensor in signature.inputs.values()):
-            return stored
-        larger = {
-            name: [
-                size if size >= 0 else OTHER_SIZE if axis else OTHER_BATCH for axis, size in enumerate(sizes)
-            ]
-            for name, tensor in signature.inputs.items()
-            if -1 in (sizes := tensor.shape_signature)
-        }
-        resized = seeded_cases(signature, max(count // 8, 2), verifier.seed + 1, larger)
-    except UnavailableError as error:
-        verifier.notes.append(str(error))
-        return []
-    choice = choose(verifier.reference)
-    runs = [run_cases(model, signature, choice, each[:1], verifier.timeout) for each in (stored, resized)]
-    if runs[0].ok and not runs[1].ok:
-        verifier.notes.append("Dynamic sizes were tried only as the model stores them. `shapes` sets others.")
-    return [
-        case for run, each in zip(runs, (stored, resized), strict=True) if run.ok for case in each
-    ] or stored
+    stored = inputs.cases_for(signature, verifier.notes)
+    other_shapes = {
+        name: _other_shape(tensor.shape_signature)
+        for name, tensor in signature.inputs.items()
+        if -1 in tensor.shape_signature
+    }
+    if inputs.given or inputs.shapes or not other_shapes or not stored:
+        return stored
+    larger = Inputs(count=max(len(stored) // 8, 2), seed=inputs.seed + 1, shapes=other_shapes)
+    resized = larger.cases_for(signature, verifier.notes)
+    runner = runner_for(verifier.reference)
+    working = [
+        each for each in (stored, resized) if runner.run(model, signature, each[:1], verifier.timeout).ok
+    ]
+    if len(working) == 1 and working[0] is stored:
+        verifier.notes.append(NoteKind.STORED_SIZES_ONLY())
+    return [case for each in working for case in each] or stored
+
+
+def _other_shape(sizes: Sequence[int]) -> list[int]:
+    shape = [OTHER_SIZE if size < 0 else size for size in sizes]
+    if sizes[0] < 0:
+        shape[0] = OTHER_BATCH
+    return shape
 
 
 def agreement(
@@ -156,8 +148,7 @@ def within_spread(verifier: Verifier, baseline: Model, failed: Comparison) -> Co
     spreads = [row.passing for row in own.rows if row.status == "differs" and row.passing]
     if verifier.tolerance or not spreads:
         return None
-    atol = max((each.atol for each in spreads if each.atol is not None), default=None)
-    tolerance = Tolerance(max(1, *(each.steps for each in spreads)), atol=atol)
+    tolerance = widest([Tolerance(), *spreads])
     for runtime in verifier.references():
         entries = [(runtime, baseline), (verifier.target, run.model)]
         if (comparison := verifier.compare(entries, cases, signature=key, tolerance=tolerance)).ok:

@@ -30,6 +30,8 @@ GRACE = 60
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Compilation(Result):
+    """What the real Edge TPU compiler made of some models."""
+
     view = "compiler"
 
     sources: tuple[Model, ...]

@@ -111,6 +111,8 @@ class CompiledFile:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CompilerLog(Result):
+    """What the Edge TPU compiler's output says."""
+
     view = "compiler"
 
     outcome: CompilerOutcome

@@ -1,8 +1,8 @@
-"""Reading inputs from .npy and .npz files."""
+"""Reading and writing .npy and .npz files."""
 
-import os
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.errors import InputError
+from inspector.files import atomic_write, split_word
 
 
 def read_arrays(words: list[str]) -> dict[str | int, NDArray[Any]]:
@@ -23,12 +24,6 @@ def read_arrays(words: list[str]) -> dict[str | int, NDArray[Any]]:
                 raise InputError(f"Input {key!r} was given twice.")
             arrays[key] = array
     return arrays
-
-
-def split_word(word: str) -> tuple[str, str]:
-    """The name, if any, and the path of [NAME=]FILE. A shell does not expand a tilde after the =."""
-    name, _, path = ("", "", word) if Path(word).exists() or "=" not in word else word.partition("=")
-    return name, os.path.expanduser(path)
 
 
 def _read_file(path: str) -> list[tuple[str, NDArray[Any]]]:
@@ -55,3 +50,12 @@ def unstack(arrays: dict[str | int, NDArray[Any]]) -> list[dict[str | int, NDArr
     if len(counts) != 1 or 0 in counts:
         raise InputError(f"Stacked arrays need first axes of one length, but have {sorted(counts)}.")
     return [{key: array[case] for key, array in arrays.items()} for case in range(counts.pop())]
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """As a .npz. np.savez takes the names as keywords, and so could not save an array named "file"."""
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                # An array of objects could be saved only as a pickle.
+                np.save(entry, array.astype(bytes) if array.dtype == object else array, allow_pickle=False)

@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from inspector.diffing.tensor_matching import match_names
 from inspector.errors import InputError, did_you_mean
 from inspector.model.graph import Tensor
 from inspector.model.quantization import Quantization
 from inspector.model.signatures import Signature
-from inspector.model.values import can_feed, quantization_of
+from inspector.model.values import can_feed, quantization_of, real_values
+from inspector.notes import Note, NoteKind
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 """One case: an array for each input or output, by name, in the model's order."""
@@ -37,18 +39,23 @@ def snapshots(items: Iterable[Any]) -> list[Any]:
     return list(map(copy.deepcopy, items) if isinstance(items, Iterator) else items)
 
 
-def order_note(what: str, signature: Signature, names: Iterable[str]) -> list[str]:
+def note_order(kind: NoteKind, signature: Signature, names: Iterable[str], notes: list[Note]) -> None:
     """For values given by position. The converters that write signatures also shuffle their tensors."""
     listed = list(names)
-    note = f"{what} by position, in the model's order, which may not be its source's: {', '.join(listed)}."
-    return [note] if signature.key is not None and len(listed) > 1 else []
+    if signature.key is not None and len(listed) > 1:
+        _note_once(kind(names=", ".join(listed)), notes)
 
 
-def fit_case(signature: Signature, case: Any, notes: list[str]) -> Arrays:
+def _note_once(note: Note, notes: list[Note]) -> None:
+    if note not in notes:
+        notes.append(note)
+
+
+def fit_case(signature: Signature, case: Any, notes: list[Note]) -> Arrays:
     """Arrays of exactly the inputs' types. `notes` gains a line if values had to be clipped."""
     given = _by_name(signature, case)
     if not isinstance(case, Mapping) or any(isinstance(key, int) for key in case):
-        notes += [n for n in order_note("Inputs were taken", signature, signature.inputs) if n not in notes]
+        note_order(NoteKind.INPUTS_BY_POSITION, signature, signature.inputs, notes)
     if missing := [name for name in signature.inputs if name not in given]:
         raise InputError(f"No value was given for {', '.join(map(repr, missing))}. {_listing(signature)}")
     return {name: _fit(name, tensor, given[name], notes) for name, tensor in signature.inputs.items()}
@@ -104,7 +111,7 @@ def _by_name(signature: Signature, case: Any) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def _fit(name: str, tensor: Tensor, value: Any, notes: list[str]) -> NDArray[Any]:
+def _fit(name: str, tensor: Tensor, value: Any, notes: list[Note]) -> NDArray[Any]:
     if not can_feed(tensor):
         raise InputError(f"Input {name!r} is {tensor.dtype}, which cannot be set from Python.")
     try:
@@ -135,7 +142,7 @@ def _fit_strings(name: str, array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _quantize(
-    name: str, tensor: Tensor, quantization: Quantization, array: NDArray[Any], notes: list[str]
+    name: str, tensor: Tensor, quantization: Quantization, array: NDArray[Any], notes: list[Note]
 ) -> NDArray[Any]:
     if array.dtype.kind != "f":
         raise InputError(
@@ -149,6 +156,20 @@ def _quantize(
     # One step of grace: the end of a calibrated range often rounds just past the last code.
     if ((codes < limits.min - 1) | (codes > limits.max + 1)).any():
         low, high = quantization.real_range(tensor.dtype)
-        note = f"Some values of input {name!r} were clipped to its range, {low:.4g} to {high:.4g}."
-        notes += [note] * (note not in notes)
+        _note_once(NoteKind.INPUT_CLIPPED(name=name, low=low, high=high), notes)
     return quantization.quantize(array, tensor.dtype)
+
+
+def carry_case(case: Arrays, source: Signature, target: Signature, notes: list[Note]) -> Arrays:
+    """The same real values, as inputs of another file."""
+    if source is target:
+        return case
+    names = match_names(source.inputs, target.inputs)
+    if not len(names) == len(source.inputs) == len(target.inputs):
+        raise InputError(f"The models' inputs do not match: {list(source.inputs)} and {list(target.inputs)}.")
+    carried = {}
+    for name, other in names.items():
+        ours, theirs = source.inputs[name], target.inputs[other]
+        is_alike = ours.dtype == theirs.dtype and quantization_of(ours) == quantization_of(theirs)
+        carried[other] = case[name] if is_alike else real_values(ours, case[name])
+    return fit_case(target, carried, notes)

@@ -22,11 +22,6 @@ CASE_BUDGET = 2**24
 """Input and output values over all cases."""
 
 
-def case_count(inputs: Any, cases: Any) -> int | None:
-    """How many cases the user asked to have seeded, if `cases` is a number."""
-    return int(cases) if isinstance(cases, int | np.integer) and inputs is None else None
-
-
 def default_count(signature: Signature) -> int:
     """Many, since one input can agree by luck; fewer for a large model."""
     size = sum(

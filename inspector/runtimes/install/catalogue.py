@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from inspector.errors import UnavailableError
+from inspector.errors import UnavailableError, UnknownRuntimeError
+from inspector.versioning.runtime_names import RuntimeName
 
 STOCK_VERSION = "2.10.1"
 
@@ -69,3 +70,16 @@ def releases() -> dict[str, Release]:
         for entry in entries
     )
     return {release.name: release for release in listed}
+
+
+def release_named(name: RuntimeName) -> Release:
+    """Raises UnknownRuntimeError unless it is one that can be installed."""
+    release = next((each for each in releases().values() if name.release in each.aliases), None)
+    if release is None:
+        raise UnknownRuntimeError(f"There is no runtime {name.base!r}.")
+    if name.version not in (None, release.version):
+        raise UnknownRuntimeError(
+            f"Of {name.release}, only {release.version} can be installed, and not {name.version}. "
+            f"Name {name.release!r}, or register a Python that has your build: `register_runtime`."
+        )
+    return release

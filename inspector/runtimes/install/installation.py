@@ -14,9 +14,9 @@ from uv import find_uv_bin
 from inspector.errors import UnavailableError
 from inspector.runtimes.install import conda_python, store
 from inspector.runtimes.install.catalogue import Release, this_platform
-from inspector.runtimes.resolve import Environment, installed_environment
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
+from inspector.runtimes.workers.environment import Environment, installed_environment
 from inspector.runtimes.workers.process import run_captured
 
 # Estimates, for the announcement and the progress bar: Python and the dependencies, and how a wheel grows.

@@ -12,8 +12,8 @@ from inspector.runtimes.install.catalogue import releases, this_platform
 from inspector.runtimes.install.installation import Installation, installing
 from inspector.runtimes.install.patch_checks import PatchChecks, check_patch
 from inspector.runtimes.install.wheel_edits import patch_wheel, read_edits
-from inspector.runtimes.resolve import Environment, installed_environment
 from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.environment import Environment, installed_environment
 
 EDITED_PLATFORM = "linux-x86_64"
 

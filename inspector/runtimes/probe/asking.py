@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from inspector.errors import UnavailableError
+from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.probe.questions import measure
-from inspector.runtimes.resolve import Environment, choose, obtain
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
+from inspector.runtimes.workers.environment import Environment
 from inspector.versioning.support import probe_path
 from inspector.versioning.support_table import Support, write_table
 
@@ -18,11 +19,11 @@ _SCRIPT = Path(__file__).with_name("probe_task.py")
 
 def probe(name: str) -> Support:
     """Measure a runtime now, installing it if need be. It is shown a few thousand tiny models."""
-    runtime = obtain(choose(name).name)
+    runtime = obtain(name)
     with ExitStack() as cleanup:
-        asker = _Asker(runtime, cleanup)
+        workers = _ProbeWorkers(runtime, cleanup)
         try:
-            return measure(name, asker.worker("lite").identity["version"], asker.ask)
+            return measure(name, workers.worker("lite").identity["version"], workers.ask)
         except WorkerFailure as failure:
             raise UnavailableError(f"What {name} accepts cannot be measured: {failure}") from None
 
@@ -42,7 +43,7 @@ def forget_probe(name: str) -> None:
     probe_path(name).unlink(missing_ok=True)
 
 
-class _Asker:
+class _ProbeWorkers:
     """Workers of the probe's own, replaced as they crash: the models are no fit leftovers for the pool."""
 
     def __init__(self, runtime: Environment, cleanup: ExitStack) -> None:

@@ -44,10 +44,10 @@ class WorkerFailure(InspectorError):
 class Worker:
     """Starts at once, and is waited for only by the first call. Use it from one thread at a time."""
 
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], is_remote: bool) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the worker)
         self._log_read = 0
-        self._is_remote = command[0] == "ssh"
+        self._is_remote = is_remote
         self._stopped_for: StopReason | None = None
         self._identity: dict[str, str] | None = None
         self.loaded: Any = None
@@ -137,11 +137,12 @@ class Worker:
             return WorkerFailure(ending, "connection", f"The SSH connection failed: {self._last_words()}")
         if ending == "crashed" and stage == "start":
             cause = self._last_words()
-        messages = {
-            "timeout": f"No answer after {seconds:.3g} s, during {stage}",
-            "crashed": f"The process {describe_exit(code)} during {stage}" + f": {cause}" * bool(cause),
-        }
-        return WorkerFailure(ending, stage, messages[ending].rstrip(".") + ".")
+        if ending == "timeout":
+            return WorkerFailure(ending, stage, f"No answer after {seconds:.3g} s, during {stage}.")
+        message = f"The process {describe_exit(code)} during {stage}"
+        if cause:
+            message += f": {cause}"
+        return WorkerFailure(ending, stage, message.rstrip(".") + ".")
 
     def _last_words(self) -> str:
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 500))

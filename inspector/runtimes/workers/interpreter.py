@@ -3,28 +3,47 @@
 import contextlib
 import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
+
+from numpy.typing import NDArray
 
 from inspector.errors import UnavailableError
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
-from inspector.runtimes.resolve import Choice, obtain
+from inspector.runtimes.runner import Execution
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
+from inspector.runtimes.workers.environment import Environment
 
 
 def worker_mode(model: Model) -> pool.Mode:
     return "full" if any(opcode.kind == "flex" for opcode in model.opcode_table) else "lite"
 
 
+@dataclass(frozen=True)
+class InterpreterSettings:
+    kernels: str = "default"
+    library: str = ""
+    """An external delegate to load, with its `options`."""
+    options: tuple[tuple[str, str], ...] = ()
+    required: str = ""
+    """The name of a delegate that was asked for. If it takes no op, the run is unavailable."""
+
+
 class Interpreter:
     def __init__(
-        self, worker: Worker, model: Model, signature: Signature, choice: Choice, timeout: float
+        self,
+        worker: Worker,
+        model: Model,
+        signature: Signature,
+        settings: InterpreterSettings,
+        timeout: float,
     ) -> None:
         self._worker = weakref.proxy(worker)
         self.model = weakref.ref(model)
-        self.settings = (signature.subgraph, signature.key, choice)
+        self.made_for = (signature.subgraph, signature.key, settings)
         self.timeout = timeout
         self._inputs = {name: tensor.index for name, tensor in signature.inputs.items()}
         self._outputs = [tensor.index for tensor in signature.outputs.values()]
@@ -33,11 +52,10 @@ class Interpreter:
         self._op_count = len(ops)
         flex_ops = [op for op in ops if op.opcode.kind == "flex"] if worker_mode(model) == "full" else []
         self._flex_outputs = {index for op in flex_ops for index in op.output_indices}
-        wanted = choice.delegate.library if choice.delegate else "XNNPACK" * (choice.kernels == "xnnpack")
         # Runtimes tell only about the nodes of the main subgraph.
-        self._required_delegate = wanted if choice.insist and signature.subgraph == 0 else ""
+        self._required_delegate = settings.required if signature.subgraph == 0 else ""
         self._is_prepared = False
-        self.is_reusable = not (model.is_stateful or choice.delegate)
+        self.is_reusable = not (model.is_stateful or settings.library)
         self.delegated: list[list[int]] = []
         """The tensors that each delegated part writes."""
 
@@ -54,63 +72,59 @@ class Interpreter:
         if self._required_delegate and not self.delegated:
             raise UnavailableError(f"{self._required_delegate} did not run: here it takes none of these ops.")
 
-    def invoke(self, case: Arrays) -> dict[str, Any]:
+    def invoke(self, case: Arrays) -> tuple[list[NDArray[Any]], float]:
+        """The outputs, and the seconds that it took."""
         inputs = [(self._inputs[name], value) for name, value in case.items()]
-        reply: dict[str, Any] = self._worker.call(
-            "invoke", self.timeout, inputs=inputs, outputs=self._outputs
-        )
-        return reply
+        reply = self._worker.call("invoke", self.timeout, inputs=inputs, outputs=self._outputs)
+        return reply["outputs"], reply["seconds"]
 
 
 @contextlib.contextmanager
 def open_interpreter(
-    model: Model, signature: Signature, choice: Choice, timeout: float, facts: dict[str, Any]
+    environment: Environment,
+    model: Model,
+    signature: Signature,
+    settings: InterpreterSettings,
+    timeout: float,
+    seen: Execution,
 ) -> Iterator[Interpreter]:
-    """An interpreter in its initial state. `facts` gains what a Run reports, however this ends."""
-    delegate = choice.delegate
-    if delegate and delegate.is_edgetpu:
-        from inspector.runtimes.edgetpu.runner import compiled_for, require_device
-
-        require_device(delegate)
-        model, signature = compiled_for(model, signature, delegate, choice.insist)
-    with pool.borrow(obtain(choice.name), worker_mode(model)) as worker:
+    """An interpreter in its initial state. `seen` gains the version, the log and what was delegated."""
+    with pool.borrow(environment, worker_mode(model)) as worker:
         try:
-            facts["version"] = worker.identity["version"]
-            interpreter = _load(worker, model, signature, choice, timeout)
+            seen.version = worker.identity["version"]
+            interpreter = _load(worker, model, signature, settings, timeout)
             try:
                 yield interpreter
             finally:
-                facts["delegated_parts"] = len(interpreter.delegated)
-                facts["delegated_tensors"] = frozenset(
-                    index for part in interpreter.delegated for index in part
-                )
+                seen.delegated_parts = len(interpreter.delegated)
+                seen.delegated_tensors = frozenset(index for part in interpreter.delegated for index in part)
         except WorkerFailure:
             worker.loaded = None  # a kernel that gave up half way may have left anything behind
             raise
         finally:
-            if delegate and worker.is_alive:
+            if settings.library and worker.is_alive:
                 with contextlib.suppress(WorkerFailure):
                     worker.call("release", timeout)
-            facts["log"] = worker.read_log()
+            seen.log = worker.read_log()
 
 
-def _load(worker: Worker, model: Model, signature: Signature, choice: Choice, timeout: float) -> Interpreter:
+def _load(
+    worker: Worker, model: Model, signature: Signature, settings: InterpreterSettings, timeout: float
+) -> Interpreter:
     last: Interpreter | None = worker.loaded
     has_model = last is not None and last.model() is model
     if (
         last
         and has_model
         and last.is_reusable
-        and last.settings == (signature.subgraph, signature.key, choice)
+        and last.made_for == (signature.subgraph, signature.key, settings)
     ):
         last.timeout = timeout
         return last
     worker.loaded = None
-    if choice.delegate:
-        worker.call(
-            "open_delegate", timeout, library=choice.delegate.library, options=choice.delegate.options
-        )
+    if settings.library:
+        worker.call("open_delegate", timeout, library=settings.library, options=settings.options)
     content = None if has_model else model
-    worker.call("load", timeout, kernels=choice.kernels, subgraph=signature.subgraph, model=content)
-    worker.loaded = interpreter = Interpreter(worker, model, signature, choice, timeout)
+    worker.call("load", timeout, kernels=settings.kernels, subgraph=signature.subgraph, model=content)
+    worker.loaded = interpreter = Interpreter(worker, model, signature, settings, timeout)
     return interpreter

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from inspector.runtimes.resolve import Environment
 from inspector.runtimes.workers.client import Worker
+from inspector.runtimes.workers.environment import Environment
 
 Mode = Literal["lite", "full"]
 """A full worker imports all of TensorFlow, which converting and Flex ops need."""
@@ -20,19 +20,19 @@ _idle: dict[tuple[Environment, Mode], Worker] = {}
 _busy: dict[Worker, threading.Thread] = {}
 
 
-def start_worker(runtime: Environment, mode: Mode) -> Worker:
-    return Worker([*runtime.command, runtime.package, mode])
+def start_worker(environment: Environment, mode: Mode) -> Worker:
+    return Worker([*environment.command, environment.package, mode], environment.is_remote)
 
 
 @contextmanager
-def borrow(runtime: Environment, mode: Mode = "lite", *, reuse: bool = True) -> Iterator[Worker]:
+def borrow(environment: Environment, mode: Mode = "lite", *, reuse: bool = True) -> Iterator[Worker]:
     """A worker for this thread alone. Without `reuse` it is new, and is ended afterwards."""
     with _lock:
-        worker = _idle.pop((runtime, mode), None) if reuse else None
+        worker = _idle.pop((environment, mode), None) if reuse else None
     if worker and not worker.is_alive:
         worker.close()
         worker = None
-    worker = worker or start_worker(runtime, mode)
+    worker = worker or start_worker(environment, mode)
     with _lock:
         _busy[worker] = threading.current_thread()
     try:
@@ -43,15 +43,15 @@ def borrow(runtime: Environment, mode: Mode = "lite", *, reuse: bool = True) -> 
     finally:
         with _lock:
             del _busy[worker]
-            is_kept = reuse and worker.is_alive and _idle.setdefault((runtime, mode), worker) is worker
+            is_kept = reuse and worker.is_alive and _idle.setdefault((environment, mode), worker) is worker
             surplus = [_idle.pop(key) for key in list(_idle)[:-MAX_IDLE]]
         for unwanted in surplus if is_kept else [worker, *surplus]:
             unwanted.close()
 
 
-def warm_up(runtime: Environment, mode: Mode = "lite") -> None:
+def warm_up(environment: Environment, mode: Mode = "lite") -> None:
     """Start a worker without waiting for it."""
-    with borrow(runtime, mode):
+    with borrow(environment, mode):
         pass
 
 

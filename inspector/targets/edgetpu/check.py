@@ -1,6 +1,5 @@
 """Predicting what the Edge TPU compiler does with a model, without the compiler."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from inspector.model.columns import Mask, pick
 from inspector.model.graph import Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.results import Call
+from inspector.notes import RemedyKind
 from inspector.targets.edgetpu.rules import EDGETPU_RULES, MAPPED_OPS, SUBSTITUTES
 from inspector.targets.findings import Finding
 from inspector.targets.placement.dynamic import dynamic_origins
@@ -60,6 +59,8 @@ class Activation:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EdgeTpuCheck(PlacementCheck):
+    """Whether the Edge TPU compiler would take a model, and which ops it would map."""
+
     view = "edgetpu"
 
     multiple_subgraphs: bool
@@ -103,9 +104,7 @@ def check_edgetpu(
         return (*partitions_of(main, on_device, "edgetpu"), *all_on_cpu(model.subgraphs[1:])) if main else ()
 
     if_accepted = partitions(mapped)
-    options = {"multiple_subgraphs": multiple_subgraphs, "device_runtime": device_runtime}
     return EdgeTpuCheck(
-        call=Call("check", {"model": model, "target": "edgetpu", **options}),
         model=model,
         target="edgetpu",
         findings=(*refusals, *findings),
@@ -152,7 +151,7 @@ def _refusals(parser: ReleaseCheck) -> Iterator[Finding]:
                 f"The compiler holds TFLite 2.5.0, and cannot parse the model. {finding.reason}",
             )
             # The advice to use a later release is of no use here: there is no later compiler.
-            remedy = re.sub(r" ?(Or use|Use) (tf-|litert).*", "", finding.remedy)
+            remedy = " ".join(each for each in finding.remedies if each.kind is not RemedyKind.CHANGE_RUNTIME)
         else:
             continue
         for subgraph, index in finding.nodes or [(None, None)]:

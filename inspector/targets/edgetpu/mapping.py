@@ -5,7 +5,6 @@ the names of the tensors at its edge, and the ops that lie between those in the 
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from typing import cast
 
 import numpy as np
 
+from inspector.diffing.tensor_matching import TensorMatch, uniquely_named
 from inspector.errors import InputError
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
@@ -83,10 +83,10 @@ def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike])
     if not files or not all(file.subgraphs for file in (model, *files)):
         raise InputError("A mapping needs a model and its compiled form, each with a subgraph.")
     source = model.subgraphs[0]
-    fits = [_Fit(source, file.subgraphs[0]) for file in files]
-    partitions = tuple(partition for fit in fits for partition in fit.partitions)
+    graphs = [_CompiledGraph(source, file.subgraphs[0]) for file in files]
+    partitions = tuple(partition for graph in graphs for partition in graph.partitions)
     placed = np.bincount([i for p in partitions for i in p.op_indices], minlength=len(source.ops))
-    several = any(sum(p.device == "edgetpu" for p in fit.partitions) > 1 for fit in fits)
+    several = any(sum(p.device == "edgetpu" for p in graph.partitions) > 1 for graph in graphs)
     if placed.max(initial=0) > 1 and len(files) > 1:
         raise InputError(
             f"Op {placed.argmax()} of {model.name} is in two of the files. Give each segment once."
@@ -96,18 +96,19 @@ def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike])
         compiled=files,
         partitions=partitions,
         absent=tuple(Op(source, index) for index in np.flatnonzero(placed == 0).tolist()),
-        added=tuple(op for fit in fits for op in fit.added),
-        doubts=tuple(doubt for fit in fits for doubt in fit.doubts()),
+        added=tuple(op for graph in graphs for op in graph.added),
+        doubts=tuple(doubt for graph in graphs for doubt in graph.doubts()),
         prediction=check_edgetpu(model, multiple_subgraphs=several),
     )
 
 
-class _Fit:
+class _CompiledGraph:
     """One compiled graph laid over its source."""
 
     def __init__(self, source: Subgraph, compiled: Subgraph) -> None:
         self._source, self._compiled = source, compiled
-        self._tensors: dict[int, int] = {}
+        self._match = TensorMatch(lambda own, other: own.dtype == other.dtype)
+        self._tensors = self._match.pairs
         self._ops: dict[int, int] = {}
         self._match_by_name()
         cpu_ops = [op for op in compiled.ops if op.name != COMPILED_OP]
@@ -141,34 +142,22 @@ class _Fit:
         return [self._tensors[index] for index in indices if index in self._tensors]
 
     def _match_by_name(self) -> None:
-        names = [tensor.name for tensor in self._source.tensors]
-        counts = Counter(names)
-        unique = {name: index for index, name in enumerate(names) if name and counts[name] == 1}
-        for tensor in self._compiled.tensors:
-            if tensor.name in unique:
-                self._pair(tensor, Tensor(self._source, unique[tensor.name]))
-        for ours, theirs in (
-            (self._compiled.inputs, self._source.inputs),
-            (self._compiled.outputs, self._source.outputs),
-        ):
+        source, compiled = self._source, self._compiled
+        self._match.pair_by_name(compiled.tensors, source.tensors)
+        # The compiler keeps the order of inputs and outputs, which tells apart those with no name of their
+        # own.
+        named = uniquely_named(source.tensors)
+        for ours, theirs in ((compiled.inputs, source.inputs), (compiled.outputs, source.outputs)):
             for tensor, original in zip(ours, theirs, strict=False):
-                if len(ours) == len(theirs) and original.name not in unique:
-                    self._pair(tensor, original)
-
-    def _pair(self, tensor: Tensor | None, original: Tensor | None) -> None:
-        # An output that is sized only when its custom op is prepared may be stored with no shape.
-        if not tensor or not original or tensor.dtype != original.dtype:
-            return
-        if tensor.shape == original.shape or not tensor.shape or not original.shape:
-            self._tensors.setdefault(tensor.index, original.index)
+                if len(ours) == len(theirs) and original.name not in named:
+                    self._match.pair(tensor, original)
 
     def _match_op(self, op: Op, candidates: list[int]) -> None:
         for original in (Op(self._source, index) for index in candidates if index >= 0):
             if original.name == op.name:
                 self._ops[op.index] = original.index
-                for ours, theirs in ((op.inputs, original.inputs), (op.outputs, original.outputs)):
-                    for pair in zip(ours, theirs, strict=False):
-                        self._pair(*pair)
+                self._match.pair_in_order(op.inputs, original.inputs)
+                self._match.pair_in_order(op.outputs, original.outputs)
                 return
 
     def _misfit(self, cause: str) -> InputError:

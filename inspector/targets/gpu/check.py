@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from inspector.errors import InputError
 from inspector.model.columns import Ints, Mask
 from inspector.model.graph import Subgraph
 from inspector.model.loading import ModelLike, load
-from inspector.results import Call
 from inspector.targets.findings import Finding
 from inspector.targets.gpu.delegate_rules import (
     BUILD_RULES,
@@ -68,6 +67,8 @@ BUILD_IDS = frozenset(rule.id for rule in BUILD_RULES)
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GpuCheck(PlacementCheck):
+    """Which ops the GPU delegate would take."""
+
     view = "gpu"
 
     broadcast: Broadcast
@@ -117,12 +118,6 @@ def check_gpu(
         dynamic = [] if offline else dynamic_origins(subgraph, folds_shapes=True)
         refusals += dynamic + [f for f in found if f.kind in BUILD_IDS and f.severity == "blocker"]
         findings += dynamic + found
-    options: dict[str, Any] = {
-        "broadcast": broadcast,
-        "max_partitions": max_partitions,
-        "quantized": quantized,
-        "offline": offline,
-    }
     return GpuCheck(
         model=model,
         target="gpu",
@@ -130,19 +125,20 @@ def check_gpu(
         refusals=tuple(refusals),
         partitions=all_on_cpu(model.subgraphs) if refusals else tuple(partitions),
         if_accepted=tuple(partitions),
-        call=Call("check", {"model": model, "target": "gpu", **options}),
-        **options,
+        broadcast=broadcast,
+        max_partitions=max_partitions,
+        quantized=quantized,
+        offline=offline,
     )
 
 
 def gpu_rules(broadcast: Broadcast = "standard", quantized: bool = True, offline: bool = False) -> list[Rule]:
     """The rows that `check_gpu` applies with these options."""
     rules = [*OFFLINE_RULES, BROADCAST_RULES[broadcast]]
-    return (
-        rules
-        if offline
-        else [*rules, *DELEGATE_RULES, *BUILD_RULES, *[NO_QUANTIZED_MODELS] * (not quantized)]
-    )
+    if offline:
+        return rules
+    rules += [*DELEGATE_RULES, *BUILD_RULES]
+    return rules if quantized else [*rules, NO_QUANTIZED_MODELS]
 
 
 def _breaches(table: RuleTable, offline: bool, node: Node) -> list[Breach]:

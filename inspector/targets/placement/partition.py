@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TypeAlias
 
 import numpy as np
 
 from inspector.model.columns import Ints, Mask
 from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.notes import plural
 from inspector.targets.findings import Check, Finding
 from inspector.targets.placement.rules import Breaches
 
-Device = Literal["cpu", "gpu", "edgetpu"]
+Device: TypeAlias = str
+"""'cpu', or the name of a target."""
 
 CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_WHILE")
 
@@ -60,7 +62,7 @@ class Partition:
 
     def __repr__(self) -> str:
         count = len(self.op_indices)
-        return f"<Partition of subgraph {self.subgraph} on {self.device}: {count:,} op{'s' * (count != 1)}>"
+        return f"<Partition of subgraph {self.subgraph} on {self.device}: {plural(count, 'op')}>"
 
 
 def ops_on_cpu(partitions: Iterable[Partition]) -> tuple[Op, ...]:
@@ -71,6 +73,8 @@ def ops_on_cpu(partitions: Iterable[Partition]) -> tuple[Op, ...]:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PlacementCheck(Check):
     """A prediction of where each op runs. It is `ok` when nothing keeps an op from the accelerator."""
+
+    view = "placement"
 
     partitions: tuple[Partition, ...]
     """In the order in which they run. All on the CPU, if there are `refusals`."""
@@ -221,6 +225,7 @@ def stranded_findings(
             remedy=remedy,
             basis="predicted",
             severity="warning",
+            cut_off_by=culprit,
         )
         for index, culprit in zip(indices.tolist(), culprits[indices].tolist(), strict=True)
     ]

@@ -19,6 +19,8 @@ from inspector.versioning.support_table import Support
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ReleaseCheck(Check):
+    """What would stop a release, a registered runtime or an op list from loading a model."""
+
     findings: tuple[ReleaseFinding, ...]
     """Blockers first."""
     measured_version: str

@@ -1,7 +1,7 @@
 """Each way in which a runtime can refuse a model as it loads, with the reason and the remedy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
 from inspector.model.topology import Place
+from inspector.notes import Remedy, RemedyKind
 from inspector.results import Basis
 from inspector.targets.findings import Finding
 from inspector.versioning.conflicts import NO_ROWS, SCHEMA_VERSION, Conflict, ConflictKind, conflicts
@@ -27,6 +28,10 @@ OPCODE_KINDS = frozenset({"op_version", "missing_op", "unknown_opcode"})
 
 NODES_EXPLAINED = 12
 """Reasons are worded node by node, so they are taken from a spread of this many."""
+
+_in_model = RemedyKind.CHANGE_MODEL
+_in_application = RemedyKind.CHANGE_APPLICATION
+_in_runtime = RemedyKind.CHANGE_RUNTIME
 
 _FAULT_REMEDIES = {
     "negative_size": "`retarget` mends it: it puts 1 in `shape`, and -1 in `shape_signature` only.",
@@ -57,6 +62,12 @@ class ReleaseFinding(Finding):
     """The lowest and highest version of this op that the target takes."""
     first_release: str | None = None
     """The oldest official release that is free of this finding."""
+    remedies: tuple[Remedy, ...] = field(default=(), metadata={"json": False})
+    """The sentences of `remedy`."""
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return self.nodes or super().places
 
 
 def basis_of(support: Support) -> Basis:
@@ -88,7 +99,7 @@ class _Wording:
         kind: str,
         name: str,
         reason: str,
-        *remedies: str,
+        *remedies: Remedy,
         rows: Ints = NO_ROWS,
         cured_by: Callable[[Support], bool] | None = None,
         **fields: Any,
@@ -96,8 +107,9 @@ class _Wording:
         nodes = self._needs.model.layout.op_places(rows)
         subgraph, op_index = nodes[0] if nodes else (None, None)
         cures = releases_that(cured_by) if cured_by else ()
+        remedies = tuple(filter(None, remedies))
         if cures and not self._support.listed:
-            remedies = (*remedies, f"{'Or use' if any(remedies) else 'Use'} {release_span(cures)}.")
+            remedies += (_in_runtime(f"{'Or use' if remedies else 'Use'} {release_span(cures)}."),)
         fields.setdefault("basis", basis_of(self._support))
         return ReleaseFinding(
             subgraph=subgraph,
@@ -105,7 +117,8 @@ class _Wording:
             name=name,
             kind=kind,
             reason=reason,
-            remedy=" ".join(filter(None, remedies)),
+            remedy=" ".join(remedies),
+            remedies=remedies,
             nodes=nodes,
             first_release=cures[0] if cures else None,
             **fields,
@@ -151,9 +164,9 @@ class _Wording:
             "subgraphs": "The model has no subgraph.",
             "buffers": "The model has no buffer list.",
         }
-        remedy = _CONVERT_AGAIN
+        remedy = _in_model(_CONVERT_AGAIN)
         if part == "Circle":
-            remedy = "Run it with ONE's runtime, or use the .tflite file that it was made from."
+            remedy = _in_model("Run it with ONE's runtime, or use the .tflite file that it was made from.")
         return self._finding("format", part, reasons[part], remedy, basis="predicted")
 
     def _outside_buffers(self) -> ReleaseFinding:
@@ -161,7 +174,7 @@ class _Wording:
             "outside_buffers",
             "weights",
             f"Weights or options are stored after the flatbuffer, where {self._target} does not look.",
-            "If the model is under 2 GB, `retarget` moves them into the flatbuffer.",
+            _in_model("If the model is under 2 GB, `retarget` moves them into the flatbuffer."),
             cured_by=lambda release: release.reads_outside_buffers,
         )
 
@@ -170,6 +183,7 @@ class _Wording:
         lacks_values = problem.kind in _PROBLEM_REMEDIES
         if lacks_values and problem.tensor_index is not None:
             indices = self._needs.model.subgraphs[subgraph].topology.consumers(problem.tensor_index)
+        remedy = _in_model(_PROBLEM_REMEDIES.get(problem.kind, _CONVERT_AGAIN))
         return ReleaseFinding(
             subgraph=problem.subgraph,
             op_index=indices[0] if indices else None,
@@ -177,7 +191,8 @@ class _Wording:
             name=problem.kind.replace("_", " "),
             kind="missing_weights" if lacks_values else "format",
             reason=problem.message,
-            remedy=_PROBLEM_REMEDIES.get(problem.kind, _CONVERT_AGAIN),
+            remedy=remedy,
+            remedies=(remedy,),
             basis="predicted",
         )
 
@@ -189,7 +204,7 @@ class _Wording:
             name,
             f"The file names this op only in the newer `builtin_code` field. {self._target} reads "
             f"`deprecated_builtin_code`, and so takes it for {read_as}.",
-            "Write the model with both fields set.",
+            _in_model("`retarget` mends it: it sets both fields."),
             rows=use.rows,
             cured_by=lambda release: release.reads_wide_codes and release.accepts(name, version),
             **common,
@@ -198,7 +213,7 @@ class _Wording:
     def _refused(self, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
         opcode, support, target = use.opcode, self._support, self._target
         name, rows, accepted = opcode.name, use.rows, common["accepted"]
-        remedies = ["Add it to the list." if support.listed else ""]
+        remedies = [_in_application("Add it to the list.")] if support.listed else []
         if accepted:
             kind, reason = "op_version", f"{name} v{opcode.version} is refused: {target} accepts "
             reason += range_text(accepted) + (
@@ -214,20 +229,22 @@ class _Wording:
             kind, reason = "missing_op", f"{target} has no kernel for {name}."
         if not len(rows):
             reason += " No node uses this opcode entry, but TFLite looks up every entry as it loads."
-            remedies = ["Remove the entry from the opcode table."]
+            remedies = [_in_model("Remove the entry from the opcode table.")]
 
         elif accepted:
             rows, why, remedies = self._version_causes(use, common)
             reason += f" {why}"
         elif not support.listed:
-            remedies = [f"Express the computation without {name} before converting."]
+            remedies = [_in_model(f"Express the computation without {name} before converting.")]
         if not releases_that(common["cured_by"]) and not support.listed:
             remedies.append(
-                "No measured release takes it: it needs a newer or a custom runtime, or a delegate."
+                _in_runtime(
+                    "No measured release takes it: it needs a newer or a custom runtime, or a delegate."
+                )
             )
         return self._finding(kind, name, reason, *remedies, rows=rows, **common)
 
-    def _version_causes(self, use: OpcodeUse, common: dict[str, Any]) -> tuple[Ints, str, list[str]]:
+    def _version_causes(self, use: OpcodeUse, common: dict[str, Any]) -> tuple[Ints, str, list[Remedy]]:
         """The rows that force the refused version, why they do, and the ways out."""
         low, high = common["accepted"]
         needed = required_versions(self._needs.model)[use.rows]
@@ -241,13 +258,15 @@ class _Wording:
         remedy = (
             f"Declare v{enough} with `edit --set-version {use.opcode.name}={enough}`, then compare outputs."
         )
-        return use.rows, f"By our rules v{enough} would do for every node.", [remedy]
+        return use.rows, f"By our rules v{enough} would do for every node.", [_in_model(remedy)]
 
-    def _explain(self, rows: Ints) -> tuple[str, list[str]]:
+    def _explain(self, rows: Ints) -> tuple[str, list[Remedy]]:
         spread = rows[:: -(-len(rows) // NODES_EXPLAINED)]
         needs = [requirement(op) for op in self._needs.model.ops_at(spread)]
         whys = dict.fromkeys(_sentence(need.why) for need in needs)
-        return " ".join(whys), list(dict.fromkeys(_sentence(need.avoid) for need in needs if need.avoid))
+        return " ".join(whys), list(
+            dict.fromkeys(_in_model(_sentence(need.avoid)) for need in needs if need.avoid)
+        )
 
     def _understated(self, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
         name, release = use.opcode.name, self._official.name if self._official else None
@@ -270,8 +289,8 @@ class _Wording:
             "kernel_fault",
             quirk.op,
             f"{quirk.reason(self._target)} No version marks this, so the model loads.",
-            quirk.avoid,
-            "Or try `retarget`.",
+            _in_model(quirk.avoid),
+            _in_model("Or try `retarget`."),
             rows=use.rows,
             cured_by=partial(_is_cured, quirk, use.opcode.version),
             basis="predicted",
@@ -283,7 +302,7 @@ class _Wording:
             "xnnpack_only",
             use.opcode.name,
             f"{self._target} has no kernel for this custom op, but its default delegate, XNNPACK, runs it.",
-            "Leave XNNPACK on, or register the op's kernel.",
+            _in_application("Leave XNNPACK on, or register the op's kernel."),
             rows=use.rows,
             version=use.opcode.version,
             basis="predicted",
@@ -317,7 +336,7 @@ class _Wording:
             "custom_op",
             name,
             reason,
-            remedy,
+            _in_application(remedy),
             rows=use.rows,
             cured_by=runs_it,
             version=version,
@@ -332,16 +351,23 @@ class _Wording:
         kernel = kernel_for(name)
         if kernel and not kernel.runs:
             reason = f"No TFLite runtime can run {op}, with or without the Flex delegate."
-            return self._finding("flex_op", name, reason, kernel.advice, rows=use.rows, basis="predicted")
+            return self._finding(
+                "flex_op", name, reason, _in_model(kernel.advice), rows=use.rows, basis="predicted"
+            )
         if self._support.runs_flex(op):
             return self._finding(
                 "flex_op",
                 name,
                 f"{op} is a TensorFlow op. It runs through the Flex delegate, which the full TensorFlow "
                 f"package of {target} has. tflite-runtime and the plain Android, iOS and C libraries do not.",
-                f"On a device, link the select-tf-ops library too, or replace {op} with builtin ops.",
+                _in_application(
+                    f"On a device, link the select-tf-ops library too, or replace {op} with builtin ops."
+                ),
                 rows=use.rows,
             )
+        remedies = [_in_model(f"Replace {op} with builtin ops before converting.")]
+        if not releases_that(lambda release: release.runs_flex(op)):
+            remedies.append(_in_application(_NOT_IN_TENSORFLOW))
         lack = (
             f"the TensorFlow in {target} has no kernel for it" if self._support.flex else f"{target} has none"
         )
@@ -349,8 +375,7 @@ class _Wording:
             "flex_op",
             name,
             f"{op} is a TensorFlow op that needs the Flex delegate, and {lack}.",
-            f"Replace {op} with builtin ops before converting.",
-            "" if releases_that(lambda release: release.runs_flex(op)) else _NOT_IN_TENSORFLOW,
+            *remedies,
             rows=use.rows,
             cured_by=lambda release: release.runs_flex(op),
         )
@@ -365,7 +390,11 @@ class _Wording:
         return np.flatnonzero(self._needs.model.layout.ops_touching(tensors))
 
     def _fault(self, fault: str) -> ReleaseFinding:
-        tensors, what, remedy = self._needs.faults[fault], TENSOR_FAULTS[fault], _FAULT_REMEDIES[fault]
+        tensors, what, remedy = (
+            self._needs.faults[fault],
+            TENSOR_FAULTS[fault],
+            _in_model(_FAULT_REMEDIES[fault]),
+        )
         return self._finding(
             "bad_tensor",
             fault.replace("_", " "),
@@ -380,7 +409,7 @@ class _Wording:
             "tensor_type",
             dtype,
             f"{self._target} has no tensor type {dtype}. It is the type of {self._some_tensors(tensors)}.",
-            f"Convert without {dtype} tensors.",
+            _in_model(f"Convert without {dtype} tensors."),
             rows=self._rows_touching(tensors),
             cured_by=lambda release: dtype in release.dtypes,
         )

@@ -59,6 +59,8 @@ class Library:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Fingerprint(Result):
+    """The TensorFlow releases that a binary may hold."""
+
     view = "fingerprint"
 
     path: Path

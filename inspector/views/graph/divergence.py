@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from inspector.investigate.localize.localize import Localization
+from inspector.investigate.localize.result import Localization
 from inspector.model.model import Model
 from inspector.views.graph.marks import Mark, Overlay, hue, toned
 from inspector.views.graph.overlays import Marks, headline, overlay_of, require_same

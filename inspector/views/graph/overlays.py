@@ -14,6 +14,8 @@ from inspector.model.opcodes import Opcode
 from inspector.targets.check import check
 from inspector.targets.findings import Check, Finding
 from inspector.targets.placement.partition import PlacementCheck
+from inspector.targets.registry import device_title
+from inspector.targets.target import Target
 from inspector.versioning.required import requirement, understated
 from inspector.versioning.support_table import Support
 from inspector.views.graph.kinds import kind_of
@@ -23,7 +25,6 @@ from inspector.views.render.document import Verdict, document_of
 Marks: TypeAlias = dict[int, dict[int, Mark]]
 
 VERSIONS = "op version"
-DEVICES = {"gpu": "GPU", "edgetpu": "Edge TPU"}
 _REGISTERED_IN = {"diff": "changes", "localization": "divergence"}
 """By a result's view. Imported on demand, so that a plain picture does not load the runtimes."""
 
@@ -36,7 +37,7 @@ def overlay_for(model: Model, choice: object) -> Overlay:
         return Overlay("kind of op", _by_opcode(model, kind_of))
     if choice == "version":
         return _versions(model)
-    if isinstance(choice, str | os.PathLike | Support):
+    if isinstance(choice, str | os.PathLike | Support | Target):
         try:
             choice = check(model, choice)
         except UnknownRuntimeError as error:
@@ -98,9 +99,8 @@ def _versions(model: Model) -> Overlay:
         marks[op.subgraph.index][op.index] = toned(
             "bad", "declares too low a version", f"needs v{needs.version}", needs.warning
         )
-    return Overlay(
-        VERSIONS, marks, f"Predicted oldest runtime: {repr(model.min_runtime).replace(':', '.', 1)}"
-    )
+    oldest = model.min_runtime
+    return Overlay(VERSIONS, marks, f"Predicted oldest runtime: {oldest}. {oldest.details}")
 
 
 def blockers(result: Check) -> Overlay:
@@ -111,21 +111,13 @@ def blockers(result: Check) -> Overlay:
         mark = _finding_mark(finding)
         bystanders = set(getattr(finding, "bystanders", ()))
         shares = toned("warning", "refused for a shared opcode", "shared", _words(finding))
-        for place in dict.fromkeys([*_places(finding), *bystanders]):
+        for place in dict.fromkeys([*finding.places, *bystanders]):
             own, (subgraph, index) = shares if place in bystanders else mark, place
             first = marks[subgraph].setdefault(index, own)
             if first is not own and isinstance(first.note, Verdict):
                 note = Verdict(f"{first.note.text} {_words(finding)}", first.note.tone)
                 marks[subgraph][index] = replace(first, note=note)
-    return Overlay(
-        f"blockers for {DEVICES.get(result.target, result.target)}", marks, headline(result), result
-    )
-
-
-def _places(finding: Finding) -> tuple[tuple[int, int], ...]:
-    if finding.subgraph is None or finding.op_index is None:
-        return ()
-    return getattr(finding, "nodes", None) or ((finding.subgraph, finding.op_index),)
+    return Overlay(f"blockers for {device_title(result.target)}", marks, headline(result), result)
 
 
 def _words(finding: Finding) -> str:
@@ -151,7 +143,7 @@ def _(result: Check, model: Model) -> Overlay:
 @overlay_of.register
 def _(result: PlacementCheck, model: Model) -> Overlay:
     require_same(result.model, model)
-    found, device = blockers(result), DEVICES[result.target]
+    found, device = blockers(result), device_title(result.target)
     marks: Marks = defaultdict(dict)
     number = 0
     for partition in result.if_accepted:
@@ -159,7 +151,8 @@ def _(result: PlacementCheck, model: Model) -> Overlay:
         number += not is_cpu
         label = "CPU" if is_cpu else f"{device.split()[-1]} {number}"
         meaning = f"{device}, partition {number}" if number < HUES else f"{device}, later partitions"
-        meaning += ", if not refused" * bool(result.refusals)
+        if result.refusals:
+            meaning += ", if not refused"
         mark = Mark("plain", "CPU", label) if is_cpu else Mark(hue(min(number, HUES) - 1), meaning, label)
         findings = found.of(partition.subgraph)
         for index in partition.op_indices:

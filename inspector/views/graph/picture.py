@@ -15,6 +15,7 @@ from inspector.model.edit.fields import select_rows
 from inspector.model.graph import Op, Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.notes import plural
 from inspector.results import Basis, Judged, Result
 from inspector.views.graph.folding import Wiring
 from inspector.views.graph.marks import Overlay
@@ -32,7 +33,6 @@ from inspector.views.render.document import (
     document_of,
 )
 from inspector.views.render.html import STATIC
-from inspector.views.render.wording import plural
 
 DEFAULT_OPS = 30
 MAX_OPS = 2_000
@@ -94,6 +94,8 @@ def overview(model: Model, overlay: object = "version") -> Document:
 
 @dataclass(frozen=True, repr=False)
 class Graph(Result):
+    """A picture of one subgraph."""
+
     subgraph: Subgraph
     overlay: Overlay
     focus: tuple[int, ...]

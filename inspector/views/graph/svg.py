@@ -6,11 +6,11 @@ from html import escape
 from itertools import pairwise
 
 from inspector.model.graph import Subgraph, Tensor
+from inspector.notes import plural
 from inspector.views.graph.folding import Box, Folded, Wiring
 from inspector.views.graph.layout import Point, is_affordable, lay_out
 from inspector.views.graph.marks import Mark
 from inspector.views.render.document import cell_text, printable
-from inspector.views.render.wording import plural
 
 NODE_HEIGHT, ROW_HEIGHT, GAP = 38, 74, 18
 MIN_WIDTH, MAX_WIDTH = 140, 230

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from inspector.errors import InputError
-from inspector.investigate.compare.compare import Comparison, Row
+from inspector.investigate.compare.result import Comparison, Row
 from inspector.views.plots.figure import Plot, label, new_plot
 
 MAX_POINTS = 4000

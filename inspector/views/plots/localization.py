@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from inspector.investigate.localize.localize import Localization
-from inspector.investigate.localize.op_errors import Distance
+from inspector.accuracy.distance import Distance
+from inspector.investigate.localize.result import Localization
 from inspector.views.plots.figure import Plot, label, new_plot
 
 

@@ -3,10 +3,6 @@
 from inspector.model.graph import Op, Tensor
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def steps_text(steps: float) -> str:
     number = f"{steps:.3g}" if steps < 100 else f"{steps:,.0f}"
     return f"{number} step{'' if number == '1' else 's'}"

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from inspector.investigate.bisect.bisect import Bisection, ReleaseChange, TriedRelease
-from inspector.investigate.compare.compare import Row
+from inspector.investigate.bisect.result import Bisection, ReleaseChange, TriedRelease
+from inspector.investigate.compare.result import Row
+from inspector.notes import plural
 from inspector.versioning.support import releases
 from inspector.views.render.document import (
     Block,
@@ -16,7 +17,7 @@ from inspector.views.render.document import (
     describe,
     document_of,
 )
-from inspector.views.render.wording import op_text, plural, steps_text
+from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.run import status_verdict
 
 _SUBJECTS = {"loading": "Loading", "running": "Running", "result": "The result"}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from inspector.model.topology import Place
+from inspector.notes import plural, some
 from inspector.targets.batch import BatchCheck, FileCheck
 from inspector.targets.findings import Check, Finding
 from inspector.targets.release.check import ReleaseCheck, ReleaseMatrix
@@ -23,7 +24,6 @@ from inspector.views.render.document import (
     describe,
     document_of,
 )
-from inspector.views.render.wording import plural
 
 NODES_SHOWN = 8
 FINDINGS_SHOWN = 50
@@ -37,7 +37,8 @@ def nodes_text(nodes: Sequence[Place]) -> str:
     for subgraph, group in groupby(nodes[:NODES_SHOWN], key=lambda node: node[0]):
         indices = [str(index) for _, index in group]
         place = f" of subgraph {subgraph}" if subgraph else ""
-        parts.append(f"node{'s' * (len(indices) > 1)} {', '.join(indices)}{place}")
+        noun = "node" if len(indices) == 1 else "nodes"
+        parts.append(f"{noun} {', '.join(indices)}{place}")
     more = f" and {len(nodes) - NODES_SHOWN:,} more" if len(nodes) > NODES_SHOWN else ""
     return "; ".join(parts) + more
 
@@ -53,34 +54,37 @@ def _column(finding: Finding) -> tuple[str, bool]:
     return finding.name, finding.kind == "tensor_type"
 
 
-def _tone(finding: Finding) -> Tone:
+def finding_tone(finding: Finding) -> Tone:
     return "warning" if finding.severity == "warning" else "bad"
 
 
 def _tally(check: Check) -> Verdict:
     counts = Counter(finding.severity for finding in check.findings)
     words = ", ".join(plural(counts[severity], noun) for severity, noun in NOUNS.items() if counts[severity])
-    return Verdict(words or "no blocker", "bad" if not check.ok else "warning" if words else "good")
+    if not words:
+        return Verdict("no blocker", "good")
+    return Verdict(words, "warning" if check.ok else "bad")
 
 
 def _causes(check: Check) -> str:
-    labels = list(dict.fromkeys(map(_label, check.findings)))
-    more = f" and {len(labels) - NAMES_SHOWN:,} more" if len(labels) > NAMES_SHOWN else ""
-    return ", ".join(labels[:NAMES_SHOWN]) + more
+    return some(list(dict.fromkeys(map(_label, check.findings))), limit=NAMES_SHOWN)
 
 
-def _finding_blocks(finding: ReleaseFinding) -> Iterator[Block]:
-    place = f" at {nodes_text(finding.nodes)}" if finding.nodes else ""
-    yield Verdict(f"{_label(finding)}{place} ({finding.basis})", _tone(finding))
+def _finding_blocks(finding: Finding) -> Iterator[Block]:
+    nodes = finding.nodes if isinstance(finding, ReleaseFinding) else finding.places
+    place = f" at {nodes_text(nodes)}" if nodes else ""
+    yield Verdict(f"{_label(finding)}{place} ({finding.basis})", finding_tone(finding))
     lines = [finding.reason]
-    if finding.bystanders:
+    if isinstance(finding, ReleaseFinding) and finding.bystanders:
         lines.append(f"Refused only for sharing the opcode: {nodes_text(finding.bystanders)}.")
     yield " ".join(lines)
     if finding.remedy:
         yield f"Remedy: {finding.remedy}"
 
 
-def _source(check: ReleaseCheck) -> str:
+def _source(check: Check) -> str:
+    if not isinstance(check, ReleaseCheck):
+        return "This is a prediction. Nothing was run."
     if check.support.listed:
         return "Only the ops and their versions were compared with the list. Nothing was run."
     build = f"version {check.measured_version}" if check.measured_version else "this runtime"
@@ -91,14 +95,17 @@ def _source(check: ReleaseCheck) -> str:
 
 
 @describe.register
-def _release(check: ReleaseCheck) -> Document:
+def _check(check: Check) -> Document:
     tally = _tally(check)
     leads = {
         "blocker": "Would be refused: ",
         "unsafe": "Would load, and may be wrong: ",
         "warning": "No blocker, but ",
     }
-    lead = leads[check.findings[0].severity] + tally.text if check.findings else "No blocker"
+    severities = {finding.severity for finding in check.findings}
+    lead = next(
+        (words + tally.text for severity, words in leads.items() if severity in severities), "No blocker"
+    )
     blocks: list[Block] = [Verdict(f"{lead}.", tally.tone)]
     for finding in check.findings[:FINDINGS_SHOWN]:
         blocks += _finding_blocks(finding)
@@ -130,7 +137,7 @@ def _matrix(matrix: ReleaseMatrix) -> Document:
         names = [check.target for check in checks]
         is_run = len(names) > 2 and " ".join(names) in " ".join(releases())
         row: list[Cell] = [f"{names[0]} to {names[-1]}" if is_run else ", ".join(names), _tally(checks[0])]
-        found = {_column(finding): _tone(finding) for finding in checks[0].findings[::-1]}
+        found = {_column(finding): finding_tone(finding) for finding in checks[0].findings[::-1]}
         marks = [Verdict("", found.get(column, "good")) for column in columns]
         rows.append([*row, *marks] if as_columns else [*row, _causes(checks[0])])
     takers = _takers(matrix)

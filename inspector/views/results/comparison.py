@@ -3,7 +3,8 @@
 import math
 
 from inspector.accuracy.tolerance import Tolerance
-from inspector.investigate.compare.compare import Comparison, ComparisonGrid, Row
+from inspector.investigate.compare.result import Comparison, ComparisonGrid, Row
+from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -14,7 +15,7 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import duration, plural
+from inspector.views.render.wording import duration
 from inspector.views.results.run import log_section, status_verdict
 
 

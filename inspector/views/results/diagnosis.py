@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspector.investigate.diagnose.message import node_text, some
+from inspector.investigate.diagnose.message import node_text
 from inspector.investigate.diagnose.result import Cause, Diagnosis
+from inspector.notes import some
 from inspector.views.render.document import MAX_CODE, Block, Code, Document, Section, Tone, Verdict, describe
 
 UNRECOGNIZED = (

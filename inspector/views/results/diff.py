@@ -10,6 +10,7 @@ from inspector.diffing.changes import Change, Kind, same
 from inspector.diffing.diff import Diff
 from inspector.model.graph import Tensor
 from inspector.model.quantization import Quantization
+from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -20,7 +21,7 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import byte_size, plural
+from inspector.views.render.wording import byte_size
 from inspector.views.results.options import value_text
 
 MAX_LINES = 4

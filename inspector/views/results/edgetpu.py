@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from inspector.model.graph import Op
+from inspector.notes import plural
 from inspector.targets.edgetpu.check import EdgeTpuCheck
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping
 from inspector.views.render.data import as_data, plain
@@ -18,7 +19,7 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import byte_size, plural, shape_text
+from inspector.views.render.wording import byte_size, shape_text
 from inspector.views.results.check import nodes_text
 from inspector.views.results.placement import (
     accelerated,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from inspector.notes import plural
 from inspector.versioning.fingerprint import Evidence, Fingerprint
 from inspector.views.render.document import Block, Document, Section, Table, Verdict, capped_table, describe
-from inspector.views.render.wording import plural
 
 EXAMPLES = 4
 _HEADERS = ("String", "Kind", "Here", "Releases that have it")

@@ -8,9 +8,10 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.model.graph import Op, Tensor
 from inspector.model.lists import OpList, TensorList
+from inspector.notes import plural
 from inspector.views.render.data import as_data
 from inspector.views.render.document import Block, Cell, Document, Table, Verdict, capped_table, describe
-from inspector.views.render.wording import byte_size, plural, quantization_text, shape_text
+from inspector.views.render.wording import byte_size, quantization_text, shape_text
 from inspector.views.results.options import option_blocks, options_text, value_text
 
 MAX_SCANNED = 2**26

@@ -4,10 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from inspector.investigate.compare.compare import Row
+from inspector.accuracy.distance import Distance
+from inspector.investigate.compare.result import Row
 from inspector.investigate.localize.kernel_sets import KernelSets
-from inspector.investigate.localize.localize import Localization, shares_version
-from inspector.investigate.localize.op_errors import Distance, OpError
+from inspector.investigate.localize.localize import shares_version
+from inspector.investigate.localize.op_errors import OpError
+from inspector.investigate.localize.result import Localization
+from inspector.notes import plural
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.views.render.document import (
     Block,
@@ -23,7 +26,7 @@ from inspector.views.render.document import (
     describe,
     document_of,
 )
-from inspector.views.render.wording import op_text, plural, steps_text
+from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.comparison import row_verdict
 
 TONES: dict[str, Tone] = {

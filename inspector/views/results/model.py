@@ -12,6 +12,7 @@ from inspector.model.graph import Subgraph, Tensor
 from inspector.model.metadata import ConversionMetadata, read_model_card
 from inspector.model.model import Model
 from inspector.model.problems import Problem
+from inspector.notes import plural
 from inspector.views.render.data import as_data
 from inspector.views.render.document import (
     Block,
@@ -23,7 +24,7 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import byte_size, plural, quantization_text, shape_text
+from inspector.views.render.wording import byte_size, quantization_text, shape_text
 
 FORMAT_NAMES = {"tflite": "TFLite", "circle": "Circle"}
 PROBLEMS_SHOWN = 3

@@ -9,9 +9,9 @@ import numpy as np
 from inspector.model.options.decoded import CustomOptions, OptionBytes, Span, TypeCode
 from inspector.model.options.flex_values import DType, Function, Placeholder, Shape, TensorValue
 from inspector.model.options.kernels import kernel_for
+from inspector.notes import plural
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import Block, Cell, Code, Document, Verdict, capped_table, describe
-from inspector.views.render.wording import plural
 
 MAX_ITEMS = 24
 MAX_DUMP = 1024

@@ -6,26 +6,30 @@ from functools import partial
 import numpy as np
 
 from inspector.model.graph import Op
+from inspector.notes import plural
 from inspector.targets.findings import Finding
 from inspector.targets.placement.nodes import dense_bytes
 from inspector.targets.placement.partition import Device, Partition, PlacementCheck
+from inspector.targets.registry import device_title
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import (
     MAX_ROWS,
     Block,
     Cell,
+    Document,
     Picture,
     Section,
     Table,
     Tone,
     Verdict,
     capped_table,
+    describe,
 )
-from inspector.views.render.wording import byte_size, plural
-from inspector.views.results.check import nodes_text
+from inspector.views.render.wording import byte_size
+from inspector.views.results.check import finding_tone, nodes_text
 
-DEVICES: dict[Device, str] = {"cpu": "CPU", "gpu": "GPU", "edgetpu": "Edge TPU"}
-COLOURS: dict[Device, str] = {"cpu": "#e69f00", "gpu": "#0072b2", "edgetpu": "#0072b2"}
+CPU_COLOUR, ACCELERATOR_COLOUR = "#e69f00", "#0072b2"
+
 NAMES_SHOWN = 4
 PARTITIONS_SHOWN = 30
 OPS_DRAWN = 7
@@ -42,13 +46,15 @@ def op_count(partitions: Iterable[Partition]) -> int:
 def share_text(partitions: Sequence[Partition], device: Device) -> str:
     """'64 of 72 ops on the Edge TPU, in 2 partitions'."""
     taken = accelerated(partitions)
-    text = f"{op_count(taken):,} of {plural(op_count(partitions), 'op')} on the {DEVICES[device]}"
+    text = f"{op_count(taken):,} of {plural(op_count(partitions), 'op')} on the {device_title(device)}"
     return f"{text}, in {len(taken):,} partitions" if len(taken) > 1 else text
 
 
 def share_verdict(partitions: Sequence[Partition], device: Device, basis: str) -> Verdict:
     taken = op_count(accelerated(partitions))
-    tone: Tone = "bad" if not taken else "good" if taken == op_count(partitions) else "warning"
+    tone: Tone = "good" if taken == op_count(partitions) else "warning"
+    if not taken:
+        tone = "bad"
     return Verdict(f"{basis}: {share_text(partitions, device)}.", tone)
 
 
@@ -95,9 +101,7 @@ def _cause_row(group: list[Finding]) -> list[Cell]:
     nodes = [(f.subgraph or 0, f.op_index) for f in group if f.op_index is not None]
     where = nodes_text(nodes) or ("the model" if first.subgraph is None else f"subgraph {first.subgraph}")
     varies = any(finding.reason != first.reason for finding in group)
-    tone: Tone = (
-        "unknown" if first.basis == "unknown" else "warning" if first.severity == "warning" else "bad"
-    )
+    tone = "unknown" if first.basis == "unknown" else finding_tone(first)
     reason = f"Node {first.op_index}: {first.reason}" if varies else first.reason
     return [Verdict(first.name, tone), where, reason, first.remedy]
 
@@ -143,11 +147,21 @@ def partition_blocks(partitions: Sequence[Partition], *, collapsed: bool = False
     return [Section("Partitions, in running order", [strip, table] if len(main) > 1 else [table], collapsed)]
 
 
+@describe.register
+def _(check: PlacementCheck) -> Document:
+    """For an accelerator that has no view of its own."""
+    blocks = [
+        share_verdict(check.partitions, check.target, "Predicted"),
+        *placement_blocks(check, check.target),
+    ]
+    return Document(f"{check.model.name} on the {device_title(check.target)}", blocks)
+
+
 def _partition_row(partition: Partition) -> list[Cell]:
     names = partition.op_names
     handed = partition.inputs
     return [
-        DEVICES[partition.device],
+        device_title(partition.device),
         len(partition.op_indices),
         _ranges(partition.op_indices) + (f" of subgraph {partition.subgraph}" if partition.subgraph else ""),
         ", ".join(names[:NAMES_SHOWN]) + ", …" * (len(names) > NAMES_SHOWN),
@@ -194,9 +208,12 @@ def _strip(partitions: Sequence[Partition]) -> bytes:
     lanes = sorted(spans)
     for lane, device in enumerate(lanes):
         axes.broken_barh(
-            spans[device], (lane - 0.4, 0.8), color=COLOURS[device], linewidth=len(partitions) < MAX_ROWS
+            spans[device],
+            (lane - 0.4, 0.8),
+            color=CPU_COLOUR if device == "cpu" else ACCELERATOR_COLOUR,
+            linewidth=len(partitions) < MAX_ROWS,
         )
-    axes.set_yticks(range(len(lanes)), [DEVICES[device] for device in lanes])
+    axes.set_yticks(range(len(lanes)), list(map(device_title, lanes)))
     axes.set(xlim=(0, done), xlabel="ops run")
     axes.locator_params(axis="x", integer=True)
     axes.spines[["top", "right"]].set_visible(False)

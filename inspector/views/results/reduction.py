@@ -1,8 +1,9 @@
 """A failing model, made small."""
 
 from inspector.investigate.reduce.failures import Failure
-from inspector.investigate.reduce.reduce import Reduction
+from inspector.investigate.reduce.result import Reduction
 from inspector.model.graph import Op, Tensor
+from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -14,7 +15,7 @@ from inspector.views.render.document import (
     describe,
     document_of,
 )
-from inspector.views.render.wording import byte_size, plural, quantization_text, shape_text
+from inspector.views.render.wording import byte_size, quantization_text, shape_text
 
 _SYMPTOMS = {
     "rejected": "{} refuses it",

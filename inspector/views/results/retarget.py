@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inspector.investigate.compare.compare import Row
+from inspector.investigate.compare.result import Row
 from inspector.investigate.retarget.result import Retargeting, Rewrite
+from inspector.notes import plural, some
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import (
     Block,
@@ -16,10 +17,9 @@ from inspector.views.render.document import (
     describe,
     document_of,
 )
-from inspector.views.render.wording import byte_size, plural, steps_text
+from inspector.views.render.wording import byte_size, steps_text
 
 NOTABLE_GROWTH = 0.1
-NODES_SHOWN = 6
 
 
 @plain.register
@@ -105,8 +105,7 @@ def _merged(rows: Sequence[Sequence[str]]) -> list[list[Cell]]:
 
 
 def _places(places: Sequence[str]) -> str:
-    listed = ", ".join(filter(None, places[:NODES_SHOWN]))
-    return f"{listed} and {len(places) - NODES_SHOWN:,} more" if len(places) > NODES_SHOWN else listed
+    return some([place for place in places if place])
 
 
 def _verdict(result: Retargeting) -> Verdict:

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.runtimes.run import Run
+from inspector.accuracy.statuses import PASSING
+from inspector.notes import plural
+from inspector.runtimes.result import Run
 from inspector.views.render.document import (
     Block,
     Code,
@@ -16,9 +18,9 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import duration, plural
+from inspector.views.render.wording import duration
 
-TONES: dict[str, Tone] = {"ok": "good", "same": "good", "close": "good", "unavailable": "unknown"}
+TONES: dict[str, Tone] = {**dict.fromkeys(PASSING, "good"), "unavailable": "unknown"}
 
 
 def status_verdict(status: str, run: Run) -> Verdict:

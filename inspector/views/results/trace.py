@@ -7,6 +7,7 @@ from typing import Any
 from inspector.conversion.trace import ConversionFailure, Trace
 from inspector.conversion.tracing.passes import VERSIONS_ARE_STAMPED
 from inspector.conversion.tracing.steps import Pass
+from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -18,7 +19,6 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import plural
 from inspector.views.results.trace_ir import diff_lines
 
 MAX_KINDS = 8

@@ -6,7 +6,7 @@ from typing import Any
 from inspector.diffing.diff import diff
 from inspector.errors import InputError
 from inspector.model.loading import ModelLike
-from inspector.targets.check import TargetLike
+from inspector.targets.registry import TargetLike
 from inspector.views.widgets.explorer.app import Explorer
 from inspector.views.widgets.explorer.pair import DiffExplorer
 

@@ -10,17 +10,18 @@ from typing import Any
 import ipywidgets
 
 from inspector.errors import InputError
-from inspector.investigate.compare.compare import Comparison
-from inspector.investigate.localize.localize import Localization
+from inspector.investigate.compare.result import Comparison
+from inspector.investigate.localize.result import Localization
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.targets.check import TargetLike
+from inspector.notes import plural
 from inspector.targets.findings import Check
+from inspector.targets.registry import TargetLike
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.picture import overview
 from inspector.views.render.document import Document, Picture, document_of, printable
-from inspector.views.render.wording import byte_size, plural
+from inspector.views.render.wording import byte_size
 from inspector.views.widgets.base import App
 from inspector.views.widgets.explorer.canvas import GraphCanvas
 from inspector.views.widgets.explorer.colouring import Colouring

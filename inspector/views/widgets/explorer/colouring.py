@@ -6,25 +6,29 @@ from dataclasses import replace
 import ipywidgets
 
 from inspector.errors import InputError, InspectorError, did_you_mean
-from inspector.investigate.localize.localize import Localization
+from inspector.investigate.localize.result import Localization
 from inspector.model.model import Model
-from inspector.targets.check import TargetLike, check, resolve_target
+from inspector.targets.check import check
 from inspector.targets.findings import Check
+from inspector.targets.registry import TARGETS, TargetLike, target_for
 from inspector.versioning.support import probed_names, releases
 from inspector.views.graph.marks import Overlay
-from inspector.views.graph.overlays import DEVICES, blockers, overlay_for
+from inspector.views.graph.overlays import blockers, overlay_for
 from inspector.views.render.document import Verdict
 from inspector.views.widgets.explorer.controls import classed
 
-OVERLAYS = {
-    "version": "Op version",
-    "kind": "Kind of op",
-    "blockers": "Blockers for the target",
-    "gpu": "GPU partitions",
-    "edgetpu": "Edge TPU partitions",
-    "divergence": "Divergence between runtimes",
-}
 _NO_TARGET = "none"
+
+
+def _overlays() -> dict[str, str]:
+    """Each overlay's name, with its label."""
+    return {
+        "version": "Op version",
+        "kind": "Kind of op",
+        "blockers": "Blockers for the target",
+        **{name: f"{target.title} partitions" for name, target in TARGETS.items()},
+        "divergence": "Divergence between runtimes",
+    }
 
 
 class Colouring:
@@ -33,10 +37,10 @@ class Colouring:
         self._model: Model | None = None
         self._checks: dict[str, Check] = {}
         self.localization: Localization | None = None
-        names = [*DEVICES, *reversed(releases()), "stock", "patched", *probed_names()]
+        names = [*TARGETS, *reversed(releases()), "stock", "patched", *probed_names()]
         self._known: dict[str, TargetLike | None] = {_NO_TARGET: None, **{name: name for name in names}}
         self._overlays = ipywidgets.Dropdown(
-            description="Colour", options=[(v, k) for k, v in OVERLAYS.items()]
+            description="Colour", options=[(v, k) for k, v in _overlays().items()]
         )
         self._targets = ipywidgets.Dropdown(description="Target", options=list(self._known))
         self.widgets = classed(self._overlays, "overlay"), classed(self._targets, "target")
@@ -52,8 +56,8 @@ class Colouring:
 
     @name.setter
     def name(self, name: str) -> None:
-        if name not in OVERLAYS:
-            raise InputError(f"The overlays are {', '.join(OVERLAYS)}.{did_you_mean(str(name), OVERLAYS)}")
+        if name not in (known := _overlays()):
+            raise InputError(f"The overlays are {', '.join(known)}.{did_you_mean(str(name), known)}")
         self._overlays.value = name
 
     @property
@@ -64,23 +68,25 @@ class Colouring:
     def target(self, target: TargetLike | None) -> None:
         label = _NO_TARGET if target is None else target
         if not (isinstance(label, str) and label in self._known):
-            resolved = resolve_target(label)
-            label = resolved if isinstance(resolved, str) else resolved.name
+            resolved = target_for(label)
+            label = resolved.name
             if self._known.get(label) != label:  # an op list, which the picker did not offer
-                self._known[label] = resolved
+                self._known[label] = resolved.support or resolved
                 self._checks.pop(label, None)
                 self._targets.options = list(self._known)
         self._targets.value = label
 
     def _follow_target(self) -> None:
         label = self._targets.value
-        wanted = "version" if label == _NO_TARGET else label if label in DEVICES else "blockers"
+        wanted = label if label in TARGETS else "blockers"
+        if label == _NO_TARGET:
+            wanted = "version"
         if self.name == wanted:
             self._on_change()
         self.name = wanted
 
     def _follow_overlay(self) -> None:
-        if self.name in DEVICES and self._targets.value != self.name:
+        if self.name in TARGETS and self._targets.value != self.name:
             self._targets.value = self.name
         else:
             self._on_change()
@@ -121,7 +127,7 @@ class Colouring:
         # A finding about the file, a tensor type or an unused opcode has no node to colour.
         if unplaced := [finding for finding in result.findings if finding.op_index is None]:
             summary = overlay.summary if isinstance(overlay.summary, Verdict) else Verdict("", "warning")
-            more = " More in the Findings tab." * (len(unplaced) > 1)
+            more = " More in the Findings tab." if len(unplaced) > 1 else ""
             return replace(
                 overlay, summary=replace(summary, text=f"{summary.text} {unplaced[0].reason}{more}")
             )

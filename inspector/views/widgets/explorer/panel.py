@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 from inspector.model.graph import Op, Tensor
+from inspector.notes import plural
 from inspector.versioning.required import requirement
 from inspector.views.graph.marks import Mark
 from inspector.views.render.document import Block, Document, Section, Verdict, capped_table, document_of
-from inspector.views.render.wording import byte_size, plural, quantization_text, shape_text
+from inspector.views.render.wording import byte_size, quantization_text, shape_text
 from inspector.views.results.options import value_text
 from inspector.views.widgets.explorer.histogram import value_blocks
 

@@ -9,14 +9,16 @@ from typing import Any
 import ipywidgets
 
 from inspector.errors import InputError, InspectorError
-from inspector.investigate.compare.compare import Comparison, compare
-from inspector.investigate.localize.localize import Localization, localize
+from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.result import Comparison
+from inspector.investigate.localize.localize import localize
+from inspector.investigate.localize.result import Localization
 from inspector.model.model import Model
 from inspector.runtimes.inputs.array_files import read_arrays, unstack
 from inspector.runtimes.inputs.fitting import as_cases
 from inspector.runtimes.manage import list_runtimes
-from inspector.runtimes.resolve import KERNELS
 from inspector.runtimes.workers import pool
+from inspector.versioning.runtime_names import KERNELS
 from inspector.views.render.document import Verdict, printable
 from inspector.views.render.wording import byte_size
 from inspector.views.widgets.explorer.controls import Pane, bar, button, classed, set_visible

@@ -1,0 +1,62 @@
+"""From a name to its runner. A new kind of runner is one row of `RUNNERS`."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from inspector.errors import UnknownRuntimeError, did_you_mean
+from inspector.runtimes import registrations
+from inspector.runtimes.install.catalogue import release_named, releases
+from inspector.runtimes.recording import RECORDING_SUFFIX
+from inspector.runtimes.runner import Runner
+from inspector.runtimes.runners.delegate import DelegateRunner, delegate_settings
+from inspector.runtimes.runners.recording import RecordingRunner
+from inspector.runtimes.runners.wheel import WheelRunner
+from inspector.versioning.runtime_names import RuntimeName, parse_runtime_name
+
+
+def _edgetpu(name: RuntimeName, record: dict[str, Any] | None = None) -> Runner:
+    from inspector.runtimes.edgetpu.runner import edgetpu_runner  # with its rule tables, it is slow to import
+
+    return edgetpu_runner(name, record)
+
+
+RUNNERS: dict[str, Callable[[RuntimeName], Runner]] = {
+    "litert": lambda name: WheelRunner.named(name, "litert"),
+    "patched": lambda name: WheelRunner.named(name, "patched"),
+    "edgetpu": _edgetpu,
+}
+"""By the first part of the name. The official releases, recordings and registered names need no row."""
+
+
+def runner_for(text: str | os.PathLike[str]) -> Runner:
+    """Raises UnknownRuntimeError if nothing has this name. A name that the user registered comes first."""
+    name = parse_runtime_name(text)
+    if name.text.endswith(RECORDING_SUFFIX):
+        return RecordingRunner(name)
+    if registrations.is_registered(name.base):
+        return _registered(name, registrations.read_registration(name.base))
+    if name.base in RUNNERS:
+        return RUNNERS[name.base](name)
+    if name.release in built_in_names():
+        return WheelRunner.named(name, release_named(name).name)
+    registered = registrations.registered_names()
+    first, *_, last = releases()
+    listed = dict.fromkeys(["litert", "stock", *RUNNERS, first, f"tf-2.1 to {last}", *registered])
+    raise UnknownRuntimeError(
+        f"There is no runtime {name.base!r}.{did_you_mean(name.base, [*built_in_names(), *registered])}"
+        f" The runtimes are: {', '.join(listed)}."
+    )
+
+
+def _registered(name: RuntimeName, record: dict[str, Any]) -> Runner:
+    if record["kind"] == "python":
+        return WheelRunner.named(name, name.base)
+    if record["is_edgetpu"]:
+        return _edgetpu(name, record)
+    return DelegateRunner(name, record["on"], delegate_settings(name, record["library"], record["options"]))
+
+
+def built_in_names() -> list[str]:
+    """Those that every installation knows, and that a user cannot register."""
+    return [*RUNNERS, *(spelling for each in releases().values() for spelling in (each.name, *each.aliases))]

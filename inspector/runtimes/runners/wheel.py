@@ -1,0 +1,150 @@
+"""A TFLite in a Python, on this machine or over SSH, run in a worker process."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from inspector.accuracy.statuses import RunStatus
+from inspector.errors import UnavailableError
+from inspector.model.model import Model
+from inspector.model.signatures import Signature
+from inspector.notes import NoteKind
+from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.install.obtain import obtain
+from inspector.runtimes.result import Run
+from inspector.runtimes.runner import Execution, PieceRunner, Runner
+from inspector.runtimes.workers import pool
+from inspector.runtimes.workers.client import WorkerFailure
+from inspector.runtimes.workers.environment import Environment
+from inspector.runtimes.workers.interpreter import InterpreterSettings, open_interpreter, worker_mode
+from inspector.versioning.runtime_names import KERNELS, RuntimeName
+
+if TYPE_CHECKING:
+    from inspector.model.edit.slicing import Piece
+
+_ERROR_STATUS: dict[str, RunStatus] = {
+    "compile": "rejected",
+    "load": "rejected",
+    "prepare": "rejected",
+    "inputs": "failed",
+    "invoke": "failed",
+    "outputs": "failed",
+}
+_STAGES_OF_THE_MODEL = ("compile", "load", "prepare", "invoke")
+"""A crash or a hang in any other stage is the runtime's own."""
+
+
+@dataclass(frozen=True)
+class WheelRunner(Runner):
+    host: str
+    """The runtime whose Python it is."""
+    settings: InterpreterSettings
+
+    @classmethod
+    def named(cls, name: RuntimeName, host: str) -> "WheelRunner":
+        name.require_this_machine()
+        kernels = name.kernels()
+        return cls(
+            name, host, InterpreterSettings(kernels, required="XNNPACK" if kernels == "xnnpack" else "")
+        )
+
+    def execute(
+        self, model: Model, signature: Signature, cases: Sequence[Arrays], timeout: float
+    ) -> Execution:
+        seen = Execution()
+        if signature.subgraph and self.settings.required:
+            seen.notes.append(NoteKind.DELEGATION_UNKNOWN(name=self.name.text))
+        try:
+            model, signature = self._as_loaded(model, signature)
+            with open_interpreter(
+                obtain(self.host), model, signature, self.settings, timeout, seen
+            ) as interpreter:
+                if not cases:
+                    interpreter.prepare({})
+                for case in cases:
+                    interpreter.prepare(case)
+                    outputs, seconds = interpreter.invoke(case)
+                    seen.results.append(dict(zip(signature.outputs, outputs, strict=True)))
+                    seen.seconds.append(seconds)
+        except WorkerFailure as failure:
+            seen.status, seen.stage = status_of(failure), failure.stage
+            seen.message = self._explain(failure)
+        except UnavailableError as error:
+            seen.status, seen.message = "unavailable", str(error)
+        if self.name.names_other_package and self.host != self.name.base:
+            seen.notes.append(NoteKind.OTHER_PACKAGE(name=self.name.base, version=seen.version))
+        return seen
+
+    def _as_loaded(self, model: Model, signature: Signature) -> tuple[Model, Signature]:
+        """The file that the interpreter gets, and its inputs and outputs under the model's names."""
+        return model, signature
+
+    def _explain(self, failure: WorkerFailure) -> str:
+        return str(failure)
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, settings=replace(self.settings, **changes))
+
+    def piece_runner(self, timeout: float, whole: Run | None = None) -> PieceRunner:
+        # A delegate need not take every part of a model that it takes.
+        runner = self.with_settings(required="")
+        had_no_delegate = whole is not None and whole.ok and not whole.delegated_parts
+        if had_no_delegate and self.settings.kernels == "default":
+            return _PiecesWithoutDelegate(runner, timeout)
+        return PieceRunner(runner, timeout)
+
+    def kernel_sets(self) -> dict[str, str]:
+        if self.settings.kernels != "default":
+            return {}
+        return {kernels: self.name.with_kernels(kernels) for kernels in KERNELS}
+
+    def converter(self) -> Environment:
+        if self.host == "litert" or self.settings.library:
+            return super().converter()
+        environment = obtain(self.host)
+        if environment.is_remote:  # it would read that machine's files, and leave its scratch files there
+            raise UnavailableError(
+                f"{self.name.text} is on another machine. Convert on this one, and run over there."
+            )
+        return environment
+
+    def delegate_host(self) -> str | None:
+        return self.host if self.settings.kernels == "default" else None
+
+    def install(self) -> None:
+        obtain(self.host)
+
+    @property
+    def is_installed(self) -> bool:
+        try:
+            obtain(self.host, install=False)
+        except UnavailableError:
+            return False
+        return True
+
+    def warm_up(self, model: Model) -> None:
+        with contextlib.suppress(UnavailableError):
+            pool.warm_up(obtain(self.host, install=False), worker_mode(model))
+
+    def examine(self) -> str:
+        with pool.borrow(obtain(self.host, install=False), reuse=False) as worker:
+            return f"starts: {worker.identity['package']} {worker.identity['version']}"
+
+
+class _PiecesWithoutDelegate(PieceRunner):
+    """The default delegate took nothing of the whole model, but it may take a part."""
+
+    def __init__(self, runner: WheelRunner, timeout: float) -> None:
+        super().__init__(runner, timeout)
+        self._without_delegate = runner.with_settings(kernels="optimized")
+
+    def run(self, piece: "Piece", cases: Sequence[Arrays]) -> Run:
+        run = super().run(piece, cases)
+        return self._run_on(self._without_delegate, piece, cases) if run.delegated_parts else run
+
+
+def status_of(failure: WorkerFailure) -> RunStatus:
+    if failure.ending != "error" and failure.stage in _STAGES_OF_THE_MODEL:
+        return failure.ending
+    return _ERROR_STATUS.get(failure.stage, "unavailable")

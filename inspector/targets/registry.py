@@ -1,0 +1,48 @@
+"""From what the user names to its target. A new target is one row of `TARGETS`."""
+
+import os
+from functools import partial
+from typing import TypeAlias
+
+from inspector.errors import UnknownRuntimeError, did_you_mean
+from inspector.targets.edgetpu.target import EDGE_TPU
+from inspector.targets.gpu.target import GPU
+from inspector.targets.release.check import check_release
+from inspector.targets.release.op_list import OpListSource, op_list
+from inspector.targets.target import Target
+from inspector.versioning.support import support_for
+from inspector.versioning.support_table import Support
+
+TargetLike: TypeAlias = Target | Support | OpListSource
+
+TARGETS: dict[str, Target] = {target.name: target for target in (GPU, EDGE_TPU)}
+"""Releases, registered runtimes and op lists need no row."""
+
+
+def target_for(given: TargetLike) -> Target:
+    """A name wins over a file of that name."""
+    if isinstance(given, Target):
+        return given
+    if isinstance(given, str) and given.lower() in TARGETS:
+        return TARGETS[given.lower()]
+    support = _support_for(given)
+    return Target(support.name, support.name, partial(check_release, target=support), support=support)
+
+
+def _support_for(given: Support | OpListSource) -> Support:
+    if isinstance(given, Support):
+        return given
+    if not isinstance(given, str):
+        return op_list(given)
+    try:
+        return support_for(given)
+    except UnknownRuntimeError as error:
+        if os.path.isfile(os.path.expanduser(given)):
+            return op_list(given)
+        others = did_you_mean(given, TARGETS) or f" The other targets are {', '.join(TARGETS)}."
+        raise UnknownRuntimeError(f"{error}{others}") from None
+
+
+def device_title(name: str) -> str:
+    """Of the CPU, or of a target."""
+    return TARGETS[name].title if name in TARGETS else {"cpu": "CPU"}.get(name, name)
