@@ -31,7 +31,7 @@ from .model.model import Model as Model
 from .model.options.codec import decode_options as decode_options
 from .model.options.codec import encode_options as encode_options
 from .model.options.codec import option_bytes as option_bytes
-from .model.options.codec import register_decoder as register_decoder
+from .model.options.decoding import register_decoder as register_decoder
 from .reports import open_report as open_report
 from .reports import report as report
 from .reports.assemble import Report as Report

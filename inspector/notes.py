@@ -1,8 +1,6 @@
 """What a result has to add to its verdict, and what it advises. Code tests the kind, and never the words."""
 
-from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import Any
 
 
 class Note(str):
@@ -58,12 +56,12 @@ class NoteKind(Enum):
     # Reducing
     ONLY_ROUNDING = "No op is wrong alone: each only rounds, and the steps add up."
     FAULT_HIDDEN = "On these inputs the fault does not reach the original's outputs."
-    SEEDED_STAND_INS = "No run gave a value for {names}, so seeded ones stand in."
+    SEEDED_STAND_INS = "No run gave a value for {names}, so seeded values were used."
     UNUSED_OPCODES_KEPT = (
         "It fails only with the entries of the opcode table that no op uses, so they were kept."
     )
     SEARCH_LIMIT = (
-        "The search stopped at its limit, so fewer ops may do. Raise `max_trials`, or reduce again."
+        "The search stopped at its limit, so fewer ops may be enough. Raise `max_trials`, or reduce again."
     )
     NOT_REDUCED = (
         "The model was not reduced: a new file with the same ops does not fail in the same way. "
@@ -128,13 +126,3 @@ class RemedyKind(Enum):
         remedy = Remedy(text)
         remedy.kind = self
         return remedy
-
-
-def some(items: Sequence[Any], wording: Callable[[Any], str] = str, limit: int = 6) -> str:
-    """The first few items, and how many more there are."""
-    listed = ", ".join(map(wording, items[:limit]))
-    return f"{listed} and {len(items) - limit:,} more" if len(items) > limit else listed
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

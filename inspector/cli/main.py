@@ -29,7 +29,7 @@ COMMANDS = {
     "bisect": "find the release at which a model's behaviour changes",
     "reduce": "shrink a failing model to the fewest ops that still fail",
     "extract": "cut a range of ops out as a model",
-    "retarget": "rewrite a model so that an older runtime computes it rightly",
+    "retarget": "rewrite a model so that an older runtime computes it correctly",
     "report": "write a notebook, a page and a summary for a bug report",
     "convert": "convert a SavedModel, a Keras file or a frozen graph",
     "trace": "record the converter's passes",

@@ -87,7 +87,9 @@ def add_plot_argument(parser: argparse.ArgumentParser, help: str) -> None:
 def check_plot(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         if arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
-            raise InputError(f"{arguments.plot} must end in one of {', '.join(PLOT_SUFFIXES)}.")
+            raise InputError(
+                f"A plot's name must end in one of {', '.join(PLOT_SUFFIXES)}, unlike {arguments.plot}."
+            )
         check_output(arguments.plot, [arguments.model])
 
 

@@ -64,7 +64,8 @@ def specs_of(tensors: Any) -> list[Any]:
 
 
 def from_concrete(function: Any, owner: Any) -> tuple[Any, dict[str, Any]]:
-    converter = Converter.from_concrete_functions([function], *[owner] * HAS_SIGNATURES)
+    arguments = ([function], owner) if HAS_SIGNATURES else ([function],)
+    converter = Converter.from_concrete_functions(*arguments)
     return converter, {"": specs_of(function.inputs[: len(function.inputs) - len(function.captured_inputs)])}
 
 
@@ -234,7 +235,7 @@ def enter_folder(folder: str) -> None:
         if any(origin.startswith(os.path.join(last, top + end)) for last in ENTERED for end in (".", os.sep)):
             del sys.modules[name]
     sys.path[:] = [path for path in sys.path if path not in ENTERED]
-    ENTERED[:] = [folder] * (folder not in sys.path)
+    ENTERED[:] = [] if folder in sys.path else [folder]
     sys.path.extend(ENTERED)  # last, so that nothing there hides a library
     sys.dont_write_bytecode = True
     importlib.invalidate_caches()

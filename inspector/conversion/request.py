@@ -66,7 +66,9 @@ def build_request(
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:
-    return [names] if isinstance(names, str) else list(names) if names else None
+    if isinstance(names, str):
+        return [names]
+    return list(names) if names else None
 
 
 def _attribute(value: Any) -> Any:

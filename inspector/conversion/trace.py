@@ -67,6 +67,11 @@ class Trace(Result):
     def changed(self) -> tuple[Pass, ...]:
         return tuple(step for step in self.passes if step.changed)
 
+    @property
+    def notable(self) -> list[Pass]:
+        """The steps that a view shows: those that changed something, the gaps, and one that failed."""
+        return [step for step in self.passes if step.changed or step.is_gap or step.failed]
+
     def step(self, key: int | str) -> Pass:
         """A pass by index, or by name: of several with that name, the first that changed something."""
         if isinstance(key, int):

@@ -50,7 +50,9 @@ class _Search:
         matching = self.matching
         rival, old = matching.in_a[y], matching.in_b[x]
         before = [(one, other) for one, other in ((x, old), (rival, y)) if FREE not in (one, other)]
-        after = [(x, y)] + [(rival, old)] * (FREE not in (rival, old))
+        after = [(x, y)]
+        if FREE not in (rival, old):
+            after.append((rival, old))
         score = self._score(before)
         self._exchange(before, after)
         if self._score(after) > score:
@@ -74,5 +76,6 @@ class _Search:
             readers = {(connection, in_b[reader]) for connection, reader in a.consumers.of(x, LOOK_THROUGH)}
             score += len(readers.intersection(b.consumers.of(y, LOOK_THROUGH)))
             score += 0.75 * sum(bool(ours[x] == theirs[y]) for ours, theirs in self.labels)
-            score += 1.5 * bool(a.weight_labels[x] == b.weight_labels[y] != 0)
+            if a.weight_labels[x] == b.weight_labels[y] != 0:
+                score += 1.5
         return score

@@ -13,6 +13,7 @@ from inspector.model.columns import Side
 from inspector.model.digests import ModelDigests
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
+from inspector.wording import plural
 
 
 class ModelAlignment:
@@ -172,4 +173,4 @@ def _op_names(flow: Flow) -> Hashable:
 
 
 def _summary(flow: Flow) -> str:
-    return f"{flow.subgraph.name or 'unnamed'} ({flow.op_count:,} op{'s' * (flow.op_count != 1)})"
+    return f"{flow.subgraph.name or 'unnamed'} ({plural(flow.op_count, 'op')})"

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from inspector.model.weights import Sparsity
 
 
-def version_rules() -> Any:
+def versioning(module: str) -> Any:
     """`versioning` sits above this package, so the properties that offer its answers import it late."""
-    return import_module("inspector.versioning.required")
+    return import_module(f"inspector.versioning.{module}")
 
 
 class Subgraph:
@@ -169,21 +169,21 @@ class Op(Displayable):
     @property
     def custom_options(self) -> CustomOptions:
         """The custom options, decoded. For a composite op, its attributes. Empty if there are none."""
-        from inspector.model.options.codec import decode_options
+        from inspector.model.options.decoding import decode_bytes
 
         if self.name == "STABLEHLO_COMPOSITE":
-            return decode_options(bytes(self.options.get("composite_attributes", ())))
-        return decode_options(self.custom_options_bytes, None if self.opcode.kind == "builtin" else self.name)
+            return decode_bytes(bytes(self.options.get("composite_attributes", ())), None)
+        return decode_bytes(self.custom_options_bytes, None if self.opcode.kind == "builtin" else self.name)
 
     @property
     def required_version(self) -> int:
         """The version that this node needs, by its types and options. 0 for an op that has no rule."""
-        return int(version_rules().requirement(self).version)
+        return int(versioning("required").requirement(self).version)
 
     @property
     def why(self) -> str:
         """The reason for `required_version`."""
-        return str(version_rules().requirement(self).why)
+        return str(versioning("required").requirement(self).why)
 
     @property
     def custom_options_bytes(self) -> bytes:

@@ -17,7 +17,7 @@ from inspector.errors import InputError, ModelError, did_you_mean
 from inspector.files import atomic_write
 from inspector.model.calls import SubgraphCall, find_calls
 from inspector.model.columns import Ints, OpColumns, Side, TensorColumns
-from inspector.model.graph import Op, Subgraph, Tensor, version_rules
+from inspector.model.graph import Op, Subgraph, Tensor, versioning
 from inspector.model.lists import OpList, TensorList
 from inspector.model.opcodes import RANDOM_OPS, Opcode, read_opcode
 from inspector.model.signatures import Signature, read_signature
@@ -271,8 +271,8 @@ class Model(Displayable):
 
     @cached_property
     def min_runtime(self) -> Any:
-        """The oldest release that has every op at its version, as a `versioning.required.MinRuntime`."""
-        return version_rules().min_runtime(self)
+        """The oldest release that `check` passes, as a `versioning.minimum.MinRuntime`."""
+        return versioning("minimum").min_runtime(self)
 
     @cached_property
     def conversion_metadata(self) -> ConversionMetadata | None:

@@ -11,7 +11,7 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.model.columns import Ints, Ragged, Side
 from inspector.model.dtypes import BITS, is_float
-from inspector.model.graph import Op, Tensor, version_rules
+from inspector.model.graph import Op, Tensor, versioning
 from inspector.model.options.kernels import is_control_flow
 from inspector.model.wire.reader import Tables
 
@@ -240,7 +240,7 @@ def _bad_opcodes(model: Model) -> Iterator[Problem]:
 
 
 def _understated(model: Model) -> Iterator[Problem]:
-    rules = version_rules()
+    rules = versioning("required")
 
     def message(op: Op) -> str:
         requirement = rules.requirement(op)

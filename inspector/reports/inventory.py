@@ -6,7 +6,6 @@ from importlib import metadata
 
 from inspector.investigate.compare.expected import StoredAnswers
 from inspector.model.model import Model
-from inspector.notes import plural
 from inspector.reports.replay import models_in, values_in
 from inspector.results import Call
 from inspector.runtimes import registrations
@@ -14,6 +13,7 @@ from inspector.versioning.runtime_names import parse_runtime_name
 from inspector.versioning.support_table import Support
 from inspector.views.render.document import Block, Cell, Document, Table
 from inspector.views.render.wording import byte_size
+from inspector.wording import plural
 
 TITLE = "What this report holds"
 

@@ -48,7 +48,7 @@ class MinRuntime:
 _FROM_THE_APPLICATION = (ConflictKind.CUSTOM_OP, ConflictKind.FLEX_OP)
 
 
-def oldest_release(model: Model) -> MinRuntime:
+def min_runtime(model: Model) -> MinRuntime:
     stored = model.stored_min_runtime
     if model.format != "tflite":
         return MinRuntime(None, "No TFLite release reads Circle files.", stored=stored)

@@ -40,7 +40,7 @@ FAILS = "fails on that"
 
 class Quirk(NamedTuple):
     op: str
-    mended_in: str | None
+    fixed_in: str | None
     """The first release that is right. None if the newest is still wrong."""
     trait: str
     """Completes "It ..."."""
@@ -54,9 +54,9 @@ class Quirk(NamedTuple):
     def reason(self, target: str) -> str:
         return f"It {self.trait}, and {target} {self.effect}."
 
-    def afflicts(self, support: Support) -> bool:
+    def affects(self, support: Support) -> bool:
         first = releases().index(self.since) if self.since else 0
-        end = releases().index(self.mended_in) if self.mended_in else None
+        end = releases().index(self.fixed_in) if self.fixed_in else None
         return generation(support) in releases()[first:end]
 
 
@@ -108,7 +108,7 @@ def quirky_rows(model: Model, support: Support | None = None) -> Iterator[tuple[
     """The quirks that the model meets on a runtime, or on any, each with its rows of the model's columns."""
     found, names = _found.setdefault(model, {}), {each.name for each in model.opcodes}
     for quirk in QUIRKS:
-        if quirk.op in names and (support is None or quirk.afflicts(support)):
+        if quirk.op in names and (support is None or quirk.affects(support)):
             if quirk not in found:
                 rows = np.flatnonzero(model.op_columns.where(partial(_is_builtin, quirk.op)))
                 found[quirk] = rows[holding(quirk.conditions, OpBatch(model, rows), {})]

@@ -1,7 +1,7 @@
 """The version that each node needs. The rules are evaluated once for a model, for all its ops together."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,9 +14,6 @@ from inspector.versioning.rule import Rule
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import release_span, releases, releases_that, shipped
 from inspector.versioning.traits import Condition, holding
-
-if TYPE_CHECKING:
-    from inspector.versioning.minimum import MinRuntime
 
 NEVER = 255
 UNKNOWN = "it is not a builtin op that this version of tflite-inspector knows"
@@ -158,13 +155,6 @@ def misled_releases(op: Op) -> tuple[str, ...]:
         for release in lacking_releases(op)
         if release in _loading[model] and shipped()[release].accepts(op.name, op.version)
     )
-
-
-def min_runtime(model: Model) -> "MinRuntime":
-    """The oldest release that has all that the model declares or needs, and no known fault for it."""
-    from inspector.versioning.minimum import oldest_release
-
-    return oldest_release(model)
 
 
 def _versions_of(model: Model) -> _OpVersions:

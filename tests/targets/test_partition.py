@@ -103,3 +103,12 @@ def test_ten_times_the_ops_and_partitions_take_about_ten_times_as_long(target):
         return time.process_time() - started
 
     assert min(seconds(20_000) for _ in range(2)) < 25 * seconds(2_000)
+
+
+def test_ops_that_differ_only_deep_in_their_custom_options_are_judged_apart():
+    builder = inspector.ModelBuilder()
+    x = builder.tensor("x", [1])
+    for last in (b"a", b"b", b"a"):
+        builder.op("Mine", [x], [builder.tensor("y", [1])], custom_options=bytes(100) + last)
+    first, second, third = NodeGroups(builder.build([x], []).subgraphs[0]).group_of.tolist()
+    assert first == third != second

@@ -7,13 +7,8 @@ import pytest
 
 import inspector
 from inspector.model.schema import schema_for
-from inspector.versioning.required import (
-    min_runtime,
-    required_versions,
-    requirement,
-    safe_versions,
-    understated,
-)
+from inspector.versioning.minimum import min_runtime
+from inspector.versioning.required import required_versions, requirement, safe_versions, understated
 from inspector.versioning.rules import RULES
 from inspector.versioning.sketch import add_sketch, settings_for, settings_of, sketch
 from tests.shared import each_model, shared_file

@@ -42,11 +42,14 @@ def main(arguments: argparse.Namespace) -> int:
         *(sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", f"--ServerApp.root_dir={folder}"),
         f"--LabApp.default_url=/lab/tree/{TOUR}",
         *_NO_OUTSIDE_REQUESTS,
-        *[f"--port={arguments.port}"] * (arguments.port is not None),
-        *["--no-browser"] * arguments.no_browser,
-        *["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0),  # as in a container
     ]
-    hint = f" Its last cell opens {arguments.model}." * bool(arguments.model)
+    if arguments.port is not None:
+        command.append(f"--port={arguments.port}")
+    if arguments.no_browser:
+        command.append("--no-browser")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
+        command.append("--allow-root")
+    hint = f" Its last cell opens {arguments.model}." if arguments.model else ""
     print(f"Opening {folder / TOUR}.{hint}", file=sys.stderr, flush=True)
     if os.name == "posix":
         os.execve(sys.executable, command, environment)  # so that Ctrl+C and kill reach Jupyter itself

@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
     elif result.status in WRITTEN or arguments.force:
         outcome = f"Wrote {result.model.save(arguments.output)} ({result.status})."
     else:
-        outcome = f"{arguments.output} was not written. --force writes it all the same."
+        outcome = f"{arguments.output} was not written. --force writes it anyway."
     emit(result, arguments)
     print(outcome, file=sys.stderr)
     return exit_code(result)

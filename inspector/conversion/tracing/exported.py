@@ -95,4 +95,5 @@ def _value(tensor: Tensor | None) -> str:
 
 def _op_text(op: Op) -> str:
     results, operands = (", ".join(map(_value, tensors)) for tensors in (op.outputs, op.inputs))
-    return f"  {results}{' = ' * bool(results)}{op.name} v{op.version}({operands})"
+    call = f"{op.name} v{op.version}({operands})"
+    return f"  {results} = {call}" if results else f"  {call}"

@@ -40,7 +40,7 @@ class Recorder:
         self.pending = os.path.join(folder, "dumps")
         self.library = converter_library()
         self.prints_to_stream = not hasattr(converter, "ir_dump_dir")
-        set_mlir_options(self.library, PRINTING + EVERY_PASS * self.prints_to_stream)
+        set_mlir_options(self.library, PRINTING + EVERY_PASS if self.prints_to_stream else PRINTING)
         if not self.prints_to_stream:
             converter.ir_dump_dir = self.pending
             converter.ir_dump_pass_regex = converter.ir_dump_func_regex = ".*"

@@ -177,7 +177,7 @@ class _ReleaseTrials:
         comparison, found = self._pair(before, after)
         statuses = {row.run.status for row in comparison.rows}
         faults = found.faults if found is not None else ()
-        gravest = min(faults, key=lambda error: error.is_slight, default=None)
+        worst = min(faults, key=lambda error: error.is_slight, default=None)
         kind: ChangeKind = "result" if statuses == {"ok"} else "running"
         if "rejected" in statuses:
             kind = "loading"
@@ -185,9 +185,9 @@ class _ReleaseTrials:
             before=self._labels[before],
             after=self._labels[after],
             kind=kind,
-            op=gravest.op if gravest else None,
+            op=worst.op if worst else None,
             # Neighbours can agree with each other, and yet lie on two sides of the tolerance from a third.
-            is_slight=not self._is_strict and (gravest.is_slight if gravest else _agree(comparison, found)),
+            is_slight=not self._is_strict and (worst.is_slight if worst else _agree(comparison, found)),
             skipped=tuple(self._labels[before + 1 : after]),
             comparison=comparison,
         )

@@ -14,11 +14,11 @@ from inspector.investigate.diagnose.message import (
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
-from inspector.notes import some
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.targets.findings import Check
 from inspector.targets.placement.dynamic import REMEDY as DYNAMIC_REMEDY
 from inspector.targets.placement.dynamic import dynamic_origins
+from inspector.wording import some
 
 CORAL = ("edgetpu", "Edge TPU", "coral")
 SEGFAULTS = ("Segmentation fault", "segfault", "SIGSEGV", "exit code 139", "0xC0000005")

@@ -19,9 +19,9 @@ from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.notes import some
 from inspector.runtimes.edgetpu.compiler_log import MAPPED
 from inspector.targets.findings import Check, Finding
+from inspector.wording import some
 
 COUNTED = "operations that will run on Edge TPU"
 HEADER = "Operator Count Status"
@@ -72,7 +72,7 @@ STATUSES = {
     ),
     STRANDED: (
         "stranded",
-        "These ops are victims, not causes: an earlier op stays on the CPU, and the compiler maps only one "
+        "These ops are not the cause: an earlier op stays on the CPU, and the compiler maps only one "
         "run of ops.",
         "Fix or move that op. Or compile with `-a`, which maps several runs but pays for each hand-over.",
     ),
@@ -125,12 +125,9 @@ def _outcome(context: DiagnosisContext, found: Found) -> Cause | None:
         explanation = 'Despite "compiled successfully", the whole model will run on the CPU.'
         remedy = f"The usual cause is a model that is not fully quantized. {QUANTIZE_FULLY}"
     unknown = [f"Unrecognized status: {status!r}." for status in rows if status not in (MAPPED, *STATUSES)]
+    kind = "edgetpu_partly_mapped" if mapped else "edgetpu_nothing_mapped"
     return Cause(
-        kind="edgetpu_mapped"
-        if not left
-        else "edgetpu_partly_mapped"
-        if mapped
-        else "edgetpu_nothing_mapped",
+        kind=kind if left else "edgetpu_mapped",
         summary=f"{mapped:,} of {mapped + left:,} ops are mapped to the Edge TPU.",
         explanation=" ".join([explanation, *unknown[:LISTED]]),
         remedy=remedy if left else "",

@@ -12,8 +12,8 @@ from inspector.investigate.diagnose.message import (
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
-from inspector.notes import some
 from inspector.versioning.required import requirement
+from inspector.wording import some
 
 UNEQUAL_SCALES = "input->params.scale != op_context->output->params.scale"
 LOOKBACK = 400
@@ -60,7 +60,9 @@ def _node_failed(context: DiagnosisContext, found: Found) -> Cause:
     name, index, stage = found["op"], int(found["index"]), found["stage"].lower()
     said = context.words_before(found)
     plainly = (
-        "The kernel refused its types, shapes or options." if stage == "prepare" else "The kernel gave up."
+        "The kernel refused its types, shapes or options."
+        if stage == "prepare"
+        else "The kernel stopped with an error."
     )
     explanation, remedy = _meaning(context, found.start - LOOKBACK, found.start) or (plainly, COMPARE)
     is_delegate = "delegate" in name.lower()
@@ -98,7 +100,7 @@ def _failed_nodes(model: Model, name: str, index: int) -> Additions:
     nodes = tuple(op for op in candidates if name in ("", op.name))
     if not nodes:
         return {"details": (another_file(model, f"{name or 'op'} at node {index}"),)}
-    ambiguity = f"The message names no subgraph, and fits {some(nodes, node_text)}." * (len(nodes) > 1)
+    ambiguity = f"The message names no subgraph, and fits {some(nodes, node_text)}." if len(nodes) > 1 else ""
     details = (node_tensors(nodes[0]), requirement(nodes[0]).warning, ambiguity)
     return {"nodes": nodes, "details": tuple(filter(None, details))}
 

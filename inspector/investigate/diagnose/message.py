@@ -16,11 +16,11 @@ from inspector.investigate.diagnose.result import Cause
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
-from inspector.notes import some
 from inspector.runtimes.edgetpu.compiler_log import CompilerLog, compiler_lines, parse_compiler_log
 from inspector.targets.edgetpu.check import EdgeTpuCheck, check_edgetpu
 from inspector.targets.gpu.check import GpuCheck, check_gpu
 from inspector.targets.placement.nodes import dense_bytes
+from inspector.wording import some
 
 LISTED = 6
 

@@ -12,8 +12,8 @@ from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
 from inspector.model.schema import schema_for
-from inspector.notes import some
 from inspector.targets.release.op_list import MICRO_CUSTOM_OPS
+from inspector.wording import some
 
 MICRO_OPS = frozenset(
     """

@@ -23,7 +23,6 @@ from inspector.model.model import Model
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.schema import schema_for
-from inspector.notes import some
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu.rules import MAPPED_OPS
 from inspector.targets.release.check import check_release
@@ -31,6 +30,7 @@ from inspector.targets.release.findings import range_text
 from inspector.versioning.required import required_versions, requirement
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import first_release, release_span, releases, releases_that, support_for
+from inspector.wording import some
 
 NO_LATER_COMPILER = "The compiler holds TFLite 2.5.0, and there is no later one."
 DO_NOT_RESTAMP = (
@@ -214,7 +214,10 @@ def _placeholder(context: DiagnosisContext) -> Cause:
         kind="unknown_opcode",
         summary="The model has an op whose code is above 127, and the runtime reads only codes up to that.",
         explanation="127 is a placeholder: the real code is in a field that this runtime does not know.",
-        remedy=f"Upgrade the runtime to at least {reading[0]}. `check(model, release)` says which will do.",
+        remedy=(
+            f"Upgrade the runtime to at least {reading[0]}. "
+            f"`check(model, release)` says which release is enough."
+        ),
         basis="measured",
         nodes=ops_where(context.model, lambda opcode: opcode.code > 127) if context.model else (),
     )
@@ -237,7 +240,7 @@ def _custom(context: DiagnosisContext, found: Found) -> Cause:
         explanation, remedy = f"It is supplied by {kernel.supplier}.", kernel.advice
     else:
         explanation = (
-            "Whoever made the model has to supply it, or it is a TensorFlow op that was let through."
+            "Whoever made the model has to supply it, or it is a TensorFlow op that the converter left in."
         )
         remedy = (
             "Register the kernel with the interpreter. If you converted with `allow_custom_ops`, convert "
@@ -277,18 +280,21 @@ def _flex(context: DiagnosisContext, found: Found) -> Cause:
         else "No measured release runs them all: they need the library that defines them, "
         "such as TensorFlow Text."
     )
-    remedy = "Or replace them with builtin ops, and convert without SELECT_TF_OPS."
+    remedy = "Replace them with builtin ops, and convert without SELECT_TF_OPS."
+    if not (context.is_compiler or context.is_micro):
+        remedy = (
+            "In Python, use the interpreter of such a TensorFlow. "
+            "On Android add tensorflow-lite-select-tf-ops, "
+            "and on iOS TensorFlowLiteSelectTfOps. Or replace them with builtin ops, and convert without "
+            "SELECT_TF_OPS."
+        )
     return Cause(
         kind="flex_op",
         summary=f"The model has TensorFlow ops{f' ({some(sorted(names))})' if names else ''}, "
         "and the runtime "
         "has no Flex delegate for them.",
         explanation=f"{where} tflite-runtime, LiteRT, TFLite Micro and the Edge TPU compiler do not.",
-        remedy=remedy.replace("Or r", "R")
-        if context.is_compiler or context.is_micro
-        else "In Python, use the interpreter of such a TensorFlow. "
-        "On Android add tensorflow-lite-select-tf-ops, "
-        f"and on iOS TensorFlowLiteSelectTfOps. {remedy}",
+        remedy=remedy,
         basis="measured",
         **_with_options(context.model, lambda name: name.startswith(FLEX_PREFIX), "Flex op")
         if context.model

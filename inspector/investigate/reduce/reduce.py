@@ -27,12 +27,13 @@ from inspector.investigate.reduce.search import FailingPiece, Reducer
 from inspector.model.edit.slicing import Slicer
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.notes import Note, NoteKind, some
+from inspector.notes import Note, NoteKind
 from inspector.results import Call
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
 from inspector.versioning.runtime_names import parse_runtime_name
+from inspector.wording import some
 
 MAX_TRIALS = 1000
 MAX_SUSPECTS = 4

@@ -71,14 +71,14 @@ class _History:
 
 def make_plan(original: Model, goal: Goal, faults: Mapping[OpKey, str] | None = None) -> Plan:
     """`faults` are ops that the real target failed on although the rules allow them, with what it said."""
-    hopeless: dict[OpKey, str] = {}
+    dead_end_ops: dict[OpKey, str] = {}
     while True:
-        planner = _Planner(original, goal, faults or {}, hopeless)
+        planner = _Planner(original, goal, faults or {}, dead_end_ops)
         dead_ends = planner.rewrite_all()
         if not dead_ends:
             return planner.finish()
         # Half a rewrite helps no one, so those ops are left as they were.
-        hopeless |= dead_ends
+        dead_end_ops |= dead_ends
 
 
 def with_ops_computed_exactly(original: Model, places: Sequence[OpKey]) -> Model:
@@ -94,13 +94,13 @@ def with_ops_computed_exactly(original: Model, places: Sequence[OpKey]) -> Model
 
 class _Planner:
     def __init__(
-        self, original: Model, goal: Goal, faults: Mapping[OpKey, str], hopeless: Mapping[OpKey, str]
+        self, original: Model, goal: Goal, faults: Mapping[OpKey, str], dead_end_ops: Mapping[OpKey, str]
     ) -> None:
         self.draft = Draft(original)
         self._goal = goal
         self._support = goal.support
         self._faults = faults
-        self._hopeless = hopeless
+        self._dead_end_ops = dead_end_ops
         self._histories: dict[OpKey, _History] = {}
         self._left: dict[OpKey, str] = {}
 
@@ -159,7 +159,7 @@ class _Planner:
         preferred = [recipe for recipe in MAPPABLE_RECIPES if goal.allow_lossy or not recipe.lossy]
         troubles: dict[OpKey, tuple[str, Sequence[Recipe]]] = {}
         for key, op, required, safe in self._ops():
-            if key in self._hopeless:
+            if key in self._dead_end_ops:
                 continue
             why = self._trouble(key, op, required, safe, strange) or quirky.get(op, "")
             is_unknown = op.opcode.kind == "builtin" and op.version > highest_known(op.name)
@@ -236,7 +236,7 @@ class _Planner:
         """Returns the ops that only changed version, and the ops that stand in each rewritten one's place."""
         restamped, replacements = [], dict[OpKey, list[str]]()
         for key, op, required, safe in self._ops():
-            if len(key) == 2 and (only_new or key in self._left or key in self._hopeless):
+            if len(key) == 2 and (only_new or key in self._left or key in self._dead_end_ops):
                 continue
             version = self._version(key, op, required, safe) or required
             if version != op.version:
@@ -287,7 +287,7 @@ class _Planner:
         return Plan(draft, model, rewrites, list(self._obstacles(model)))
 
     def _obstacles(self, model: Model) -> Iterator[Obstacle]:
-        left = {**self._left, **self._hopeless}
+        left = {**self._left, **self._dead_end_ops}
         findings = check_edgetpu(model).refusals if self._goal.for_edgetpu else ()
         remedies: dict[OpKey, str] = {}
         for finding in (*check_release(model, self._support).findings, *findings):

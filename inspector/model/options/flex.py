@@ -146,7 +146,9 @@ def _store(attribute: Any, value: Any, holds_type: bool) -> None:
     attribute.SetInParent()
     if is_list:
         attribute.list.SetInParent()
-    for item in value if is_list else [value] * (value is not None):
+    elif value is None:
+        return
+    for item in value if is_list else [value]:
         kind, message = _stored_form(item, expected)
         if is_list:
             getattr(attribute.list, kind).append(message)

@@ -165,7 +165,9 @@ class _Reader:
             raise LayoutError(f"a {TYPE_NAMES[kind]} holds another number")
         if kind == NULL:
             return [None] * count
-        return list(map(bool if kind == BOOL else Unsigned, numbers)) if code == "u" else numbers
+        if code != "u":
+            return numbers
+        return list(map(bool if kind == BOOL else Unsigned, numbers))
 
     def _key(self, start: int, role: str, path: str) -> str:
         end = self.data.find(0, max(start, 0))
@@ -298,7 +300,9 @@ def _add(builder: Any, value: Any, depth: int) -> None:
 def _element_type(number: Any) -> Any:
     from flatbuffers.flexbuffers import Type
 
-    return Type(FLOAT if isinstance(number, float) else UINT if isinstance(number, Unsigned) else INT)
+    if isinstance(number, float):
+        return Type(FLOAT)
+    return Type(UINT if isinstance(number, Unsigned) else INT)
 
 
 def like(old: Any, new: Any) -> Any:

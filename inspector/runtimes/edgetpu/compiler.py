@@ -17,7 +17,13 @@ from inspector.files import cache_folder
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.results import Basis, Result
-from inspector.runtimes.edgetpu.compiler_log import FAILURES, CompilerLog, lacks_segments, parse_compiler_log
+from inspector.runtimes.edgetpu.compiler_log import (
+    FAILURES,
+    CompilerLog,
+    CompilerOutcome,
+    lacks_segments,
+    parse_compiler_log,
+)
 from inspector.runtimes.workers.process import describe_exit, run_captured
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
@@ -116,15 +122,17 @@ def compile_edgetpu(
         "-t": timeout_sec,
     }
     flags = [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
-    flags += ["-d"] * search_delegate + ["-a"] * multiple_subgraphs + list(extra_flags)
+    switches = {"-d": search_delegate, "-a": multiple_subgraphs}
+    flags += [flag for flag, is_on in switches.items() if is_on] + list(extra_flags)
     key = repr([[source.sha256 for source in sources], flags, find_compiler(), compiler_version()])
     kept = cache_folder() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
     if kept.is_dir():
         if _is_complete(kept, sources, parse_compiler_log(kept / "output.txt")):
             return _read(kept, sources, flags)
         shutil.rmtree(kept, ignore_errors=True)
-    # A search makes one attempt for each step back through the ops.
-    attempts = 1 + search_delegate * sum(len(s.ops) for s in sources) // (delegate_search_step or 1)
+    attempts = 1
+    if search_delegate:  # it makes one attempt for each step back through the ops
+        attempts += sum(len(source.ops) for source in sources) // (delegate_search_step or 1)
     limit = attempts * (timeout_sec or COMPILER_TIMEOUT) + GRACE
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
@@ -172,9 +180,9 @@ def _compile(
     )
     if code is None or log.outcome in ("compiled", "incomplete", "unrecognized"):
         errors = (*log.errors, f"The compiler {ending}.", *output.strip().splitlines()[-1:])
-        outcome: Any = (
-            "timeout" if code is None else "unrecognized" if log.outcome == "unrecognized" else "failed"
-        )
+        outcome: CompilerOutcome = "unrecognized" if log.outcome == "unrecognized" else "failed"
+        if code is None:
+            outcome = "timeout"
         log = replace(log, outcome=outcome, errors=errors, on_edgetpu=None, on_cpu=None)
     return Compilation(sources=sources, models=(), flags=tuple(flags), log=log)
 

@@ -183,7 +183,9 @@ def _text_of(log: str | bytes | os.PathLike[str]) -> str:
         size = len(log) if isinstance(log, str | bytes) else os.stat(log).st_size
         if size > MAX_CHARACTERS:
             raise InputError(f"The log is longer than the limit of {MAX_CHARACTERS:,} characters.")
-        return log if isinstance(log, str) else read_text(log if isinstance(log, bytes) else Path(log))
+        if isinstance(log, str):
+            return log
+        return read_text(log if isinstance(log, bytes) else Path(log))
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
 

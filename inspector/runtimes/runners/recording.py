@@ -49,7 +49,9 @@ class RecordingRunner(Runner):
         return Execution(recording.results, notes=[note], **facts)
 
     def require_any_model(self) -> None:
-        raise InputError(f"{self.name.text} is a recording of the whole model, and cannot run a part of it.")
+        raise InputError(
+            f"{self.name.text} holds the results of the whole model: a recording cannot run a part of it."
+        )
 
 
 def _same_case(ours: Arrays, theirs: Arrays) -> bool:

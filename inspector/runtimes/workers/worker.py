@@ -117,15 +117,21 @@ def import_wrapper(package: str, folder: str, full: bool) -> Any:
     return sys.modules[tf.lite.Interpreter.__module__]._interpreter_wrapper
 
 
+def neutral_argument(type_name: str) -> Any:
+    if type_name == "bool":
+        return False
+    return 1 if "int" in type_name.lower() else []
+
+
 def create_interpreter(wrapper: Any, model: bytes, kernels: str) -> Any:
     """The arguments differ between releases, so they are read from the function's own signature."""
     create = getattr(wrapper, "CreateWrapperFromBuffer", None)
     if create is None:  # up to 2.2, wrapped by SWIG
         create = wrapper.InterpreterWrapper_CreateWrapperCPPFromBuffer
-        types = ["list"] * hasattr(wrapper.InterpreterWrapper, "NumNodes")
+        types = ["list"] if hasattr(wrapper.InterpreterWrapper, "NumNodes") else []
     else:
         types = re.findall(r"arg\d+: ([\w.]+)", re.findall(r"FromBuffer\(arg0.*", create.__doc__)[0])[1:]
-    arguments: list[Any] = [False if name == "bool" else 1 if "int" in name.lower() else [] for name in types]
+    arguments: list[Any] = [neutral_argument(name) for name in types]
     if arguments[:1] == [1]:
         arguments[0] = RESOLVERS[kernels]
     elif kernels == "reference":
@@ -208,7 +214,7 @@ class Session:
         self.stage = "prepare"
         for index, shape in shapes:
             takes_strict = "bool" in (self._interpreter.ResizeInputTensor.__doc__ or "")
-            strict = (False,) * takes_strict
+            strict = (False,) if takes_strict else ()
             self._interpreter.ResizeInputTensor(index, np.array(shape, np.int32), *strict, *self._where)
         self._interpreter.AllocateTensors(*self._where)
         node_count = getattr(self._interpreter, "NumNodes", lambda: 0)()

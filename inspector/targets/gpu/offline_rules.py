@@ -227,7 +227,7 @@ OFFLINE_RULES = (
     Rule("cast-types", "CAST", "a cast between bool and a float, or between float32 and int32",
          "Feed the model floats, or cast outside it.", _cast_is_known),
     Rule("bitcast-shapes", "BITCAST",
-         "equal shapes, but for a last axis on the narrower type that makes up the width", MALFORMED,
+         "equal shapes, except that the narrower type has one more axis, which makes up the width", MALFORMED,
          _bitcast_fits),
     Rule("cumsum-types", "CUMSUM", "the same float type in and out, and a constant int32 axis",
          "Sum floats, along a fixed axis.",

@@ -5,7 +5,7 @@ another fact about a tensor, add a field to `Operand` and its column to `_operan
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from inspector.model.columns import Mask, pick
 from inspector.model.digests import Digests, mix, op_digests, sum_by, vector_digests
 from inspector.model.dtypes import BITS
 from inspector.model.graph import Op, Subgraph, Tensor
+from inspector.wording import abridged
 
 MAX_PARAMETER_BYTES = 128
 """Axes, paddings and strides are smaller than this. Larger constants are weights, which rules do not read."""
@@ -63,7 +64,7 @@ class Operand:
     def __str__(self) -> str:
         if self.dtype == "none":
             return "none"
-        text = f"{self.dtype}[{_listed(self.shape)}]"
+        text = f"{self.dtype}[{abridged(self.shape, MAX_SHOWN)}]"
         return f"constant {text}" if self.constant else text
 
 
@@ -107,12 +108,10 @@ class Node:
         return self.option("fused_activation_function", "NONE")
 
     def __str__(self) -> str:
-        return f"{_listed(self.inputs) or 'nothing'} → {_listed(self.outputs) or 'nothing'}"
-
-
-def _listed(items: Sequence[object]) -> str:
-    text = ", ".join(map(str, items[:MAX_SHOWN]))
-    return f"{text}, …" if len(items) > MAX_SHOWN else text
+        return (
+            f"{abridged(self.inputs, MAX_SHOWN) or 'nothing'} → "
+            f"{abridged(self.outputs, MAX_SHOWN) or 'nothing'}"
+        )
 
 
 def dense_bytes(tensor: Tensor) -> int:

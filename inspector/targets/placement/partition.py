@@ -9,9 +9,9 @@ import numpy as np
 
 from inspector.model.columns import Ints, Mask
 from inspector.model.graph import Op, Subgraph, Tensor
-from inspector.notes import plural
 from inspector.targets.findings import Check, Finding
 from inspector.targets.placement.rules import Breaches
+from inspector.wording import plural
 
 Device: TypeAlias = str
 """'cpu', or the name of a target."""

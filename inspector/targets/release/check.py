@@ -70,7 +70,9 @@ def check_release(model: ModelLike, target: str | Support) -> ReleaseCheck:
 def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = None) -> ReleaseMatrix:
     """Check one model against every official release, or against the targets given."""
     needs = ModelNeeds(load(model))
-    chosen = releases() if targets is None else [targets] if isinstance(targets, str) else targets
+    if isinstance(targets, str):
+        targets = [targets]
+    chosen = releases() if targets is None else targets
     checks = tuple(_check(needs, target) for target in chosen)
     return ReleaseMatrix(
         model=needs.model,

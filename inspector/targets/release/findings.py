@@ -34,8 +34,8 @@ _in_application = RemedyKind.CHANGE_APPLICATION
 _in_runtime = RemedyKind.CHANGE_RUNTIME
 
 _FAULT_REMEDIES = {
-    "negative_size": "`retarget` mends it: it puts 1 in `shape`, and -1 in `shape_signature` only.",
-    "quantized_dimension": "For a bias, `retarget` mends it: it sets `quantized_dimension` to 0.",
+    "negative_size": "`retarget` repairs it: it puts 1 in `shape`, and -1 in `shape_signature` only.",
+    "quantized_dimension": "For a bias, `retarget` repairs it: it sets `quantized_dimension` to 0.",
 }
 
 _CONVERT_AGAIN = "Convert the model again."
@@ -101,15 +101,15 @@ class _Wording:
         reason: str,
         *remedies: Remedy,
         rows: Ints = NO_ROWS,
-        cured_by: Callable[[Support], bool] | None = None,
+        fixed_by: Callable[[Support], bool] | None = None,
         **fields: Any,
     ) -> ReleaseFinding:
         nodes = self._needs.model.layout.op_places(rows)
         subgraph, op_index = nodes[0] if nodes else (None, None)
-        cures = releases_that(cured_by) if cured_by else ()
+        fixes = releases_that(fixed_by) if fixed_by else ()
         remedies = tuple(filter(None, remedies))
-        if cures and not self._support.listed:
-            remedies += (_in_runtime(f"{'Or use' if remedies else 'Use'} {release_span(cures)}."),)
+        if fixes and not self._support.listed:
+            remedies += (_in_runtime(f"{'Or use' if remedies else 'Use'} {release_span(fixes)}."),)
         fields.setdefault("basis", basis_of(self._support))
         return ReleaseFinding(
             subgraph=subgraph,
@@ -120,7 +120,7 @@ class _Wording:
             remedy=" ".join(remedies),
             remedies=remedies,
             nodes=nodes,
-            first_release=cures[0] if cures else None,
+            first_release=fixes[0] if fixes else None,
             **fields,
         )
 
@@ -154,7 +154,7 @@ class _Wording:
                 return self._xnnpack_only(use)
             case ConflictKind.FLEX_OP:
                 return self._flex(use)
-        return self._refused(use, common | {"cured_by": lambda release: release.accepts(name, version)})
+        return self._refused(use, common | {"fixed_by": lambda release: release.accepts(name, version)})
 
     def _file(self, part: str) -> ReleaseFinding:
         declared = self._needs.model.schema_version
@@ -175,7 +175,7 @@ class _Wording:
             "weights",
             f"Weights or options are stored after the flatbuffer, where {self._target} does not look.",
             _in_model("If the model is under 2 GB, `retarget` moves them into the flatbuffer."),
-            cured_by=lambda release: release.reads_outside_buffers,
+            fixed_by=lambda release: release.reads_outside_buffers,
         )
 
     def _damage(self, problem: Problem) -> ReleaseFinding:
@@ -204,9 +204,9 @@ class _Wording:
             name,
             f"The file names this op only in the newer `builtin_code` field. {self._target} reads "
             f"`deprecated_builtin_code`, and so takes it for {read_as}.",
-            _in_model("`retarget` mends it: it sets both fields."),
+            _in_model("`retarget` repairs it: it sets both fields."),
             rows=use.rows,
-            cured_by=lambda release: release.reads_wide_codes and release.accepts(name, version),
+            fixed_by=lambda release: release.reads_wide_codes and release.accepts(name, version),
             **common,
         )
 
@@ -217,7 +217,7 @@ class _Wording:
         if accepted:
             kind, reason = "op_version", f"{name} v{opcode.version} is refused: {target} accepts "
             reason += range_text(accepted) + (
-                ", less this one." if accepted[0] < opcode.version < accepted[1] else "."
+                ", except this one." if accepted[0] < opcode.version < accepted[1] else "."
             )
             remedies = []
         elif support.highest_code is not None and not 0 <= opcode.code <= support.highest_code:
@@ -236,7 +236,7 @@ class _Wording:
             reason += f" {why}"
         elif not support.listed:
             remedies = [_in_model(f"Express the computation without {name} before converting.")]
-        if not releases_that(common["cured_by"]) and not support.listed:
+        if not releases_that(common["fixed_by"]) and not support.listed:
             remedies.append(
                 _in_runtime(
                     "No measured release takes it: it needs a newer or a custom runtime, or a delegate."
@@ -252,13 +252,13 @@ class _Wording:
         if culprits.any():
             common["bystanders"] = self._needs.model.layout.op_places(use.rows[~culprits])
             return use.rows[culprits], *self._explain(use.rows[culprits])
-        if not needed.all() or not releases_that(common["cured_by"]):
+        if not needed.all() or not releases_that(common["fixed_by"]):
             return use.rows, "Our rules do not say what calls for this version.", []
         enough = max(low, int(needed.max()))
         remedy = (
             f"Declare v{enough} with `edit --set-version {use.opcode.name}={enough}`, then compare outputs."
         )
-        return use.rows, f"By our rules v{enough} would do for every node.", [_in_model(remedy)]
+        return use.rows, f"By our rules v{enough} is enough for every node.", [_in_model(remedy)]
 
     def _explain(self, rows: Ints) -> tuple[str, list[Remedy]]:
         spread = rows[:: -(-len(rows) // NODES_EXPLAINED)]
@@ -279,7 +279,7 @@ class _Wording:
             f"The model loads, and may then fail or compute the wrong thing with no error. {why}",
             *remedies,
             rows=use.rows,
-            cured_by=lambda release: release.accepts(name, needed),
+            fixed_by=lambda release: release.accepts(name, needed),
             basis="predicted",
             **common,
         )
@@ -292,7 +292,7 @@ class _Wording:
             _in_model(quirk.avoid),
             _in_model("Or try `retarget`."),
             rows=use.rows,
-            cured_by=partial(_is_cured, quirk, use.opcode.version),
+            fixed_by=partial(_is_fixed, quirk, use.opcode.version),
             basis="predicted",
             **common,
         )
@@ -338,7 +338,7 @@ class _Wording:
             reason,
             _in_application(remedy),
             rows=use.rows,
-            cured_by=runs_it,
+            fixed_by=runs_it,
             version=version,
             accepted=accepted,
             basis=basis,
@@ -377,7 +377,7 @@ class _Wording:
             f"{op} is a TensorFlow op that needs the Flex delegate, and {lack}.",
             *remedies,
             rows=use.rows,
-            cured_by=lambda release: release.runs_flex(op),
+            fixed_by=lambda release: release.runs_flex(op),
         )
 
     def _some_tensors(self, tensors: Mask) -> str:
@@ -411,12 +411,12 @@ class _Wording:
             f"{self._target} has no tensor type {dtype}. It is the type of {self._some_tensors(tensors)}.",
             _in_model(f"Convert without {dtype} tensors."),
             rows=self._rows_touching(tensors),
-            cured_by=lambda release: dtype in release.dtypes,
+            fixed_by=lambda release: dtype in release.dtypes,
         )
 
 
-def _is_cured(quirk: Quirk, version: int, release: Support) -> bool:
-    return release.accepts(quirk.op, version) and not quirk.afflicts(release)
+def _is_fixed(quirk: Quirk, version: int, release: Support) -> bool:
+    return release.accepts(quirk.op, version) and not quirk.affects(release)
 
 
 def _sentence(text: str) -> str:

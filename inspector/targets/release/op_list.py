@@ -136,7 +136,7 @@ def _op_name(word: str) -> str:
 
 def _span(low: int, high: int) -> range:
     if not 1 <= low <= high <= MAX_VERSION:
-        raise InputError(f"Versions {low} to {high} do not lie in order between 1 and {MAX_VERSION}.")
+        raise InputError(f"Versions {low} to {high} are not in order between 1 and {MAX_VERSION}.")
     return range(low, high + 1)
 
 

@@ -139,8 +139,9 @@ class _Walk:
             if head.startswith(magic):
                 yield from self._visit(name, decompress(file), depth + 1, native_only)
                 return
-        list_members = self._zip if head.startswith(_ZIP) else _debian if head.startswith(_DEBIAN) else _tar
-        for member, stream in list_members(file):
+        list_members = _debian if head.startswith(_DEBIAN) else _tar
+        members = self._zip(file) if head.startswith(_ZIP) else list_members(file)
+        for member, stream in members:
             self._members += 1
             self._require_room(0)
             full_name = f"{name}/{member}" if depth else member

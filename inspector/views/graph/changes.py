@@ -35,7 +35,8 @@ def changes_overlay(result: Diff, *, is_before: bool) -> Overlay:
 def _mark(changes: list[Change]) -> Mark:
     kinds = list(dict.fromkeys(change.kind for change in changes))
     note = "; ".join(f"{kind_title(change.kind)}: {change_text(change)}" for change in changes[:_NOTED])
-    note += f"; and {len(changes) - _NOTED:,} more" * (len(changes) > _NOTED)
+    if len(changes) > _NOTED:
+        note += f"; and {len(changes) - _NOTED:,} more"
     if "added" in kinds:
         return Mark("good", "+ added", "+ added", note, is_finding=True)
     if "removed" in kinds:

@@ -52,7 +52,7 @@ class Overlay:
         return sorted((s, i) for s, marks in self.marks.items() for i, m in marks.items() if m.is_finding)
 
     @cached_property
-    def gravest_first(self) -> list[tuple[int, int]]:
+    def worst_first(self) -> list[tuple[int, int]]:
         """The findings again, with the culprits before the ops that only suffer by them."""
         return sorted(self.findings, key=lambda place: self.marks[place[0]][place[1]].style != "bad")
 

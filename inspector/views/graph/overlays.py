@@ -106,7 +106,7 @@ def _versions(model: Model) -> Overlay:
 def blockers(result: Check) -> Overlay:
     """Only the findings. For an accelerator, `overlay_of` also shows where each op runs."""
     marks: Marks = defaultdict(dict)
-    # An op shows its gravest finding, and the words of all of them.
+    # An op shows its worst finding, and the words of all of them.
     for finding in sorted(result.findings, key=lambda finding: finding.severity != "blocker"):
         mark = _finding_mark(finding)
         bystanders = set(getattr(finding, "bystanders", ()))

@@ -15,7 +15,6 @@ from inspector.model.edit.fields import select_rows
 from inspector.model.graph import Op, Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.notes import plural
 from inspector.results import Basis, Judged, Result
 from inspector.views.graph.folding import Wiring
 from inspector.views.graph.marks import Overlay
@@ -33,6 +32,7 @@ from inspector.views.render.document import (
     document_of,
 )
 from inspector.views.render.html import STATIC
+from inspector.wording import plural
 
 DEFAULT_OPS = 30
 MAX_OPS = 2_000
@@ -68,13 +68,16 @@ def graph(
     if isinstance(around, Op):
         subgraph, around = around.subgraph.index, around.index
     if subgraph is None:
-        subgraph = colours.gravest_first[0][0] if colours.findings and around is None else 0
+        subgraph = colours.worst_first[0][0] if colours.findings and around is None else 0
     if not 0 <= subgraph < len(model.subgraphs):
-        raise InputError(f"{model.name} has {plural(len(model.subgraphs), 'subgraph')}: none is {subgraph}.")
+        raise InputError(
+            f"{model.name} has {plural(len(model.subgraphs), 'subgraph')}, so there is no subgraph "
+            f"{subgraph}."
+        )
     chosen = model.subgraphs[subgraph]
     if around is not None and not 0 <= around < len(chosen.ops):
         raise InputError(f"Subgraph {subgraph} of {model.name} has no op {around}.")
-    focus = [op for index, op in colours.gravest_first if index == subgraph] if around is None else [around]
+    focus = [op for index, op in colours.worst_first if index == subgraph] if around is None else [around]
     return Graph(chosen, colours, tuple(focus), max_ops)
 
 
@@ -128,7 +131,7 @@ class Graph(Result):
     @property
     def caption(self) -> str:
         total, drawn = len(self.subgraph.ops), len(self._drawing.ops)
-        where = f"Subgraph {self.subgraph.index}: " * (len(self.model.subgraphs) > 1)
+        where = f"Subgraph {self.subgraph.index}: " if len(self.model.subgraphs) > 1 else ""
         return where + (
             f"{drawn:,} of {total:,} ops; the rest are folded" if drawn < total else plural(total, "op")
         )

@@ -6,11 +6,11 @@ from html import escape
 from itertools import pairwise
 
 from inspector.model.graph import Subgraph, Tensor
-from inspector.notes import plural
 from inspector.views.graph.folding import Box, Folded, Wiring
 from inspector.views.graph.layout import Point, is_affordable, lay_out
 from inspector.views.graph.marks import Mark
 from inspector.views.render.document import cell_text, printable
+from inspector.wording import plural
 
 NODE_HEIGHT, ROW_HEIGHT, GAP = 38, 74, 18
 MIN_WIDTH, MAX_WIDTH = 140, 230
@@ -68,14 +68,16 @@ def _face(subgraph: Subgraph, node: Box, marks: Mapping[int, Mark]) -> _Face:
     if node.kind == "fold":
         inside = [marks[i].style for i in node.indices if i in marks and marks[i].is_finding]
         span = f"#{first}–{node.indices[-1]}"  # noqa: RUF001
-        mark = (
-            Mark("bad" if "bad" in inside else inside[0], "", f"{len(inside):,} marked") if inside else _PLAIN
-        )
+        mark = _PLAIN
+        if inside:
+            mark = Mark("bad" if "bad" in inside else inside[0], "", f"{len(inside):,} marked")
         return _Face(f"{plural(count, 'op')} folded", span, f"Folded ops {span}", mark)
     if node.kind == "op":
         op, mark = subgraph.ops[first], marks.get(first, _PLAIN)
         activation = op.options.get("fused_activation_function", "NONE")
-        detail = f"#{first} · v{op.version}" + f" · {activation}" * (activation != "NONE")
+        detail = f"#{first} · v{op.version}"
+        if activation != "NONE":
+            detail += f" · {activation}"
         output = subgraph.tensor_at(op.output_indices[0]) if len(op.output_indices) == 1 else None
         tooltip = f"{op.name} {detail}. {cell_text(mark.note)}"
         return _Face(op.name, detail, tooltip, mark, _type_text(output) if output else "")
@@ -124,7 +126,9 @@ def _edge(source: int, target: int, points: list[Point]) -> str:
     path = f"M{points[0][0]} {points[0][1] + half}v{down * STEM}"
     for step, ((x0, y0), (x1, y1)) in enumerate(pairwise(points), 2):
         is_last = step == len(points)
-        middle = (y0 + y1 + down * STEM * (step == 2) - head * is_last) / 2
+        top = y0 + down * STEM if step == 2 else y0
+        bottom = y1 - head if is_last else y1
+        middle = (top + bottom) / 2
         end = f"{y1 - half - head}" if is_last else f"{y1 - half}V{y1 + half}"
         path += f"C{x0} {middle:g} {x1} {middle:g} {x1} {end}"
     return (

@@ -9,7 +9,6 @@ from inspector.conversion.trace import Trace
 from inspector.conversion.tracing.ir import IrOp
 from inspector.conversion.tracing.steps import Pass
 from inspector.views.plots.figure import Plot, label, new_plot
-from inspector.views.results.trace import notable
 
 COLOURS = {"TensorFlow": "#e69f00", "TFLite": "#56b4e9", "TFLite, quantized": "#0072b2", "other": "#999999"}
 
@@ -21,7 +20,7 @@ def _family(op: IrOp) -> str:
 
 
 def op_count_chart(trace: Trace, current: Pass | None = None) -> Plot:
-    steps = notable(trace)
+    steps = trace.notable
     families = [[_family(op) for op in step.after.ops()] for step in steps]
     plot = new_plot(9, 3.6)
     axes = plot.subplots()

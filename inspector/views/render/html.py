@@ -72,7 +72,8 @@ def _inline(cell: Cell, limit: int = MAX_CELL) -> str:
 def _cell(cell: Cell) -> str:
     text = cell_text(cell)
     is_label = len(text) <= _MAX_LABEL and " " in text
-    return f"""<td{' class="tfi-label"' * is_label}>{_inline(cell)}</td>"""
+    tag = '<td class="tfi-label">' if is_label else "<td>"
+    return f"{tag}{_inline(cell)}</td>"
 
 
 def _table(table: Table) -> str:

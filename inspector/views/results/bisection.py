@@ -5,7 +5,6 @@ from itertools import groupby
 
 from inspector.investigate.bisect.result import Bisection, ReleaseChange, TriedRelease
 from inspector.investigate.compare.result import Row
-from inspector.notes import plural
 from inspector.versioning.support import releases
 from inspector.views.render.document import (
     Block,
@@ -19,9 +18,15 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.run import status_verdict
+from inspector.wording import plural
 
 _SUBJECTS = {"loading": "Loading", "running": "Running", "result": "The result"}
-_DEEDS = {"rejected": "refuses it", "failed": "fails", "crashed": "crashes", "timeout": "does not return"}
+_STATUS_WORDS = {
+    "rejected": "refuses it",
+    "failed": "fails",
+    "crashed": "crashes",
+    "timeout": "does not return",
+}
 
 
 @describe.register
@@ -33,7 +38,7 @@ def _(found: Bisection) -> Document:
     rows = [_row(probe, newest) for probe in found.probes]
     blocks.append(Table(headers, rows, f"Measured on {plural(len(found.cases), 'case')}"))
     if found.not_run:
-        blocks.append(Verdict(f"Not run, and free to behave otherwise: {_spans(found.not_run)}.", "unknown"))
+        blocks.append(Verdict(f"Not tested: {_spans(found.not_run)}.", "unknown"))
     blocks += found.notes
     blocks += [
         Section(f"{change.before} and {change.after}", document_of(change.comparison).blocks, collapsed=True)
@@ -73,13 +78,15 @@ def _no_change(found: Bisection) -> Verdict:
     opening = f"No change among the {len(tried)} releases that were run"
     if found.ok:
         rounds = any(probe.status == "rounding" for probe in tried)
-        return Verdict(opening + (", but for rounding that adds up." if rounds else "."), "good")
-    return Verdict(f"{opening}: each {_DEEDS.get(tried[-1].status, 'differs from what is expected')}.", "bad")
+        return Verdict(opening + (", except for rounding that adds up." if rounds else "."), "good")
+    return Verdict(
+        f"{opening}: each {_STATUS_WORDS.get(tried[-1].status, 'differs from what is expected')}.", "bad"
+    )
 
 
 def _change(change: ReleaseChange) -> Verdict:
     after, before = change.comparison.rows
-    degree = " slightly" * change.is_slight
+    degree = " slightly" if change.is_slight else ""
     text = f"{_SUBJECTS[change.kind]} changes{degree} between {change.before} and {change.after}"
     if change.kind != "result" or change.comparison.reference == "expected":
         text += f": {change.before} {_deed(before)}, and {change.after} {_deed(after)}."
@@ -95,4 +102,8 @@ def _change(change: ReleaseChange) -> Verdict:
 
 
 def _deed(row: Row) -> str:
-    return _DEEDS.get(row.status) or ("runs it" if row.is_reference else "is right" if row.ok else "is wrong")
+    if row.status in _STATUS_WORDS:
+        return _STATUS_WORDS[row.status]
+    if row.is_reference:
+        return "runs it"
+    return "is right" if row.ok else "is wrong"

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from inspector.model.topology import Place
-from inspector.notes import plural, some
 from inspector.targets.batch import BatchCheck, FileCheck
 from inspector.targets.findings import Check, Finding
 from inspector.targets.release.check import ReleaseCheck, ReleaseMatrix
@@ -24,6 +23,7 @@ from inspector.views.render.document import (
     describe,
     document_of,
 )
+from inspector.wording import plural, some
 
 NODES_SHOWN = 8
 FINDINGS_SHOWN = 50
@@ -114,7 +114,7 @@ def _check(check: Check) -> Document:
     return Document(f"{check.model.name} on {check.target}", [*blocks, _source(check)])
 
 
-def _takers(matrix: ReleaseMatrix) -> Verdict:
+def _acceptance(matrix: ReleaseMatrix) -> Verdict:
     if not matrix.accepted:
         return Verdict("every target refuses it, or is unsafe", "bad")
     is_official = tuple(check.target for check in matrix.checks) == releases()
@@ -140,11 +140,11 @@ def _matrix(matrix: ReleaseMatrix) -> Document:
         found = {_column(finding): finding_tone(finding) for finding in checks[0].findings[::-1]}
         marks = [Verdict("", found.get(column, "good")) for column in columns]
         rows.append([*row, *marks] if as_columns else [*row, _causes(checks[0])])
-    takers = _takers(matrix)
+    acceptance = _acceptance(matrix)
     return Document(
         f"{matrix.model.name} on {plural(len(matrix.checks), 'target')}",
         [
-            Verdict(f"{takers.text[0].upper()}{takers.text[1:]}.", takers.tone),
+            Verdict(f"{acceptance.text[0].upper()}{acceptance.text[1:]}.", acceptance.tone),
             capped_table(
                 ["Target", "Verdict", *(columns.values() if as_columns else ["Causes"])], rows, len(rows)
             ),
@@ -159,7 +159,7 @@ def _file_rows(file: FileCheck) -> Iterator[list[Cell]]:
     for result in file.results:
         if isinstance(result, ReleaseMatrix):
             causes = "" if result.ok else _causes(result.checks[-1])
-            yield [str(file.path), "every release", _takers(result), causes]
+            yield [str(file.path), "every release", _acceptance(result), causes]
         else:
             yield [str(file.path), result.target, _tally(result), _causes(result)]
 

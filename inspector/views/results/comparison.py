@@ -4,7 +4,6 @@ import math
 
 from inspector.accuracy.tolerance import Tolerance
 from inspector.investigate.compare.result import Comparison, ComparisonGrid, Row
-from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -17,6 +16,7 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import duration
 from inspector.views.results.run import log_section, status_verdict
+from inspector.wording import plural
 
 
 @describe.register
@@ -48,18 +48,21 @@ def _(grid: ComparisonGrid) -> Document:
         return Document("No models were compared")
     runtimes = [row.runtime for row in next(iter(comparisons.values())).rows]
     statuses: list[list[Cell]] = [[label, *map(row_verdict, c.rows)] for label, c in comparisons.items()]
-    sufferers: dict[tuple[str, str], list[str]] = {}
+    models_by_problem: dict[tuple[str, str], list[str]] = {}
     for label, comparison in comparisons.items():
         for row in comparison.rows:
             if not row.ok:
-                sufferers.setdefault((row.runtime, f"{row.message} {_worst(row)}".strip()), []).append(label)
+                models_by_problem.setdefault(
+                    (row.runtime, f"{row.message} {_worst(row)}".strip()), []
+                ).append(label)
     reasons = [
         ["each" if len(labels) == len(comparisons) > 1 else "; ".join(labels), runtime, message]
-        for (runtime, message), labels in sufferers.items()
+        for (runtime, message), labels in models_by_problem.items()
     ]
     blocks: list[Block] = [*dict.fromkeys(map(_method, comparisons.values()))]
     blocks.append(Table(["model", *runtimes], statuses))
-    blocks += [Table(["model", "runtime", "message"], reasons, "Why")] * bool(reasons)
+    if reasons:
+        blocks.append(Table(["model", "runtime", "message"], reasons, "Why"))
     blocks += [f"{label}: {note}" for label, comparison in comparisons.items() for note in comparison.notes]
     return Document(f"{plural(len(comparisons), 'model')} on {plural(len(runtimes), 'runtime')}", blocks)
 
@@ -79,7 +82,9 @@ def row_verdict(row: Row) -> Cell:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.3g}" if value < 1000 else f"{value:.6g}"
+    if value is None:
+        return ""
+    return f"{value:.3g}" if value < 1000 else f"{value:.6g}"
 
 
 def _worst(row: Row) -> str:
@@ -92,8 +97,12 @@ def _worst(row: Row) -> str:
 def _tolerance(tolerance: Tolerance | None) -> str:
     if tolerance is None:
         return "no tolerance"
-    parts = [f"steps={tolerance.steps:g}"] * (tolerance.atol is None or tolerance.steps > 1)
-    return ", ".join(parts + ([] if tolerance.atol is None else [f"atol={tolerance.atol:g}"]))
+    parts = []
+    if tolerance.atol is None or tolerance.steps > 1:
+        parts.append(f"steps={tolerance.steps:g}")
+    if tolerance.atol is not None:
+        parts.append(f"atol={tolerance.atol:g}")
+    return ", ".join(parts)
 
 
 def _by_output(comparison: Comparison) -> list[Block]:

@@ -48,13 +48,17 @@ def _verdict(log: CompilerLog) -> Verdict:
     if log.on_edgetpu is None or log.on_cpu is None:
         return Verdict("It compiled, but the log ends before it says how many ops were mapped.", "unknown")
     text = f"{log.on_edgetpu:,} of {log.on_edgetpu + log.on_cpu:,} ops run on the Edge TPU."
-    return Verdict(text, "good" if log.ok else "warning" if log.on_edgetpu else "bad")
+    if log.ok:
+        return Verdict(text, "good")
+    return Verdict(text, "warning" if log.on_edgetpu else "bad")
 
 
 def _log_blocks(log: CompilerLog) -> list[Block]:
     blocks: list[Block] = [_verdict(log), *log.errors[:20]]
-    blocks += [f"This is the last of {log.attempts} attempts."] * (log.attempts > 1)
-    blocks += ["`diagnose` explains these messages."] * bool(log.errors)
+    if log.attempts > 1:
+        blocks.append(f"This is the last of {log.attempts} attempts.")
+    if log.errors:
+        blocks.append("`diagnose` explains these messages.")
     return blocks + [block for part in log.parts[:20] for block in _part_blocks(part)]
 
 

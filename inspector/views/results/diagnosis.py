@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from inspector.investigate.diagnose.message import node_text
 from inspector.investigate.diagnose.result import Cause, Diagnosis
-from inspector.notes import some
 from inspector.views.render.document import MAX_CODE, Block, Code, Document, Section, Tone, Verdict, describe
+from inspector.wording import some
 
 UNRECOGNIZED = (
     "No known message of TFLite, TFLite Micro, the GPU delegate or the Edge TPU is in it. The cause is often "
@@ -33,9 +33,16 @@ def _in_full(lines: Sequence[str]) -> Iterator[Code]:
         yield Code(text[start : start + MAX_CODE])
 
 
+def _tone(cause: Cause) -> Tone:
+    if cause.kind == "gpu_partition":
+        return "warning"
+    if not cause.is_problem:
+        return "good"
+    return "unknown" if cause.basis == "unknown" else "bad"
+
+
 def _cause(cause: Cause) -> Iterator[Block]:
-    tone: Tone = "good" if not cause.is_problem else "unknown" if cause.basis == "unknown" else "bad"
-    yield Verdict(f"{cause.summary} ({cause.basis})", "warning" if cause.kind == "gpu_partition" else tone)
+    yield Verdict(f"{cause.summary} ({cause.basis})", _tone(cause))
     yield cause.explanation
     if cause.nodes:
         yield f"Where: {some(cause.nodes, node_text)}."

@@ -10,7 +10,6 @@ from inspector.diffing.changes import Change, Kind, same
 from inspector.diffing.diff import Diff
 from inspector.model.graph import Tensor
 from inspector.model.quantization import Quantization
-from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -23,6 +22,7 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import byte_size
 from inspector.views.results.options import value_text
+from inspector.wording import abridged, plural, some
 
 MAX_LINES = 4
 """Of one sort in the summary."""
@@ -97,7 +97,8 @@ def _overview(result: Diff) -> str:
     size = (
         f" Size {sizes[0]} to {sizes[1]}." if abs(result.a.size - result.b.size) > result.a.size / 20 else ""
     )
-    return f"{plural(len(result.changes), 'change')}{'; ' * bool(parts)}{', '.join(parts)}.{size}"
+    count = plural(len(result.changes), "change")
+    return f"{count}; {', '.join(parts)}.{size}" if parts else f"{count}.{size}"
 
 
 def _runtime_lines(result: Diff) -> Iterator[str]:
@@ -111,7 +112,7 @@ def _runtime_lines(result: Diff) -> Iterator[str]:
     known = {name for name, _ in old}
     for kind, need in (("flex", "the Flex delegate"), ("custom", "a custom kernel")):
         if names := sorted({o.name for o in new.values() if o.kind == kind} - known):
-            yield f"Now needs {need} for {', '.join(names[:MAX_LINES])}{', …' * (len(names) > MAX_LINES)}."
+            yield f"Now needs {need} for {some(names, limit=MAX_LINES)}."
 
 
 def _turned_non_finite(change: Change) -> bool:
@@ -255,5 +256,5 @@ def _text(value: Any) -> str:
         case bytes() if len(value) > 16:
             return byte_size(len(value))
         case tuple() | list():
-            return "[" + ", ".join([*map(_text, value[:16]), *["…"] * (len(value) > 16)]) + "]"
+            return f"[{abridged(value, 16, _text)}]"
     return value_text(value)

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator
 
 from inspector.model.graph import Op
-from inspector.notes import plural
 from inspector.targets.edgetpu.check import EdgeTpuCheck
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping
 from inspector.views.render.data import as_data, plain
@@ -30,6 +29,7 @@ from inspector.views.results.placement import (
     share_text,
     share_verdict,
 )
+from inspector.wording import plural
 
 DEVICE_KINDS = ("unsafe-on-device", "needs-kernel")
 
@@ -67,7 +67,7 @@ def _lead(check: EdgeTpuCheck) -> Iterator[Block]:
             check.partitions, "edgetpu", "Predicted with -a" if check.multiple_subgraphs else "Predicted"
         )
         if not accelerated(check.partitions):
-            yield 'The compiler can report "compiled successfully" all the same.'
+            yield 'The compiler can still report "compiled successfully".'
     if (tensor := check.first_float) and not check.already_compiled:
         origin = (
             f"from node {tensor.producer.index}, {tensor.producer.name}" if tensor.producer else "an input"
@@ -100,10 +100,10 @@ def _activations(check: EdgeTpuCheck) -> Iterator[Block]:
     blocks: list[Block] = [
         Table(["Node", "Tensor", "Shape", "Size"], rows),
         'If the compiler fails with "large activation tensors", these are the suspects. No threshold is '
-        "published. A smaller input is the surest cure.",
+        "published. A smaller input is the most reliable fix.",
     ]
     if item := next((item for item in check.largest_activations if item.cut_argument), None):
-        file = "./" * check.model.name.startswith("-") + check.model.name
+        file = f"./{check.model.name}" if check.model.name.startswith("-") else check.model.name
         blocks += [
             f"This leaves node {item.op_index} and all after it on the CPU:",
             Code(f"edgetpu_compiler {item.cut_argument} {shlex.quote(file)}"),

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspector.notes import plural
 from inspector.versioning.fingerprint import Evidence, Fingerprint
 from inspector.views.render.document import Block, Document, Section, Table, Verdict, capped_table, describe
+from inspector.wording import plural
 
 EXAMPLES = 4
 _HEADERS = ("String", "Kind", "Here", "Releases that have it")
@@ -36,7 +36,10 @@ def _nothing(result: Fingerprint) -> str:
 
 def _verdicts(result: Fingerprint) -> Iterator[Block]:
     span = _span(result.earliest, result.latest)
-    span += " or earlier" * result.or_earlier + " or later" * result.or_later
+    if result.or_earlier:
+        span += " or earlier"
+    if result.or_later:
+        span += " or later"
     found = plural(sum(item.found for item in result.evidence), "marker")
     yield Verdict(
         f"{span} (predicted from {found}).", "good" if result.ok and not result.is_tentative else "warning"
@@ -71,7 +74,7 @@ def _(result: Fingerprint) -> Document:
         ("latest", f"Not after {result.latest}"),
     ]:
         blocks += _examples(caption, [item for item in result.evidence if item.bears_on == end])
-    blocks += _examples(f"Contradicting evidence, at odds with {result.best}", result.contradictions)
+    blocks += _examples(f"Evidence that contradicts {result.best}", result.contradictions)
     if not result.contradictions:
         blocks.append("No evidence contradicts this.")
     telling = [item for item in result.evidence if item.bears_on or item.contradicts]

@@ -8,11 +8,11 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.model.graph import Op, Tensor
 from inspector.model.lists import OpList, TensorList
-from inspector.notes import plural
 from inspector.views.render.data import as_data
 from inspector.views.render.document import Block, Cell, Document, Table, Verdict, capped_table, describe
 from inspector.views.render.wording import byte_size, quantization_text, shape_text
 from inspector.views.results.options import option_blocks, options_text, value_text
+from inspector.wording import plural, some
 
 MAX_SCANNED = 2**26
 """Bytes of one constant that are read just to show their range."""
@@ -104,8 +104,8 @@ def _(tensor: Tensor) -> Document:
     blocks: list[Block] = [Table(TENSOR_HEADERS, [_tensor_cells(tensor)])]
     for verb, ops in (("Written", tuple(filter(None, [tensor.producer]))), ("Read", tensor.consumers)):
         if ops:
-            listed = ", ".join(f"op {op.index} ({op.name})" for op in ops[:20])
-            blocks.append(f"{verb} by {listed}{' and more' * (len(ops) > 20)}.")
+            listed = some(ops, lambda op: f"op {op.index} ({op.name})", limit=20)
+            blocks.append(f"{verb} by {listed}.")
     if (quantization := tensor.quantization) and quantization.per_channel:
         blocks.append(f"Scales: {value_text(quantization.scales)}")
     if 0 < tensor.nbytes <= MAX_SCANNED:

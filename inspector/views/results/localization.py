@@ -10,7 +10,6 @@ from inspector.investigate.localize.kernel_sets import KernelSets
 from inspector.investigate.localize.localize import shares_version
 from inspector.investigate.localize.op_errors import OpError
 from inspector.investigate.localize.result import Localization
-from inspector.notes import plural
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.views.render.document import (
     Block,
@@ -28,6 +27,7 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.comparison import row_verdict
+from inspector.wording import plural
 
 TONES: dict[str, Tone] = {
     "same": "good",
@@ -190,7 +190,7 @@ def _op_row(error: OpError) -> list[Cell]:
         _percent(own.share) if own else "",
         _percent(own.noise) if own else "",
         distance_text(error.accumulated),
-        "delegate" * error.delegated,
+        "delegate" if error.delegated else "",
         message,
     ]
 

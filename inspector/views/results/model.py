@@ -12,7 +12,6 @@ from inspector.model.graph import Subgraph, Tensor
 from inspector.model.metadata import ConversionMetadata, read_model_card
 from inspector.model.model import Model
 from inspector.model.problems import Problem
-from inspector.notes import plural
 from inspector.views.render.data import as_data
 from inspector.views.render.document import (
     Block,
@@ -25,6 +24,7 @@ from inspector.views.render.document import (
     describe,
 )
 from inspector.views.render.wording import byte_size, quantization_text, shape_text
+from inspector.wording import plural
 
 FORMAT_NAMES = {"tflite": "TFLite", "circle": "Circle"}
 PROBLEMS_SHOWN = 3
@@ -121,7 +121,8 @@ def _custom_ops(model: Model) -> Iterator[Table]:
 
 
 def _entered_by(subgraph: Subgraph, keys: dict[int, list[str]]) -> str:
-    ways = ["main"] * (subgraph.index == 0) + [f"signature {key!r}" for key in keys.get(subgraph.index, ())]
+    ways = ["main"] if subgraph.index == 0 else []
+    ways += [f"signature {key!r}" for key in keys.get(subgraph.index, ())]
     for op in subgraph.callers[:5]:
         roles = [name.split("_")[0] for name, index in op.called_subgraphs.items() if index == subgraph.index]
         ways.append(f"op {op.index} ({op.name}) of subgraph {op.subgraph.index}, as {' and '.join(roles)}")

@@ -9,9 +9,9 @@ import numpy as np
 from inspector.model.options.decoded import CustomOptions, OptionBytes, Span, TypeCode
 from inspector.model.options.flex_values import DType, Function, Placeholder, Shape, TensorValue
 from inspector.model.options.kernels import kernel_for
-from inspector.notes import plural
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import Block, Cell, Code, Document, Verdict, capped_table, describe
+from inspector.wording import plural
 
 MAX_ITEMS = 24
 MAX_DUMP = 1024
@@ -35,9 +35,10 @@ def value_text(value: Any, depth: int = 0) -> str:
         case float():
             return _float_text(value)
         case str():
-            return repr(str(value[:200])) + "…" * (len(value) > 200)
+            return f"{str(value[:200])!r}…" if len(value) > 200 else repr(str(value))
         case bytes():
-            return f"{plural(len(value), 'byte')}: {value[:16].hex(' ')}" + " …" * (len(value) > 16)
+            text = f"{plural(len(value), 'byte')}: {value[:16].hex(' ')}"
+            return f"{text} …" if len(value) > 16 else text
         case TensorValue():
             values = "" if value.values is None else " = " + value_text(value.values, depth)
             return f"{value.dtype}{value.shape}{values}"
@@ -66,7 +67,9 @@ def _float_text(value: float) -> str:
 
 def _joined(texts: Iterator[str], total: int, depth: int) -> str:
     shown = list(islice(texts, MAX_ITEMS if depth < 3 else 0))
-    return ", ".join(shown + [f"… {total - len(shown):,} more"] * (total > len(shown)))
+    if total > len(shown):
+        shown.append(f"… {total - len(shown):,} more")
+    return ", ".join(shown)
 
 
 def options_text(options: CustomOptions) -> str:
@@ -202,7 +205,9 @@ def _(view: OptionBytes) -> Document:
 def _span_row(span: Span, data: bytes) -> list[Cell]:
     size = span.end - span.start
     place = str(span.start) if size == 1 else f"{span.start}-{span.end - 1}"
-    shown = " ".join(map(str, data[span.start : span.start + min(size, 12)])) + " …" * (size > 12)
+    shown = " ".join(map(str, data[span.start : span.start + min(size, 12)]))
+    if size > 12:
+        shown += " …"
     if span.role in ("padding", "unused"):
         return [place, shown, span.role, "", ""]
     meanings = {"offset": "points to byte {target}", "width": "{value}-byte slots", "type": "{value}"}

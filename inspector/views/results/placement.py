@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from inspector.model.graph import Op
-from inspector.notes import plural
 from inspector.targets.findings import Finding
 from inspector.targets.placement.nodes import dense_bytes
 from inspector.targets.placement.partition import Device, Partition, PlacementCheck
@@ -27,6 +26,7 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import byte_size
 from inspector.views.results.check import finding_tone, nodes_text
+from inspector.wording import abridged, plural
 
 CPU_COLOUR, ACCELERATOR_COLOUR = "#e69f00", "#0072b2"
 
@@ -124,7 +124,7 @@ def placement_blocks(check: PlacementCheck, device: Device, elsewhere: Sequence[
     stranded = [finding for finding in rest if finding.kind == "stranded"]
     yield from causes_table(check.refusals, "Why the whole model is refused")
     if check.refusals:
-        yield f"But for that, it would have {share_text(check.if_accepted, device)}."
+        yield f"Without that problem, it would have {share_text(check.if_accepted, device)}."
     if cost := cost_text(check, len(stranded)):
         yield cost
     yield from causes_table((f for f in rest if f.severity == "blocker"), "Why ops stay on the CPU")
@@ -164,7 +164,7 @@ def _partition_row(partition: Partition) -> list[Cell]:
         device_title(partition.device),
         len(partition.op_indices),
         _ranges(partition.op_indices) + (f" of subgraph {partition.subgraph}" if partition.subgraph else ""),
-        ", ".join(names[:NAMES_SHOWN]) + ", …" * (len(names) > NAMES_SHOWN),
+        abridged(names, NAMES_SHOWN),
         f"{plural(len(handed), 'tensor')}, {byte_size(sum(map(dense_bytes, handed)))}",
     ]
 
@@ -174,8 +174,8 @@ def _ranges(indices: Sequence[int]) -> str:
     ordered = np.array(indices)
     gaps = np.diff(ordered) > 1
     starts, ends = ordered[np.append(True, gaps)].tolist(), ordered[np.append(gaps, True)].tolist()
-    spans = [f"{a}-{b}" if a < b else str(a) for a, b in zip(starts[:NAMES_SHOWN], ends, strict=False)]
-    return ", ".join(spans) + ", …" * (len(starts) > NAMES_SHOWN)
+    spans = [f"{a}-{b}" if a < b else str(a) for a, b in zip(starts[: NAMES_SHOWN + 1], ends, strict=False)]
+    return abridged(spans, NAMES_SHOWN)
 
 
 def _cut_picture(check: PlacementCheck, stranded: Sequence[Finding]) -> bytes:

@@ -3,7 +3,6 @@
 from inspector.investigate.reduce.failures import Failure
 from inspector.investigate.reduce.result import Reduction
 from inspector.model.graph import Op, Tensor
-from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -16,6 +15,7 @@ from inspector.views.render.document import (
     document_of,
 )
 from inspector.views.render.wording import byte_size, quantization_text, shape_text
+from inspector.wording import plural
 
 _SYMPTOMS = {
     "rejected": "{} refuses it",

@@ -5,7 +5,7 @@ from typing import Any
 
 from inspector.investigate.compare.result import Row
 from inspector.investigate.retarget.result import Retargeting, Rewrite
-from inspector.notes import plural, some
+from inspector.results import tally
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import (
     Block,
@@ -18,6 +18,7 @@ from inspector.views.render.document import (
     document_of,
 )
 from inspector.views.render.wording import byte_size, steps_text
+from inspector.wording import plural, some
 
 NOTABLE_GROWTH = 0.1
 
@@ -31,7 +32,7 @@ def _(result: Retargeting) -> Any:
 @describe.register
 def _(result: Retargeting) -> Document:
     blocks: list[Block] = [_verdict(result), *_costs(result)]
-    blocks += [f"Mended {repair.count:,} times: {repair.how}." for repair in result.repairs]
+    blocks += [f"Repaired in {plural(repair.count, 'place')}: {repair.how}." for repair in result.repairs]
     if result.unfixed:
         rows = _merged([[_place(o.subgraph, o.op_index), o.name, o.reason, o.remedy] for o in result.unfixed])
         blocks.append(capped_table(["node", "op", "why", "what to do"], rows, len(rows), "Not fixed"))
@@ -45,14 +46,15 @@ def _(result: Retargeting) -> Document:
         )
         if placement.stranded:
             blocks.append(
-                f"{plural(len(placement.stranded), 'more op')} would map, but for an earlier one on the CPU. "
+                f"{plural(len(placement.stranded), 'more op')} would map if an earlier one did. "
                 "The result's `placement` names it."
             )
     blocks += result.notes
     for comparison in result.comparisons:
         key = comparison.rows[0].run.signature.key
         title = f"The comparison on {comparison.rows[1].runtime}"
-        title += f", for signature {key!r}" * (len(result.original.signatures) > 1)
+        if len(result.original.signatures) > 1:
+            title += f", for signature {key!r}"
         blocks.append(Section(title, document_of(comparison).blocks, collapsed=comparison.ok))
     return Document(f"{result.original.name}, retargeted to {result.target}", blocks)
 
@@ -86,12 +88,12 @@ def _rewrite_rows(rewrites: Sequence[Rewrite]) -> list[list[Cell]]:
         key = (rewrite.name, rewrite.version, rewrite.why, rewrite.how, rewrite.replacement)
         groups.setdefault(key, []).append(rewrite)
     return [
-        [_places([_place(each.subgraph, each.op_index) for each in group]), *_row(max(group, key=_gravity))]
+        [_places([_place(each.subgraph, each.op_index) for each in group]), *_row(max(group, key=_badness))]
         for group in groups.values()
     ]
 
 
-def _gravity(rewrite: Rewrite) -> tuple[bool, float]:
+def _badness(rewrite: Rewrite) -> tuple[bool, float]:
     error = -1 if rewrite.alone is None else rewrite.alone.max_error
     return rewrite.is_off_alone, error or 0
 
@@ -143,15 +145,16 @@ def _verdict(result: Retargeting) -> Verdict:
 
 
 def _place(subgraph: int | None, index: int | None) -> str:
-    return "" if index is None else f"{subgraph}:{index}" if subgraph else str(index)
+    if index is None:
+        return ""
+    return f"{subgraph}:{index}" if subgraph else str(index)
 
 
 def _row(rewrite: Rewrite) -> list[Cell]:
     names = [op.rpartition(" ")[0] for op in rewrite.replacement]
-    listed = ", ".join(
-        name + f" x{names.count(name)}" * (names.count(name) > 1) for name in dict.fromkeys(names)
-    )
-    how = rewrite.how + f" ({listed})" * (bool(listed) and rewrite.kinds != ("restamp",))
+    how = rewrite.how
+    if names and rewrite.kinds != ("restamp",):
+        how += f" ({tally(names)})"
     return [f"{rewrite.name} v{rewrite.version}", rewrite.why, how, _alone(rewrite, rewrite.alone)]
 
 
@@ -160,7 +163,9 @@ def _alone(rewrite: Rewrite, row: Row | None) -> Cell:
         return Verdict("not measured", "unknown")
     against = "the exact value" if rewrite.against == "exact" else rewrite.against
     text = f"{_distance(row.max_error, row.max_steps)} from {against}"
-    return Verdict(text, "good" if row.ok else "warning" if rewrite.lossy else "bad")
+    if row.ok:
+        return Verdict(text, "good")
+    return Verdict(text, "warning" if rewrite.lossy else "bad")
 
 
 def _distance(error: float | None, steps: float | None) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.statuses import PASSING
-from inspector.notes import plural
 from inspector.runtimes.result import Run
 from inspector.views.render.document import (
     Block,
@@ -19,6 +18,7 @@ from inspector.views.render.document import (
     describe,
 )
 from inspector.views.render.wording import duration
+from inspector.wording import plural
 
 TONES: dict[str, Tone] = {**dict.fromkeys(PASSING, "good"), "unavailable": "unknown"}
 

@@ -20,7 +20,9 @@ def _(runtimes: RuntimeList) -> Document:
     ]
     own = [[e.name, e.location] for e in runtimes if e.state in ("registered", "damaged")]
     tables = [Table(["runtime", "version", "state", "wheel to download"], rows)]
-    return Document("Runtimes", tables + [Table(["runtime", "what it is"], own, "Registered")] * bool(own))
+    if own:
+        tables.append(Table(["runtime", "what it is"], own, "Registered"))
+    return Document("Runtimes", tables)
 
 
 @describe.register
@@ -34,16 +36,14 @@ def _(checks: PatchChecks) -> Document:
 @describe.register
 def _(health: Health) -> Document:
     def state(ok: bool, optional: bool) -> Verdict:
-        return (
-            Verdict("ok", "good")
-            if ok
-            else Verdict("missing", "warning")
-            if optional
-            else Verdict("broken", "bad")
-        )
+        if ok:
+            return Verdict("ok", "good")
+        return Verdict("missing", "warning") if optional else Verdict("broken", "bad")
 
     rows: list[list[Cell]] = [
         [item.name, state(item.ok, item.optional), item.detail] for item in health.items
     ]
-    later = [f"These install on first use: {', '.join(health.not_installed)}."] * bool(health.not_installed)
+    later = (
+        [f"These install on first use: {', '.join(health.not_installed)}."] if health.not_installed else []
+    )
     return Document("This machine", [Table(["what", "state", "detail"], rows), *later])

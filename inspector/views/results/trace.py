@@ -7,7 +7,6 @@ from typing import Any
 from inspector.conversion.trace import ConversionFailure, Trace
 from inspector.conversion.tracing.passes import VERSIONS_ARE_STAMPED
 from inspector.conversion.tracing.steps import Pass
-from inspector.notes import plural
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -20,6 +19,7 @@ from inspector.views.render.document import (
     describe,
 )
 from inspector.views.results.trace_ir import diff_lines
+from inspector.wording import plural, some
 
 MAX_KINDS = 8
 MAX_DIFF_LINES = 60
@@ -27,7 +27,7 @@ MAX_DIFF_LINES = 60
 
 def ops_text(ops: Counter[str]) -> str:
     kinds = [name if count == 1 else f"{count:,} {name}" for name, count in ops.most_common()]
-    return ", ".join(kinds[:MAX_KINDS]) + (f" and {len(kinds) - MAX_KINDS} more" * (len(kinds) > MAX_KINDS))
+    return some(kinds, limit=MAX_KINDS)
 
 
 def pass_label(step: Pass) -> str:
@@ -38,13 +38,9 @@ def title_of(trace: Trace) -> str:
     return f"Trace of {trace.name} on {trace.runtime} (TensorFlow {trace.version})"
 
 
-def notable(trace: Trace) -> list[Pass]:
-    return [step for step in trace.passes if step.changed or step.is_gap or step.failed]
-
-
 @describe.register
 def _(trace: Trace) -> Document:
-    steps = notable(trace)
+    steps = trace.notable
     every = capped_table(
         ["#", "pass", "stage", "changed", "what it does"],
         ([s.index, _name_cell(s), s.stage, "yes" if s.changed else "", s.purpose] for s in trace.passes),
@@ -90,7 +86,9 @@ def summary_blocks(trace: Trace) -> Iterator[Block]:
 
 def _failure_text(failure: ConversionFailure, last: Pass) -> str:
     where = f"in {pass_label(failure.step)}" if failure.step else f"after {pass_label(last)}"
-    return f"The conversion failed {where}{', on ' * bool(failure.ops)}{', '.join(failure.ops[:MAX_KINDS])}."
+    if failure.ops:
+        where += f", on {some(failure.ops, limit=MAX_KINDS)}"
+    return f"The conversion failed {where}."
 
 
 def _name_cell(step: Pass) -> Cell:

@@ -28,7 +28,7 @@ def _(result: TraceDiff) -> Document:
     alone = [("A", step) for step in result.only_in_a] + [("B", step) for step in result.only_in_b]
     for changed, title in ((True, "changed something"), (False, "changed nothing")):
         chosen = [
-            [side, pass_label(s) + " (gap)" * s.is_gap, s.stage, s.purpose]
+            [side, f"{pass_label(s)} (gap)" if s.is_gap else pass_label(s), s.stage, s.purpose]
             for side, s in alone
             if s.changed == changed
         ]
@@ -48,7 +48,8 @@ def _name(trace: Trace) -> str:
 
 def _place(divergence: Divergence) -> str:
     steps = [f"{side} #{step.index}" for side, step in (("A", divergence.a), ("B", divergence.b)) if step]
-    return f"{divergence.name} ({', '.join(steps)}{' only' * (len(steps) == 1)})"
+    where = f"{steps[0]} only" if len(steps) == 1 else ", ".join(steps)
+    return f"{divergence.name} ({where})"
 
 
 def _verdicts(result: TraceDiff) -> Iterator[Block]:

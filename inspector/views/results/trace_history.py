@@ -6,6 +6,7 @@ from inspector.conversion.tracing.history import Event, History
 from inspector.conversion.tracing.passes import is_unlegalized
 from inspector.views.render.document import Block, Document, Verdict, capped_table, describe
 from inspector.views.results.trace import MAX_KINDS, ops_text, pass_label
+from inspector.wording import some
 
 QUESTIONS = {
     "first_seen": "Where did {} first appear?",
@@ -24,8 +25,7 @@ def _(history: History) -> Document:
         )
         blocks.append(capped_table(["pass", "stage", "from", "to"], rows, len(history.events)))
     if nodes := history.nodes:
-        more = f" and {len(nodes) - MAX_KINDS:,} more" * (len(nodes) > MAX_KINDS)
-        blocks.append(f"TensorFlow nodes: {', '.join(nodes[:MAX_KINDS])}{more}.")
+        blocks.append(f"TensorFlow nodes: {some(nodes, limit=MAX_KINDS)}.")
     return Document(QUESTIONS[history.question].format(history.subject), blocks)
 
 
@@ -41,7 +41,8 @@ def _answer(history: History) -> Iterator[Block]:
         yield "It was in the TensorFlow graph before any pass ran."
     else:
         purpose = step.purpose and f", which {step.purpose[0].lower()}{step.purpose[1:-1]}"
-        yield f"It appeared in {'the gap ' * step.is_gap}{pass_label(step)}{purpose}."
+        where = f"the gap {pass_label(step)}" if step.is_gap else pass_label(step)
+        yield f"It appeared in {where}{purpose}."
     if fused_by:
         yield f"{pass_label(fused_by)} fused {'it' if history.question == 'fate' else 'its parts'}."
     if history.question != "origin":

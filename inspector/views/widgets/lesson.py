@@ -124,5 +124,7 @@ def _rule_rows(name: str, needed: Requirement) -> Iterator[list[Cell]]:
     decisive = (needed.version, needed.reason) if needed.version > 1 else rows[-1]
     fitting = {(rule.version, rule.reason) for rule in needed.others}
     for row in rows:
-        mark: Cell = Verdict("decides", "good") if row == decisive else "also fits" if row in fitting else ""
+        mark: Cell = "also fits" if row in fitting else ""
+        if row == decisive:
+            mark = Verdict("decides", "good")
         yield [*row, first_release(name, row[0]) or "none", mark]

@@ -12,7 +12,6 @@ from inspector.views.render.formats import to_html
 from inspector.views.render.html import escape
 from inspector.views.results.trace import (
     chart_picture,
-    notable,
     pass_blocks,
     pass_facts,
     pass_label,
@@ -28,7 +27,7 @@ _LINE_STYLES = {"+": "background:rgba(46,160,67,.2)", "-": "background:rgba(248,
 
 class TraceWidget(App):
     def __init__(self, trace: Trace) -> None:
-        self.trace, self.steps = trace, notable(trace)
+        self.trace, self.steps = trace, trace.notable
         choices = [(pass_label(step), position) for position, step in enumerate(self.steps)]
         self.chooser = ipywidgets.Dropdown(options=choices, layout={"width": "26em"})
         self.previous, self.next = (ipywidgets.Button(description=word) for word in ("Previous", "Next"))

@@ -15,7 +15,6 @@ from inspector.investigate.localize.result import Localization
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.notes import plural
 from inspector.targets.findings import Check
 from inspector.targets.registry import TargetLike
 from inspector.views.graph.marks import Overlay
@@ -31,6 +30,7 @@ from inspector.views.widgets.explorer.panel import op_panel, tensor_panel
 from inspector.views.widgets.explorer.runs import RunPanel
 from inspector.views.widgets.explorer.search import Search
 from inspector.views.widgets.explorer.tables import OpcodeTable, OpTable
+from inspector.wording import plural
 
 MODEL_VARIABLE = "TFLITE_INSPECTOR_MODEL"
 """`tflite-inspector lab MODEL` names the model here, so that no path is written into a notebook's code."""
@@ -188,7 +188,7 @@ class Explorer(App):
             self._list_ops()
             # Keep the user's place, unless there is something to see elsewhere and nothing here.
             if marked and self._matches is None and self._selected not in marked:
-                subgraph, index = overlay.gravest_first[0]
+                subgraph, index = overlay.worst_first[0]
                 self._selected = Op(subgraphs[subgraph], index)
             self._pick(self._selected)
 

@@ -99,7 +99,8 @@ class GraphCanvas(anywidget.AnyWidget):
             if tensor := subgraph.tensor_at(index):
                 self._on_pick(tensor)
         elif subgraph.ops:
-            index += self.selected * (kind == "step")
+            if kind == "step":
+                index += self.selected
             self._on_pick(subgraph.ops[min(max(index, 0), len(subgraph.ops) - 1)])
 
 

@@ -18,7 +18,7 @@ def value_blocks(tensor: Tensor) -> list[Block]:
         if stored is None:
             return []
         if stored.size <= LISTED_UP_TO or stored.dtype.kind in "OSUc":
-            more = f" and {stored.size - LISTED_UP_TO:,} more" * (stored.size > LISTED_UP_TO)
+            more = f" and {stored.size - LISTED_UP_TO:,} more" if stored.size > LISTED_UP_TO else ""
             return [Code(np.array2string(stored.flat[:LISTED_UP_TO], 48, separator=", ") + more)]
         # Past the sample's size, dequantizing all of a tensor would take many times its memory.
         is_real = bool(tensor.quantization or tensor.blockwise) and stored.size <= 16 * MAX_SAMPLE

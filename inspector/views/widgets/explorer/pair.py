@@ -34,7 +34,7 @@ class _Side:
     def show(self, op: Op | None, landmark: Op | None) -> None:
         if anchor := op or landmark:
             self._subgraph = anchor.subgraph.index
-        where = f", subgraph {self._subgraph}" * (len(self.model.subgraphs) > 1)
+        where = f", subgraph {self._subgraph}" if len(self.model.subgraphs) > 1 else ""
         self._heading.show(Document(f"{self.role}: {self.model.name}{where}"))
         if self.model.subgraphs:
             subgraph = self.model.subgraphs[self._subgraph]
@@ -79,7 +79,9 @@ class DiffExplorer(App):
     def step(self, by: int = 1) -> None:
         """Go to a later change, or an earlier one, and round at the ends."""
         if self.changes:
-            start = self._position if self._position is not None else -1 if by > 0 else 0
+            start = self._position
+            if start is None:
+                start = -1 if by > 0 else 0
             self._go((start + by) % len(self.changes))
 
     def pick(self, side: _Side, picked: Op | Tensor) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import islice
 
 from inspector.model.graph import Op, Tensor
-from inspector.notes import plural
 from inspector.versioning.required import requirement
 from inspector.views.graph.marks import Mark
 from inspector.views.render.document import Block, Document, Section, Verdict, capped_table, document_of
 from inspector.views.render.wording import byte_size, quantization_text, shape_text
 from inspector.views.results.options import value_text
 from inspector.views.widgets.explorer.histogram import value_blocks
+from inspector.wording import plural
 
 MAX_TENSORS = 24
 """Of one op's inputs, or of its outputs. An LSTM has this many."""
@@ -18,7 +18,9 @@ MAX_TENSORS = 24
 
 def op_panel(op: Op, mark: Mark | None) -> Document:
     needs = requirement(op)
-    where = f"Op {op.index}" + f" of subgraph {op.subgraph.index}" * (len(op.subgraph.model.subgraphs) > 1)
+    where = f"Op {op.index}"
+    if len(op.subgraph.model.subgraphs) > 1:
+        where += f" of subgraph {op.subgraph.index}"
     blocks: list[Block] = []
     if mark and isinstance(mark.note, Verdict) and mark.note.text != needs.warning:
         blocks += [Verdict(mark.meaning[2:].capitalize(), mark.note.tone), mark.note.text]
@@ -57,17 +59,20 @@ def _tensor_sections(role: str, tensors: Sequence[Tensor | None]) -> list[Block]
         Section(f"{role} {position}: {tensor.dtype} {shape_text(tensor)}", _tensor_blocks(tensor))
         for position, tensor in islice(present, MAX_TENSORS)
     ]
-    return blocks + [f"… and {len(present) - MAX_TENSORS:,} more"] * (len(present) > MAX_TENSORS)
+    if len(present) > MAX_TENSORS:
+        blocks.append(f"… and {len(present) - MAX_TENSORS:,} more")
+    return blocks
 
 
 def _tensor_blocks(tensor: Tensor) -> list[Block]:
     facts = [f"Tensor {tensor.index}"]
     if tensor.is_constant:
         facts.append(f"constant, {byte_size(tensor.nbytes)}")
-    facts += ["variable"] * tensor.is_variable
+    if tensor.is_variable:
+        facts.append("variable")
     if quantization := tensor.quantization:
         span = f" ({min(quantization.scales):.3g} to {max(quantization.scales):.3g})"
-        facts.append(quantization_text(tensor) + span * quantization.per_channel)
+        facts.append(quantization_text(tensor) + (span if quantization.per_channel else ""))
     name = tensor.name
     short = name if len(name) <= 160 else f"{name[:100]} … {name[-56:]}"
     return [f"“{short}”", ", ".join(facts), *value_blocks(tensor)]

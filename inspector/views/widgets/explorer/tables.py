@@ -35,7 +35,7 @@ class OpTable:
             if is_versions and not (mark and mark.note):
                 remark = requirement(op).reason
             output = next(filter(None, op.outputs[:1]), None)
-            cells: list[Cell] = [op.subgraph.index] * has_several
+            cells: list[Cell] = [op.subgraph.index] if has_several else []
             cells += [
                 str(op.index),
                 op.name,
@@ -44,7 +44,8 @@ class OpTable:
             ]
             return [*cells, output.name if output else "", remark]
 
-        headers = ["subgraph"] * has_several + ["#", "op", "version", "output", "its name"]
+        headers = ["subgraph"] if has_several else []
+        headers += ["#", "op", "version", "output", "its name"]
         headers.append("reason for the version" if is_versions else overlay.title)
         self.widget.show(headers, len(ops), row, empty)
 

@@ -8,11 +8,11 @@ import numpy as np
 from inspector.model.edit.light_copy import withheld_buffers
 from inspector.model.graph import Op
 from inspector.model.model import Model
-from inspector.notes import plural
 from inspector.versioning.required import requirement
 from inspector.views.render.document import MAX_CELL, MAX_ROWS, printable
 from inspector.views.render.wording import byte_size
 from inspector.views.results.options import LAYOUTS, value_text
+from inspector.wording import plural
 
 
 def sidebar_notes(model: Model) -> dict[str, Any]:
