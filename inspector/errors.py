@@ -8,7 +8,7 @@ class InspectorError(Exception):
     """The root of our exceptions. The message names the cause and, where there is one, the next step."""
 
     def _render_traceback_(self) -> list[str]:
-        # IPython's hook: the message is the whole story, and our stack frames would bury it.
+        # IPython's hook: the message says everything, and our stack frames would only hide it.
         return [f"{type(self).__name__}: {self}"]
 
 

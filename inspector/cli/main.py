@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(arguments.main(arguments))
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again as it flushes at exit.
+        # The reader, such as `head`, has stopped reading. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InspectorError, OSError) as error:
         report_error(error, as_json=as_json)

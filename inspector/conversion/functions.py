@@ -86,7 +86,7 @@ def _outside_names(function: FunctionType) -> dict[str, Any]:
 
 
 def _source_of(function: FunctionType) -> str:
-    """Code that binds the function to `converted`, less what was evaluated where it was defined."""
+    """Code that binds the function to `converted`, without what was evaluated where it was defined."""
     code = function.__code__
     try:
         tree = ast.parse("".join(inspect.findsource(code)[0]))

@@ -47,7 +47,7 @@ def _same_bytes(a: Tensor, b: Tensor) -> bool:
 
 def _quantization_changes(a: Tensor, b: Tensor) -> Iterator[tuple[str, Any, Any]]:
     differences = list(differing_keys(_quantization_fields(a), _quantization_fields(b)))
-    # The range is only a record of how the scale was chosen, so a new scale makes it no news.
+    # The range is only a record of how the scale was chosen, so it is not reported beside a new scale.
     essential = [found for found in differences if found[0] not in ("min", "max")]
     if len(essential) > 1 and not same(*(_affine_fields(tensor) for tensor in (a, b))):
         yield "", a.quantization, b.quantization

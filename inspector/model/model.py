@@ -230,7 +230,7 @@ class Model(Displayable):
 
     @property
     def external_buffers(self) -> list[dict[str, Any]]:
-        """Where in other files some weights lie. Circle has none of these."""
+        """Where in other files some weights are. Circle has none of these."""
         return self._entries("external_buffers") if self.format == "tflite" else []
 
     @property
@@ -355,7 +355,7 @@ class Model(Displayable):
         return replace_weights(self, "nothing" if remove else "zeros")
 
     def randomize_weights(self, seed: int = 0) -> Model:
-        """A copy whose weights are random numbers that owe nothing to the real ones."""
+        """A copy whose weights are random numbers that do not depend on the real ones."""
         from inspector.model.edit.anonymizing import replace_weights
 
         return replace_weights(self, "random", seed)
@@ -410,13 +410,13 @@ class Model(Displayable):
 
 def _is_same_file(first: Path, second: Path) -> bool:
     try:
-        return first.samefile(second)  # which sees through links, and file systems that ignore case
+        return first.samefile(second)  # which handles links, and file systems that ignore case
     except OSError:
         return False
 
 
 def _extents(tables: Tables, inline_field: str, prefix: str) -> tuple[Ints, Ints]:
-    """Where each row's bytes lie: in a vector, or after the flatbuffer. Offsets 0 and 1 both mean unset."""
+    """Where each row's bytes are: in a vector, or after the flatbuffer. Offsets 0 and 1 both mean unset."""
     inline = tables.vectors(inline_field)
     offsets, sizes = (tables.scalars(prefix + field).astype(np.int64) for field in ("offset", "size"))
     outside = (offsets != 0) & (offsets != 1)

@@ -111,7 +111,7 @@ class Topology:
 
 
 class Layout:
-    """Where the ops and tensors of each subgraph lie among the rows of the whole model's columns."""
+    """Where the ops and tensors of each subgraph are among the rows of the whole model's columns."""
 
     def __init__(self, ops: OpColumns, op_lists: Ragged, tensor_lists: Ragged) -> None:
         self._ops = ops

@@ -104,7 +104,7 @@ def _strings(raw: memoryview) -> NDArray[np.object_]:
     count = int(np.frombuffer(raw, "<u4", 1)[0])
     offsets = np.frombuffer(raw, "<u4", count + 1, 4).astype(np.int64)
     if (np.diff(offsets) < 0).any() or offsets[-1] > len(raw):
-        raise ValueError("a string lies outside its buffer")
+        raise ValueError("a string is outside its buffer")
     return np.array([bytes(raw[start:end]) for start, end in pairwise(offsets.tolist())], object)
 
 

@@ -66,7 +66,7 @@ class Scrubber:
         return self.text(cell) if isinstance(cell, str) else cell
 
     def model(self, model: Model) -> Model:
-        """The same object, unless it gives something away."""
+        """The same object, unless it holds something private."""
         name = self.text(model.name)
         if name != model.name:
             model = model.with_content(bytes(model), name)

@@ -18,7 +18,7 @@ class MinRuntime:
     """Prints as the release. It is the oldest for which `check` is ok, if there is one."""
 
     release: str | None
-    """A name such as 'tf-2.7'. None if no measured release will do."""
+    """A name such as 'tf-2.7'. None if no measured release is enough."""
     reason: str
     """A sentence on what sets it."""
     op: Op | None = None

@@ -45,7 +45,7 @@ class Quirk(NamedTuple):
     trait: str
     """Completes "It ..."."""
     effect: str
-    """What an afflicted release does."""
+    """What an affected release does."""
     avoid: str
     conditions: tuple[Condition, ...]
     since: str | None = None

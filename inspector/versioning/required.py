@@ -44,10 +44,10 @@ class _OpVersions(NamedTuple):
     """Bit `i` is set where row `i` of the op's rules fits."""
     required: Column
     safe: Column
-    """Lower than `required` where older kernels are known to compute the node rightly."""
+    """Lower than `required` where older kernels are known to compute the node correctly."""
     declared: Column
     right_from: Column
-    """The place in `releases()` from which all kernels compute the node rightly, or NEVER."""
+    """The place in `releases()` from which all kernels compute the node correctly, or NEVER."""
 
 
 _known_versions: WeakKeyDictionary[Model, _OpVersions] = WeakKeyDictionary()

@@ -34,7 +34,7 @@ class Rule(NamedTuple):
     conditions: tuple[Condition, ...] = ()
     avoid: str = ""
     enough: int | None = None
-    """Set where older kernels were measured to compute such a node rightly: the version that they have."""
+    """Set where older kernels were measured to compute such a node correctly: the version that they have."""
     right_from: str | None = None
     """Set where kernels gained the ability before it had a number: the first release measured to have it."""
 

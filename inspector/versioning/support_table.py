@@ -27,7 +27,7 @@ class Support:
     versions: Ranges = field(default_factory=dict)
     """The lowest and highest version accepted, for each builtin op that has a kernel."""
     gaps: frozenset[str] = frozenset()
-    """Versions inside those ranges that are refused all the same, written 'ADD v2'."""
+    """Versions inside those ranges that are still refused, written 'ADD v2'."""
     custom_ops: Ranges = field(default_factory=dict)
     absent_custom_ops: frozenset[str] = frozenset()
     """A runtime cannot list its custom ops. These were asked for by name, and are missing."""
@@ -39,7 +39,7 @@ class Support:
     """The last builtin code in the runtime's schema. None if it does not tell them from missing kernels."""
     dtypes: frozenset[str] = frozenset()
     refused_faults: frozenset[str] = frozenset()
-    """The oddities of a tensor that it will not load: 'negative_size', 'quantized_dimension'."""
+    """The faults of a tensor that it will not load: 'negative_size', 'quantized_dimension'."""
     flex: bool = False
     flex_ops: frozenset[str] = frozenset()
     """The TensorFlow ops that the Flex delegate could look up. Empty if they are not known."""

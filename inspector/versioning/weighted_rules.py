@@ -132,7 +132,7 @@ RULES: dict[str, list[Rule]] = {
     ],
     "DEPTHWISE_CONV_2D": [
         *int16_weights(5),
-        # One scale would lower the version, but no kernel computes that rightly.
+        # One scale would lower the version, but no kernel computes that correctly.
         *per_channel(6, NO_HYBRID, on(Fact("a single output channel", traits.has_one_last_channel, WEIGHTS))),
         *hybrid(4),
         *int8(3),

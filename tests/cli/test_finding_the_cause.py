@@ -113,4 +113,4 @@ def test_report_prints_one_json_document_and_replaces_an_earlier_report(buried, 
 
 def test_bisect_gives_the_releases_that_it_did_not_run_by_their_ends(buried, capsys):
     assert main(["bisect", buried, "--between", "tf-2.1", "tf-2.7"]) == 1
-    assert "otherwise: tf-2.1 to tf-2.5." in capsys.readouterr().out
+    assert "Not tested: tf-2.1 to tf-2.5." in capsys.readouterr().out

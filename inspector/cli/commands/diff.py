@@ -34,7 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError(f"diff takes two models, but was given {len(files)}.")
     emit(_for_git(files), arguments)
     print()
-    return NOTHING_FOUND  # on any other code, git gives up on the remaining files
+    return NOTHING_FOUND  # on any other code, git skips the remaining files
 
 
 def _for_git(words: list[str]) -> object:

@@ -33,7 +33,7 @@ def read_dumps(folder: Path, reader: IrReader) -> Iterator[Dump]:
 def _from_stream(path: Path, reader: IrReader) -> Iterator[Dump]:
     with path.open(encoding="utf-8", errors="replace") as lines:
         for line in lines:
-            # The reader takes the dump's own lines from the same iterator. Diagnostics lie between dumps.
+            # The reader takes the dump's own lines from the same iterator. Diagnostics are between dumps.
             if (header := _HEADER.search(line[:400])) and not header[3]:
                 functions = reader.read(lines)
                 if functions or header[1] == "Before":

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 MAX_LINE = 1200
 MODULE_LEVEL = ""
-"""In a snapshot, the key of the lines that lie outside every function."""
+"""In a snapshot, the key of the lines that are outside every function."""
 
 _OP = re.compile(r'(?:%[^=]{1,400}= )?(?:tf_executor\.island\b[^"{]{0,2000}wraps )?"?([A-Za-z_][\w.$]*)')
 _FUNCTION = re.compile(r'(?:\w+\.)?func(?:_v\d)? (?:\w+ )?@("[^"]*"|[^\s(]+)')

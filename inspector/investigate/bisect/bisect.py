@@ -186,7 +186,7 @@ class _ReleaseTrials:
             after=self._labels[after],
             kind=kind,
             op=worst.op if worst else None,
-            # Neighbours can agree with each other, and yet lie on two sides of the tolerance from a third.
+            # Neighbours can agree with each other, while only one of them is within the tolerance of a third.
             is_slight=not self._is_strict and (worst.is_slight if worst else _agree(comparison, found)),
             skipped=tuple(self._labels[before + 1 : after]),
             comparison=comparison,

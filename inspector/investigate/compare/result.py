@@ -102,7 +102,7 @@ class Comparison(Result):
 
     @property
     def notes_for_a_search(self) -> tuple[Note, ...]:
-        """Less the one that a search makes untrue, by running more runtimes."""
+        """Without the note that only one runtime ran, since a search runs more."""
         return tuple(note for note in self.notes if note.kind is not NoteKind.ONE_RUNTIME)
 
     def __getitem__(self, runtime: str) -> Row:

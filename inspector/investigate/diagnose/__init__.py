@@ -108,7 +108,7 @@ def _as_text(source: object) -> str:
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if isinstance(source, bytes):
-        # A serial port's log often has stray bytes, and a message is no less worth finding among them.
+        # A serial port's log often has invalid bytes, and the message must still be found.
         try:
             return read_text(source)
         except InputError:

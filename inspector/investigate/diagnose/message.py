@@ -148,7 +148,7 @@ def fixed(
     role: Role = "cause",
     only_with: Sequence[str] = (),
 ) -> Message:
-    """A message whose wording is always the same, but for the template's fields in `{braces}`."""
+    """A message whose wording is always the same, except for the template's fields in `{braces}`."""
 
     def explain(context: DiagnosisContext, found: Found) -> Cause | None:
         if only_with and not context.first(*only_with):

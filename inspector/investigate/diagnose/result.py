@@ -42,7 +42,7 @@ class Diagnosis(Result):
     """Causes before their consequences, and otherwise in the order of the text."""
     model: Model | None = None
     lines: tuple[str, ...] = ()
-    """The lines that matched, less their quoting and log prefixes. The rest of the text is not kept."""
+    """The lines that matched, without their quoting and log prefixes. The rest of the text is not kept."""
 
     @property
     def ok(self) -> bool:

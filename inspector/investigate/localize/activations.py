@@ -89,7 +89,7 @@ class Tracer:
     def isolated(
         self, runner: PieceRunner, ops: Sequence[int], given: Values, weights: Values | None = None
     ) -> Activations:
-        """Each op reads the `given` values, so whatever is wrong in its outputs is its own doing.
+        """Each op reads the `given` values, so any error in its outputs is its own.
 
         `weights` are stored in place of the ops that would unpack them.
         """

@@ -1,4 +1,4 @@
-"""Telling a faulty layer from a fault in the op that unpacks its weights.
+"""Distinguishing a faulty layer from a fault in the op that unpacks its weights.
 
 Such an op is run with the layer, since delegates need that. So at first its fault shows as the layer's.
 """

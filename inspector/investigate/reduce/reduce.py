@@ -153,7 +153,7 @@ def _runtime_failure(whole: Comparison, timeout: float) -> _WholeFailure:
             reference = whole.reference
             stop = len(row.run.results) + 1
             cases = row.run.cases[0 if whole.model.is_stateful else stop - 1 : stop]
-            # A runtime that gets as far as running has values of its own, and they may be what it trips on.
+            # A runtime that gets as far as running has values of its own, and they may be what makes it fail.
             tracing_on = (
                 row.runtime if failure.stage not in ("compile", "load", "prepare") else reference or "litert"
             )

@@ -37,7 +37,7 @@ _FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
 
 
 def exact_function(op: Op) -> Callable[..., NDArray[Any]] | None:
-    """The true value, for the ops whose integer kernels stray from it by more than a step.
+    """The true value, for the ops whose integer kernels differ from it by more than a step.
 
     REDUCE_PROD rounds after every factor, and the 16-bit functions interpolate in a table.
     """

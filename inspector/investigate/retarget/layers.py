@@ -92,7 +92,7 @@ def _channels(quantization: Quantization | None, chosen: slice) -> Quantization 
 
 
 def _zero_bias(site: Site, source: Value, weights: Value) -> Value:
-    """Old kernels insist on a bias."""
+    """Old kernels require a bias."""
     require(0 < weights.shape[0] <= MAX_CHANNELS)
     zeros = np.zeros(weights.shape[0])
     if not source.quantization:

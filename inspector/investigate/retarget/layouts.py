@@ -24,7 +24,7 @@ def plain_slice(site: Site) -> Value:
     def is_set(mask: str, place: int) -> bool:
         return bool(options[f"{mask}_mask"] >> place & 1)
 
-    # For each axis of the input, the place in the subscript that speaks of it, if any does.
+    # For each axis of the input, the place in the subscript that refers to it, if there is one.
     places: list[int | None] = []
     new_axes: list[int] = []
     named = sum(not is_set("ellipsis", i) and not is_set("new_axis", i) for i in range(len(begins)))

@@ -58,7 +58,7 @@ def product_tree(site: Site) -> Value:
 
     def multiply(first: _Partial, second: _Partial) -> _Partial:
         count = first.count + second.count
-        # No calibration data is at hand, so each partial product gets the widest range that it can reach.
+        # There is no calibration data, so each partial product gets the widest range that it can reach.
         extremes = [low**negatives * high ** (count - negatives) for negatives in range(count + 1)]
         like = output if count == total else output.spanning(min(extremes), max(extremes))
         return _Partial(site.emit("MUL", [first.value, second.value], like.shaped(first.value.shape)), count)

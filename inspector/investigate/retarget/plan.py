@@ -77,7 +77,7 @@ def make_plan(original: Model, goal: Goal, faults: Mapping[OpKey, str] | None = 
         dead_ends = planner.rewrite_all()
         if not dead_ends:
             return planner.finish()
-        # Half a rewrite helps no one, so those ops are left as they were.
+        # Half a rewrite is useless, so those ops are left as they were.
         dead_end_ops |= dead_ends
 
 
@@ -307,7 +307,7 @@ class _Planner:
                     )
         for key, reason in sorted(left.items()):
             op = self.draft.original.subgraphs[key[0]].ops[key[1]]
-            # The compiler passes over a custom op, and the device's own code may supply it.
+            # The compiler ignores a custom op, and the device's own code may supply it.
             if not (self._goal.for_edgetpu and op.opcode.kind == "custom"):
                 remedy = remedies.get(key, "")
                 yield Obstacle(subgraph=key[0], op_index=key[1], name=op.name, reason=reason, remedy=remedy)

@@ -1,4 +1,4 @@
-"""Mending fields that converters wrote wrongly. No op changes, and no index."""
+"""Repairing fields that converters wrote wrongly. No op changes, and no index."""
 
 from inspector.investigate.retarget.result import Repair
 from inspector.model.graph import Tensor
@@ -9,7 +9,7 @@ from inspector.versioning.support_table import Support
 
 
 def repaired(model: Model, support: Support) -> tuple[Model, tuple[Repair, ...]]:
-    """The same object if there is nothing to mend."""
+    """The same object if there is nothing to repair."""
     needs = ModelNeeds(model)
     misread = [] if support.reads_wide_codes else _misread_opcodes(model)
     axes = [t for t in needs.tensors_with("quantized_dimension") if _has_one_possible_axis(t)]

@@ -42,7 +42,7 @@ class Rewrite:
 
 @dataclass(frozen=True)
 class Repair:
-    """A field that the converter wrote wrongly, and that was mended in `count` tensors or opcodes."""
+    """A field that the converter wrote wrongly, and that was repaired in `count` tensors or opcodes."""
 
     kind: str
     how: str

@@ -223,7 +223,7 @@ def _search(
 
 
 def _faults(verifier: Verifier, plan: Plan, comparison: Comparison) -> dict[OpKey, str]:
-    """The ops that the target itself gets wrong or fails on. Versions do not foretell all of them."""
+    """The ops that the target itself gets wrong or fails on. Versions do not predict all of them."""
     reference, row = comparison.rows
     if not reference.run.ok or row.ok or row.status in ("unavailable", "timeout"):
         return {}

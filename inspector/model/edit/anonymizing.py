@@ -1,6 +1,6 @@
 """Replacing a model's weights, so that it can be shared.
 
-The file is written afresh from what the graph refers to, so no stray copy of a weight survives.
+A new file is written from what the graph refers to, so no other copy of a weight survives.
 """
 
 from __future__ import annotations

@@ -129,7 +129,7 @@ class Editor:
         return self.original.with_tree(self.tree | replaced, name, keep_files=False)
 
     def finish(self, name: str, **replaced: Any) -> Model:
-        """The edited model, less what nothing uses. `replaced` are fields of the tree's root."""
+        """The edited model, without what nothing uses. `replaced` are fields of the tree's root."""
         return self.original.with_tree(self._compacted(self.tree | replaced), name)
 
     def to_bytes(self) -> bytes:

@@ -93,7 +93,7 @@ def set_custom_options(model: Model, selection: Selection, options: Any, replace
 
 
 def set_min_runtime(model: Model, release: str) -> Model:
-    version = re.sub(r"^tf-(\d+\.\d+)$", r"\1.0", str(release))  # a runtime's name will do
+    version = re.sub(r"^tf-(\d+\.\d+)$", r"\1.0", str(release))  # a runtime's name is accepted too
     stored = version.encode().ljust(16, b"\0")  # as the converter pads it
     metadata, key = model.root.children("metadata"), "min_runtime_version"
     rows = [row for row in range(len(metadata)) if metadata.vectors("name").text(row) == key]

@@ -30,7 +30,7 @@ def light_copy(model: Model) -> bytes:
     """The same graph. A withheld buffer keeps one byte, or Netron would not draw it as a constant."""
     withheld = withheld_buffers(model)
     has_large_options = (model.op_table.vectors("custom_options").lengths > LARGE).any()
-    # The size matters too: NPU bytecode and attached files lie outside every buffer.
+    # The size matters too: NPU bytecode and attached files are outside every buffer.
     if not withheld.any() and not has_large_options and model.size <= 2 * WEIGHT_BUDGET:
         return bytes(model)
     tree: dict[str, Any] = {

@@ -23,7 +23,7 @@ _HANDLES = ("VAR_HANDLE", "HASHTABLE")
 
 @dataclass(frozen=True)
 class Piece:
-    """A model, and where its ops, inputs and outputs lie in the subgraph that it was cut from."""
+    """A model, and where its ops, inputs and outputs are in the subgraph that it was cut from."""
 
     model: Model
     ops: tuple[int, ...]

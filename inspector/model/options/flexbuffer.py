@@ -84,7 +84,7 @@ def parse(data: bytes) -> Parsed:
 
 
 def with_gaps(spans: Iterable[Span], data: bytes) -> tuple[Span, ...]:
-    """Sort spans, drop those that repeat shared bytes, and fill what lies between."""
+    """Sort spans, drop those that repeat shared bytes, and fill what is between."""
     covering, reached = [], 0
     for span in sorted(spans, key=lambda span: span.start):
         if span.start > reached:

@@ -327,7 +327,7 @@ class Tables:
                 yield from self.children(name).walk()
 
     def verify(self) -> None:
-        """Raise ModelError unless everything reachable from these tables lies inside the file."""
+        """Raise ModelError unless everything reachable from these tables is inside the file."""
         for tables in self.walk():
             _ = tables._vtables  # a table with no fields still has one to check
             for name, field in tables._fields.items():

@@ -219,7 +219,7 @@ def _worst(outcomes: list[CompilerOutcome | None]) -> CompilerOutcome | None:
 
 
 def lacks_segments(file_names: Iterable[str]) -> bool:
-    """Whether the names of compiled files speak of more segments than there are."""
+    """Whether the names of compiled files mention more segments than there are."""
     segments = {(int(found[1]), int(found[2])) for name in file_names if (found := _SEGMENT.search(name))}
     return any(len(segments) < count for _, count in segments)
 

@@ -33,7 +33,7 @@ class Inputs:
 
     @property
     def is_left_open(self) -> bool:
-        """Whether the user asked for no cases in particular, so that a recording's own will do."""
+        """Whether the user asked for no cases in particular, so that a recording's own can be used."""
         return self.given is None and self.count is None
 
     def as_arguments(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Telling a patched TensorFlow by its behaviour, since it still calls itself 2.10.1."""
+"""Recognizing a patched TensorFlow by its behaviour, since it still calls itself 2.10.1."""
 
 from dataclasses import dataclass
 from pathlib import Path

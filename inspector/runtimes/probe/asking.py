@@ -44,7 +44,7 @@ def forget_probe(name: str) -> None:
 
 
 class _ProbeWorkers:
-    """Workers of the probe's own, replaced as they crash: the models are no fit leftovers for the pool."""
+    """Workers of the probe's own, replaced as they crash: the pool must not keep these broken models."""
 
     def __init__(self, runtime: Environment, cleanup: ExitStack) -> None:
         self._runtime = runtime

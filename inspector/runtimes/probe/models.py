@@ -67,7 +67,7 @@ def dtype_model(code: int) -> bytes:
 
 
 def faulty_tensor_models() -> dict[str, bytes]:
-    """Oddities that published models have, and that only some releases look for."""
+    """Faults that published models have, and that only some releases look for."""
     past_the_rank = {"scale": [1, 1], "zero_point": [0, 0], "quantized_dimension": 3}
     tensors: dict[str, dict[str, Any]] = {
         "negative_size": {"shape": [-1, 2]},

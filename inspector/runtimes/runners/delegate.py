@@ -34,7 +34,7 @@ class DelegateRunner(WheelRunner):
         return str(failure)
 
     def open_and_release(self) -> None:
-        """With no interpreter, so that none is installed for nothing."""
+        """With no interpreter, so that none is installed if the device is missing."""
         with pool.borrow(obtain(self.host if self.is_installed else "litert")) as worker:
             worker.loaded = None
             worker.call(

@@ -68,7 +68,7 @@ class Worker:
         threading.Thread(target=self._watch, name="worker watchdog", daemon=True).start()
 
     def _watch(self) -> None:
-        """One thread for the worker's life: starting one for each call would outlast a small model's run."""
+        """One thread for the worker's life: to start one takes longer than a small model's run."""
         while self._process.returncode is None:
             time.sleep(WATCH_INTERVAL)
             if time.monotonic() > self._deadline:

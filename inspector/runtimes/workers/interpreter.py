@@ -99,7 +99,7 @@ def open_interpreter(
                 seen.delegated_parts = len(interpreter.delegated)
                 seen.delegated_tensors = frozenset(index for part in interpreter.delegated for index in part)
         except WorkerFailure:
-            worker.loaded = None  # a kernel that gave up half way may have left anything behind
+            worker.loaded = None  # a kernel that failed may have left its state damaged
             raise
         finally:
             if settings.library and worker.is_alive:

@@ -67,7 +67,7 @@ class EdgeTpuCheck(PlacementCheck):
     device_runtime: str
     already_compiled: bool
     with_multiple_subgraphs: tuple[Partition, ...]
-    """The partitions under the compiler's `-a`, once any `refusals` are dealt with."""
+    """The partitions under the compiler's `-a`, once any `refusals` are fixed."""
     first_float: Tensor | None
     """The first computed float tensor that an op reads or writes."""
     largest_activations: tuple[Activation, ...]
@@ -140,7 +140,7 @@ def node_breaches(node: Node) -> list[Breach]:
 
 
 def _refusals(parser: ReleaseCheck) -> Iterator[Finding]:
-    """The first gate. The compiler passes over unknown custom ops, but not over Flex ops."""
+    """The first gate. The compiler ignores unknown custom ops, but not Flex ops."""
     for finding in parser.findings:
         if finding.kind == "flex_op":
             kind, reason = "flex-op", "The compiler has no Flex delegate, and fails on any TensorFlow op."

@@ -24,7 +24,7 @@ from inspector.targets.placement.partition import Partition, ops_on_cpu
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EdgeTpuMapping(Result):
-    """Where the compiler put each op of the main subgraph. All ops are the source's, but for `added`."""
+    """Where the compiler put each op of the main subgraph. All ops are the source's, except `added`."""
 
     view = "edgetpu"
 
@@ -103,7 +103,7 @@ def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike])
 
 
 class _CompiledGraph:
-    """One compiled graph laid over its source."""
+    """One compiled graph, matched with its source."""
 
     def __init__(self, source: Subgraph, compiled: Subgraph) -> None:
         self._source, self._compiled = source, compiled

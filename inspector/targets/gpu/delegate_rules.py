@@ -43,7 +43,7 @@ EIGHT_BIT = ("int8", "uint8")
 
 
 def _computed(operands: list[Operand]) -> set[str]:
-    """The types that the delegate checks. It passes over constants and variables."""
+    """The types that the delegate checks. It ignores constants and variables."""
     return {operand.dtype for operand in operands if operand.runtime and not operand.variable}
 
 

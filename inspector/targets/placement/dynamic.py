@@ -58,7 +58,7 @@ REMEDY = (
 
 
 def dynamic_origins(subgraph: Subgraph, *, folds_shapes: bool) -> list[Finding]:
-    """The ops whose output is sized during the run, less those that only inherit this from an earlier one.
+    """The ops whose output is sized during the run, except those that only inherit this from an earlier one.
 
     `folds_shapes` is true of current runtimes. TFLite 2.5 accepts only a stored constant as a size.
     """

@@ -21,7 +21,7 @@ from inspector.wording import abridged
 MAX_PARAMETER_BYTES = 128
 """Axes, paddings and strides are smaller than this. Larger constants are weights, which rules do not read."""
 MAX_RANK = 16
-"""Dimensions beyond these count for nothing in a size, so that a damaged shape cannot make a huge number."""
+"""Dimensions beyond these are ignored in a size, so that a damaged shape cannot make a huge number."""
 MAX_SHOWN = 8
 
 
@@ -37,7 +37,7 @@ class Operand:
     variable: bool = False
     quantized: bool = False
     vague: bool = False
-    """A size other than the batch is a placeholder, which the runtime works out afresh."""
+    """A size other than the batch is a placeholder, which the runtime computes again."""
     is_zero_padding: bool = False
     """A constant that is concatenated, and holds only zeros."""
     feeds_float_choice: bool = False

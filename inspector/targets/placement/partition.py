@@ -81,7 +81,7 @@ class PlacementCheck(Check):
     refusals: tuple[Finding, ...]
     """The findings for which the whole model is refused, and not just one op."""
     if_accepted: tuple[Partition, ...]
-    """The partitions once the `refusals` are dealt with. Equal to `partitions` when there are none."""
+    """The partitions once the `refusals` are fixed. Equal to `partitions` when there are none."""
 
     @cached_property
     def on_cpu(self) -> tuple[Op, ...]:
@@ -163,7 +163,7 @@ def _dependencies(subgraph: Subgraph) -> Iterator[tuple[int, int]]:
 
 
 def partitions_of(subgraph: Subgraph, delegated: Mask, device: Device) -> list[Partition]:
-    """What runs, once the delegate has chosen its ops. The runtime splits the graph afresh around them."""
+    """What runs, once the delegate has chosen its ops. The runtime splits the graph again around them."""
     if not len(delegated):
         return []
     stages = split(subgraph, delegated).stages

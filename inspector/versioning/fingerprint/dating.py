@@ -44,7 +44,7 @@ class Evidence:
     bears_on: str
     """'earliest' or 'latest' if it rules out the release next to that end of the range; else empty."""
     contradicts: bool
-    """Whether it is at odds with the release that fits best."""
+    """Whether it contradicts the release that fits best."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _searcher() -> Searcher:
 
 
 class _Tally:
-    """Each marker that was found, or is missing from its place, and the releases that it speaks against."""
+    """Each marker that was found, or is missing from its place, and the releases that it contradicts."""
 
     def __init__(self, strings: Set[str]) -> None:
         table = marker_table()
@@ -198,7 +198,7 @@ class _Tally:
     @property
     def span(self) -> tuple[int, int]:
         possible = [r for r in range(self._against.shape[1]) if not self._is_ruled_out(r)]
-        # A build from the main branch has some of the next release's strings, and already bears its number.
+        # A build from the main branch has some of the next release's strings, and already has its number.
         is_ahead = np.count_nonzero(self._found_from == self.best + 1) >= SIGNS_OF_NEXT
         return possible[0], max(possible[-1], self.best + int(is_ahead))
 

@@ -101,7 +101,7 @@ class Wiring:
 
 
 def _thinned(nodes: list[Box], edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Edges between two folds would bury the rest. Keep only the shortest that hold the picture together."""
+    """Edges between two folds would hide the rest. Keep only the shortest that hold the picture together."""
     group = list(range(len(nodes)))
 
     def root(node: int) -> int:

@@ -70,10 +70,8 @@ def graph(
     if subgraph is None:
         subgraph = colours.worst_first[0][0] if colours.findings and around is None else 0
     if not 0 <= subgraph < len(model.subgraphs):
-        raise InputError(
-            f"{model.name} has {plural(len(model.subgraphs), 'subgraph')}, so there is no subgraph "
-            f"{subgraph}."
-        )
+        count = plural(len(model.subgraphs), "subgraph")
+        raise InputError(f"{model.name} has {count}, numbered from 0: none is {subgraph}.")
     chosen = model.subgraphs[subgraph]
     if around is not None and not 0 <= around < len(chosen.ops):
         raise InputError(f"Subgraph {subgraph} of {model.name} has no op {around}.")

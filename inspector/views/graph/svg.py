@@ -18,7 +18,7 @@ PADDING = 9
 STEM = 13
 """An edge leaves its node straight down for this far, beside the words on what it carries."""
 NAME_LETTER, SMALL_LETTER = 8.2, 6.1
-"""A generous width of one character, in pixels: no font is at hand to measure."""
+"""A generous width of one character, in pixels: there is no font to measure."""
 
 _PLAIN = Mark("plain", "")
 

@@ -37,5 +37,5 @@ def new_plot(width: float, height: float) -> Plot:
 
 
 def label(text: str, limit: int = 60) -> str:
-    """A name for matplotlib, which would otherwise typeset what lies between dollar signs."""
+    """A name for matplotlib, which would otherwise typeset what is between dollar signs."""
     return printable(text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")

@@ -22,7 +22,7 @@ def as_data(value: object) -> Any:
 
 @singledispatch
 def plain(value: Any) -> Any:
-    """A dataclass gives its public fields, less those marked `metadata={"json": False}`, and its verdict.
+    """A dataclass gives its public fields, except those marked `metadata={"json": False}`, and its verdict.
 
     A view module registers its own form where that will not do.
     """

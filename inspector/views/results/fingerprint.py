@@ -74,7 +74,7 @@ def _(result: Fingerprint) -> Document:
         ("latest", f"Not after {result.latest}"),
     ]:
         blocks += _examples(caption, [item for item in result.evidence if item.bears_on == end])
-    blocks += _examples(f"Evidence that contradicts {result.best}", result.contradictions)
+    blocks += _examples(f"Contradicting evidence, which does not fit {result.best}", result.contradictions)
     if not result.contradictions:
         blocks.append("No evidence contradicts this.")
     telling = [item for item in result.evidence if item.bears_on or item.contradicts]

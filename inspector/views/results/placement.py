@@ -118,7 +118,7 @@ def stranded_table(findings: Iterable[Finding]) -> list[Table]:
 
 
 def placement_blocks(check: PlacementCheck, device: Device, elsewhere: Sequence[str] = ()) -> Iterator[Block]:
-    """The refusals, the causes, their victims and the partitions, less the kinds shown `elsewhere`."""
+    """The refusals, the causes, the stranded ops and the partitions, except the kinds shown `elsewhere`."""
     told = set(map(id, check.refusals))
     rest = [f for f in check.findings if id(f) not in told and f.kind not in elsewhere]
     stranded = [finding for finding in rest if finding.kind == "stranded"]

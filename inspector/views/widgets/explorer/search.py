@@ -39,7 +39,7 @@ class Search:
         def fits(opcode: Opcode) -> bool:
             return word == f"v{opcode.version}" if is_version else word in opcode.name.casefold()
 
-        # Converters name tensors after ops, so tensors would drown a search for "conv_2d" or "add".
+        # Converters name tensors after ops, so too many tensors would match a search for "conv_2d" or "add".
         names_an_opcode = any(
             word in (opcode.name.casefold(), f"v{opcode.version}") for opcode in model.opcode_table
         )
