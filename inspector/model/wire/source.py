@@ -60,27 +60,36 @@ class FileSource(Source):
     def read(self, start: int, size: int) -> memoryview:
         part = np.empty(max(0, min(size, self.size - start)), np.uint8).data
         self._read_into(part, start)
+        self._require_unchanged()
         return part.toreadonly()
 
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
-        pages = np.concatenate((positions, positions + item.itemsize - 1)) // _PAGE
-        missing = pages[~self._is_copied[pages]]
-        if len(missing):
-            self._copy(np.flatnonzero(np.bincount(missing)))
+        if len(positions):
+            pages = np.concatenate((positions, positions + (item.itemsize - 1))) // _PAGE
+            is_copied = self._is_copied[pages]
+            if not is_copied.all():
+                self._copy(np.sort(pages[~is_copied]))
         return super().gather(positions, item)
 
-    def _copy(self, pages: NDArray[np.intp]) -> None:
-        """Neighbouring pages take one read."""
-        for run in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
-            start, end = run.item(0) * _PAGE, (run.item(-1) + 1) * _PAGE
+    def _copy(self, pages: NDArray[np.int64]) -> None:
+        """The pages are sorted, and may repeat. Neighbours take one read."""
+        is_gap = np.diff(pages) > 1
+        firsts, lasts = pages[np.append(True, is_gap)], pages[np.append(is_gap, True)]
+        for start, end in zip((firsts * _PAGE).tolist(), ((lasts + 1) * _PAGE).tolist(), strict=True):
             self._read_into(self._pages[start:end], start)
-            self._is_copied[run] = True
+        self._require_unchanged()
+        self._is_copied[pages] = True
 
     def _read_into(self, target: memoryview, start: int) -> None:
-        done = 0
-        while done < len(target) and (count := os.preadv(self._descriptor, [target[done:]], start + done)):
-            done += count
-        if done < len(target) or self._current_stamp() != self._stamp:
+        count = os.preadv(self._descriptor, [target], start)
+        if count < len(target):
+            self._require_unchanged()
+            if not count:
+                raise ModelError(f"{self.path} ends before its stated size.")
+            self._read_into(target[count:], start + count)  # one read gives at most 2 GB
+
+    def _require_unchanged(self) -> None:
+        if self._current_stamp() != self._stamp:
             raise ModelError(f"{self.path} was overwritten after it was loaded. Load it again.")
 
     def _current_stamp(self) -> tuple[int, int]:

@@ -1,11 +1,11 @@
 """A retargeted model: the verdict, each rewrite, and what was measured."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inspector.investigate.compare.result import Row
 from inspector.investigate.retarget.result import Retargeting, Rewrite
-from inspector.results import tally
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import (
     Block,
@@ -154,7 +154,8 @@ def _row(rewrite: Rewrite) -> list[Cell]:
     names = [op.rpartition(" ")[0] for op in rewrite.replacement]
     how = rewrite.how
     if names and rewrite.kinds != ("restamp",):
-        how += f" ({tally(names)})"
+        counted = (name if count == 1 else f"{name} x{count}" for name, count in Counter(names).items())
+        how += f" ({', '.join(counted)})"
     return [f"{rewrite.name} v{rewrite.version}", rewrite.why, how, _alone(rewrite, rewrite.alone)]
 
 
