@@ -53,7 +53,13 @@ class Wire:
 
     def require_inside(self, starts: Positions, sizes: Positions | int, what: str) -> None:
         size = self.source.size
-        if starts.size and (starts.min() < 0 or np.min(sizes) < 0 or (starts > size - sizes).any()):
+        if not starts.size:
+            return
+        if isinstance(sizes, int):
+            is_outside = starts.max() > size - sizes
+        else:
+            is_outside = sizes.min() < 0 or (starts > size - sizes).any()
+        if is_outside or starts.min() < 0:
             raise self.damaged(f"{what} lies outside the file's {size:,} bytes")
 
     def gather(self, positions: Positions, dtype: str) -> NDArray[Any]:
@@ -234,14 +240,26 @@ class Tables:
             raise wire.damaged(f"{what} has no valid layout")
         return distinct, sizes, which
 
+    @cached_property
+    def _field_offsets(self) -> Positions:
+        """For each distinct vtable and each slot of the schema, where in its table the field is, or 0."""
+        distinct, sizes, _ = self._vtables
+        entries = 4 + 2 * np.arange(max((field.slot for field in self._fields.values()), default=0) + 1)
+        is_listed = sizes[:, None] > entries
+        offsets = np.zeros(is_listed.shape, np.int64)
+        offsets[is_listed] = self.wire.gather((distinct[:, None] + entries)[is_listed], "uint16")
+        return offsets
+
+    @cached_property
+    def _stored_slots(self) -> list[bool]:
+        is_stored: list[bool] = (self._field_offsets.sum(axis=0) > 0).tolist()
+        return is_stored
+
     def field_positions(self, name: str) -> tuple[Positions, Positions]:
         """The rows that store a field, and its byte position in each."""
-        distinct, sizes, which = self._vtables
-        entry = 4 + 2 * self._fields[name].slot
-        offsets = np.zeros(len(distinct), np.int64)
-        listed = sizes > entry
-        offsets[listed] = self.wire.gather(distinct[listed] + entry, "uint16")
-        if not offsets.any():
+        slot, which = self._fields[name].slot, self._vtables[2]
+        offsets = self._field_offsets[:, slot]
+        if not self._stored_slots[slot]:
             return offsets[:0], offsets[:0]
         offsets = offsets[which]
         rows = np.flatnonzero(offsets)
@@ -249,6 +267,8 @@ class Tables:
 
     def _targets(self, name: str) -> tuple[Positions, Positions]:
         rows, positions = self.field_positions(name)
+        if not len(rows):
+            return rows, positions
         self.wire.require_inside(positions, 4, f"{self.table}.{name}")
         return rows, self.wire.follow(positions)
 
@@ -257,8 +277,9 @@ class Tables:
             field = self._fields[name]
             values = np.full(len(self), field.default, field.type)
             rows, positions = self.field_positions(name)
-            self.wire.require_inside(positions, values.itemsize, f"{self.table}.{name}")
-            values[rows] = self.wire.gather(positions, field.type)
+            if len(rows):
+                self.wire.require_inside(positions, values.itemsize, f"{self.table}.{name}")
+                values[rows] = self.wire.gather(positions, field.type)
             self._scalars[name] = values
         return self._scalars[name]
 
