@@ -18,6 +18,9 @@ class NoteKind(Enum):
     INPUTS_NOT_SEEDED = "{reason}"
     STORED_SIZES_ONLY = "Dynamic sizes were tried only as the model stores them. `shapes` sets others."
 
+    FILES_READ = "Read {files} for input {name!r}: {steps}. `preprocess` changes that."
+    FILES_SKIPPED = "Left out {count} that {reason}: {names}."
+
     # Running
     RECORDING = "{name} did not run here: it is a recording of {runtime}."
     OTHER_PACKAGE = "{name} was run as the TFLite inside TensorFlow {version}."
@@ -43,6 +46,7 @@ class NoteKind(Enum):
         "source's: "
         "{names}."
     )
+    OUTPUT_NOT_EXERCISED = "This comparison cannot tell {question}: {reason}. Try other inputs."
     NOT_EXPECTED = "`expected` gave nothing for {name!r}."
 
     # Diffing

@@ -23,6 +23,61 @@ _MODES = {
     "STRUCTURED_SPARSITY": 3003,
 }  # fmt: skip
 
+_TASK_TABLES = {
+    "ModelMetadata": [Field("subgraphs", 3, "tables", "SubGraphMetadata")],
+    "SubGraphMetadata": [
+        Field("inputs", 2, "tables", "TensorMetadata"),
+        Field("outputs", 3, "tables", "TensorMetadata"),
+    ],
+    "TensorMetadata": [
+        Field("name", 0, "string", "uint8"),
+        Field("description", 1, "string", "uint8"),
+        Field("content", 3, "table", "Content"),
+        Field("process_units", 4, "tables", "ProcessUnit"),
+        Field("associated_files", 6, "tables", "AssociatedFile"),
+    ],
+    "Content": [
+        Field("properties_type", 0, "scalar", "uint8", 0, "ContentProperties"),
+        Field("properties", 1, "union", "ContentProperties"),
+    ],
+    "FeatureProperties": [],
+    "ImageProperties": [Field("color_space", 0, "scalar", "int8", 0, "ColorSpaceType")],
+    "BoundingBoxProperties": [
+        Field("index", 0, "vector", "uint32"),
+        Field("type", 1, "scalar", "int8", 0, "BoundingBoxType"),
+        Field("coordinate_type", 2, "scalar", "int8", 0, "CoordinateType"),
+    ],
+    "AudioProperties": [
+        Field("sample_rate", 0, "scalar", "uint32", 0),
+        Field("channels", 1, "scalar", "uint32", 0),
+    ],
+    "ProcessUnit": [
+        Field("options_type", 0, "scalar", "uint8", 0, "ProcessUnitOptions"),
+        Field("options", 1, "union", "ProcessUnitOptions"),
+    ],
+    "NormalizationOptions": [Field("mean", 0, "vector", "float32"), Field("std", 1, "vector", "float32")],
+    "ScoreThresholdingOptions": [Field("global_score_threshold", 0, "scalar", "float32", 0.0)],
+    "AssociatedFile": [
+        Field("name", 0, "string", "uint8"),
+        Field("type", 2, "scalar", "int8", 0, "AssociatedFileType"),
+    ],
+}
+_TASK_ENUMS = {
+    "ContentProperties": (
+        "",
+        "FeatureProperties",
+        "ImageProperties",
+        "BoundingBoxProperties",
+        "AudioProperties",
+    ),
+    "ColorSpaceType": ("", "RGB", "GRAYSCALE"),
+    "BoundingBoxType": ("", "BOUNDARIES", "UPPER_LEFT", "CENTER"),
+    "CoordinateType": ("RATIO", "PIXEL"),
+    "ProcessUnitOptions": ("", "NormalizationOptions", "", "ScoreThresholdingOptions"),
+    "AssociatedFileType": ("", "", "TENSOR_AXIS_LABELS", "TENSOR_VALUE_LABELS"),
+}
+"""Each value's name, in order. Those that we do not read have none."""
+
 
 @dataclass(frozen=True, slots=True)
 class ConversionMetadata:
@@ -59,9 +114,14 @@ def _schema() -> Schema:
             Field("blocks", 4, "tables", "SparsityBlockSize"),
         ],
         "SparsityBlockSize": [Field("values", 0, "vector", "uint32")],
-        "ModelMetadata": [Field(name, slot, "string", "uint8") for name, slot in texts.items()],
+        "ModelCard": [Field(name, slot, "string", "uint8") for name, slot in texts.items()],
+        **_TASK_TABLES,
     }
-    return nested_schema(tables, {"ModelType": {n: i for i, n in enumerate(_MODEL_TYPES)}, "Mode": _MODES})
+    enums = {
+        enum: {name: number for number, name in enumerate(names) if name}
+        for enum, names in {"ModelType": _MODEL_TYPES, **_TASK_ENUMS}.items()
+    }
+    return nested_schema(tables, enums | {"Mode": _MODES})
 
 
 def _read(model: Model, entry: str, table: str) -> dict[str, Any] | None:
@@ -87,4 +147,9 @@ def read_conversion_metadata(model: Model) -> ConversionMetadata | None:
 
 def read_model_card(model: Model) -> dict[str, str]:
     """The name, description, version, author and licence in TFLITE_METADATA."""
+    return _read(model, "TFLITE_METADATA", "ModelCard") or {}
+
+
+def read_task_metadata(model: Model) -> dict[str, Any]:
+    """The part of TFLITE_METADATA that describes inputs and outputs."""
     return _read(model, "TFLITE_METADATA", "ModelMetadata") or {}

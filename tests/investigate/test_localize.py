@@ -5,7 +5,7 @@ import pytest
 
 import inspector
 from inspector.errors import InputError, RunError
-from inspector.investigate.localize import activations
+from inspector.investigate.op_by_op import activations
 from inspector.model.edit.slicing import Slicer
 from inspector.runtimes.manage import register_delegate, register_edgetpu
 from tests.direct import skip_unless_litert_runs

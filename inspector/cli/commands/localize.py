@@ -16,7 +16,7 @@ from inspector.cli.run_options import (
 from inspector.errors import InputError
 from inspector.investigate.localize.kernel_sets import compare_kernels
 from inspector.investigate.localize.localize import DEFAULT_RUNTIMES, localize
-from inspector.investigate.localize.op_errors import MAX_NOISE
+from inspector.investigate.op_by_op.op_errors import MAX_NOISE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,17 +8,17 @@ from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, RunError, UnavailableError
 from inspector.investigate.compare.compare import compare
 from inspector.investigate.compare.result import Comparison, Row, RuntimeChoice
-from inspector.investigate.localize.activations import (
+from inspector.investigate.localize.result import Localization, LocalizeOutcome
+from inspector.investigate.op_by_op.activations import (
     Activations,
     Tracer,
     Values,
     activation_count,
     input_values,
 )
-from inspector.investigate.localize.counterparts import find_counterparts
-from inspector.investigate.localize.op_errors import MAX_NOISE, OpError, OpJudge
-from inspector.investigate.localize.result import Localization, LocalizeOutcome
-from inspector.investigate.localize.unpacking import blame_unpackers
+from inspector.investigate.op_by_op.counterparts import find_counterparts
+from inspector.investigate.op_by_op.op_errors import MAX_NOISE, OpError, OpJudge
+from inspector.investigate.op_by_op.unpacking import blame_unpackers
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.loading import ModelLike, load

@@ -8,8 +8,8 @@ from inspector.accuracy.statuses import PASSING
 from inspector.accuracy.tolerance import Tolerance
 from inspector.display import call_view
 from inspector.investigate.compare.result import Comparison
-from inspector.investigate.localize.activations import Values
-from inspector.investigate.localize.op_errors import OpError
+from inspector.investigate.op_by_op.activations import Values
+from inspector.investigate.op_by_op.op_errors import OpError
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.notes import Note

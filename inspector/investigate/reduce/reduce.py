@@ -10,8 +10,8 @@ from inspector.errors import InputError, NoFailureError, UnavailableError
 from inspector.investigate.compare.compare import compare
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.extract import renamed
-from inspector.investigate.localize.activations import Tracer, Values, input_values
 from inspector.investigate.localize.localize import Progress, localize_comparison, shares_version
+from inspector.investigate.op_by_op.activations import Tracer, Values, input_values
 from inspector.investigate.reduce.failures import (
     COMPILER,
     CompilerTest,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.errors import UnavailableError
-from inspector.investigate.localize.activations import Values
 from inspector.investigate.localize.localize import Progress
+from inspector.investigate.op_by_op.activations import Values
 from inspector.investigate.reduce.failures import Failure, FailureTest
 from inspector.investigate.reduce.shrinking import shrink
 from inspector.model.edit.slicing import Piece, Slicer

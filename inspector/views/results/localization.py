@@ -8,8 +8,8 @@ from inspector.accuracy.distance import Distance
 from inspector.investigate.compare.result import Row
 from inspector.investigate.localize.kernel_sets import KernelSets
 from inspector.investigate.localize.localize import shares_version
-from inspector.investigate.localize.op_errors import OpError
 from inspector.investigate.localize.result import Localization
+from inspector.investigate.op_by_op.op_errors import OpError
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.views.render.document import (
     Block,

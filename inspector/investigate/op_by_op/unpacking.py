@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inspector.accuracy.distance import distance
-from inspector.investigate.localize.activations import Activations, Tracer, Values
-from inspector.investigate.localize.op_errors import OpError, OpJudge
+from inspector.investigate.op_by_op.activations import Activations, Tracer, Values
+from inspector.investigate.op_by_op.op_errors import OpError, OpJudge
 from inspector.runtimes.runner import PieceRunner
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from inspector.accuracy.distance import Distance, distance
 from inspector.accuracy.statuses import AGREEMENTS, STOPS, OpStatus
 from inspector.accuracy.tolerance import Tolerance
-from inspector.investigate.localize.activations import Activations, Values
+from inspector.investigate.op_by_op.activations import Activations, Values
 from inspector.model.dtypes import is_float
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op, Tensor

@@ -1,0 +1,1 @@
+"""Running two runtimes op by op, to tell a faulty op from rounding."""
