@@ -1,0 +1,1 @@
+"""From the user's pictures, sound files and array files to cases."""
