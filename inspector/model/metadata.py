@@ -41,7 +41,11 @@ _TASK_TABLES = {
         Field("properties", 1, "union", "ContentProperties"),
     ],
     "FeatureProperties": [],
-    "ImageProperties": [Field("color_space", 0, "scalar", "int8", 0, "ColorSpaceType")],
+    "ImageProperties": [
+        Field("color_space", 0, "scalar", "int8", 0, "ColorSpaceType"),
+        Field("default_size", 1, "table", "ImageSize"),
+    ],
+    "ImageSize": [Field("width", 0, "scalar", "uint32", 0), Field("height", 1, "scalar", "uint32", 0)],
     "BoundingBoxProperties": [
         Field("index", 0, "vector", "uint32"),
         Field("type", 1, "scalar", "int8", 0, "BoundingBoxType"),

@@ -29,6 +29,8 @@ class TensorMetadata:
     content: Content = "unknown"
     color_space: str = ""
     """'RGB' or 'GRAYSCALE'."""
+    default_size: tuple[int, int] | None = None
+    """The height and width for a picture input whose size is dynamic."""
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
     """The model takes (value - mean) / std. Each has one number, or one for each channel."""
@@ -67,17 +69,30 @@ def _from_entry(entry: dict[str, Any], model: Model) -> TensorMetadata:
         name=entry.get("name", ""),
         description=entry.get("description", ""),
         content=_CONTENTS.get(content.get("properties_type"), "unknown"),
-        color_space=properties.get("color_space") or "",
+        color_space=_enum_name(properties, "color_space"),
+        default_size=_size(properties.get("default_size", {})),
         mean=normalization.get("mean", ()),
         std=normalization.get("std", ()),
         sample_rate=properties.get("sample_rate") or None,
         channels=properties.get("channels") or None,
         box_order=plain_fields(properties).get("index", ()),
-        box_type=properties.get("type") or "",
-        box_unit=properties.get("coordinate_type", ""),
+        box_type=_enum_name(properties, "type"),
+        box_unit=_enum_name(properties, "coordinate_type"),
         score_threshold=units.get("ScoreThresholdingOptions", {}).get("global_score_threshold"),
         labels=_labels(entry, model),
     )
+
+
+def _enum_name(table: dict[str, Any], field: str) -> str:
+    """A value that has no name, such as one from a later schema, is read as a number."""
+    value = table.get(field)
+    return value if isinstance(value, str) else ""
+
+
+def _size(size: dict[str, int]) -> tuple[int, int] | None:
+    if size.get("height") and size.get("width"):
+        return size["height"], size["width"]
+    return None
 
 
 def _labels(entry: dict[str, Any], model: Model) -> tuple[str, ...]:
