@@ -148,7 +148,8 @@ def test_raw_boxes_are_suppressed_before_they_are_matched():
     older = np.zeros((1, 252, 7))
     older[0, :2] = [(0.2, 0.2, 0.1, 0.1, 0.9, 0, 0.9), (0.7, 0.7, 0.1, 0.1, 0.2, 0.9, 0)]
     assert (
-        answer_text(tasks_for(head(["CONCATENATION"], older.shape))[0], {"y": older}) == "1 box: class 1 0.81"
+        answer_text(tasks_for(head(["CONCATENATION"], older.shape))[0], {"y": older})
+        == "1 box: class 1: 0.81"
     )
 
 
@@ -345,9 +346,9 @@ def test_the_meter_keeps_no_arrays():
             detector(),
             Task("boxes", labels=["", "cat"]),
             detections(DOG, CAT),
-            "2 boxes: cat 0.90, class 2 0.55",
+            "2 boxes: cat 0.90, class 2: 0.55",
         ),
-        (SEGMENTER, None, square(20), "class 1 4.0%"),
+        (SEGMENTER, None, square(20), "class 1: 4.0%"),
         (POSE, None, pose(), "17 of 17 keypoints above 0.3"),
         (WAKE_WORD, None, np.array([[0.25]]), "does not fire: 0.25 is not above 0.5"),
         (CLASSIFIER, "values", RANKED, "8 values: 0.4, 0.2, 0.15, 0.1, …"),

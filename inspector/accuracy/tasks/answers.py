@@ -64,18 +64,21 @@ def _classes(task: Task, values: NDArray[Any]) -> str:
     if len(rows) > 1:
         return abridged(rows[:9].argmax(axis=1).tolist(), 8, lambda index: short_label(task, index))
     scores = rows[0]
-    return ", ".join(
-        f"{short_label(task, at)} {score_text(scores[at])}" for at in top_classes(scores, _LISTED)
-    )
+    return ", ".join(scored_label(task, index, scores[index]) for index in top_classes(scores, _LISTED))
 
 
-def score_text(score: float) -> str:
-    return f"{score:.2f}" if score == 0 or 0.01 <= abs(score) < 1000 else f"{score:.2g}"
+def scored_label(task: Task, index: int, score: float) -> str:
+    is_ordinary = score == 0 or 0.01 <= abs(score) < 1000
+    return _with_figure(short_label(task, index), f"{score:.2f}" if is_ordinary else f"{score:.2g}")
+
+
+def _with_figure(name: str, figure: str) -> str:
+    return f"{name}: {figure}" if name[-1:].isdigit() else f"{name} {figure}"
 
 
 def _boxes(task: Task, arrays: Arrays) -> str:
     found = [
-        f"{short_label(task, index)} {score:.2f}"
+        scored_label(task, index, score)
         for boxes in read_boxes(task, arrays)
         for index, score in zip(boxes.classes.tolist(), boxes.scores.tolist(), strict=True)
         if score > task.cutoff
@@ -92,7 +95,9 @@ def mask_label(task: Task, index: int) -> str:
 def _mask(task: Task, values: NDArray[Any]) -> str:
     mask = read_mask(task, values)
     shares = [(index, area / mask.size) for index, area in class_areas(mask).most_common()]
-    found = [f"{mask_label(task, index)} {share:.1%}" for index, share in shares if share >= SPECK]
+    found = [
+        _with_figure(mask_label(task, index), f"{share:.1%}") for index, share in shares if share >= SPECK
+    ]
     return abridged(found, _LISTED) or "all background"
 
 

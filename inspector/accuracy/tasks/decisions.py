@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from inspector.accuracy.tasks.tally import Arrays, Disagreement, Tally, cannot_tell
 from inspector.accuracy.tasks.task import Task
 from inspector.notes import Note
-from inspector.wording import plural
 
 
 def decision_scores(task: Task, values: NDArray[Any]) -> NDArray[np.float64]:
@@ -49,8 +48,7 @@ class DecisionTally(Tally):
 
     def phrases(self) -> list[str]:
         if self._in_either:
-            firings = plural(self._in_either, "firing")
-            return [f"{self._in_both:,} of {firings} above {self._task.cutoff:g} agree"]
+            return [f"{self._in_both:,} of {self._in_either:,} firings above {self._task.cutoff:g} agree"]
         return [f"never fires above {self._task.cutoff:g}"] if self._task.kind == "decision" else []
 
     def blind_spot(self) -> Note | None:

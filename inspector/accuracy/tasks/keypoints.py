@@ -61,17 +61,17 @@ def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def extent(coordinates: NDArray[np.float64], picture: tuple[int, int] | None) -> NDArray[np.float64]:
     """The width and height of the picture, in the unit that these coordinates seem to have."""
-    largest = float(np.abs(coordinates[np.isfinite(coordinates)]).max(initial=0))
-    if largest <= _LARGEST_SHARE:
+    sizes = np.abs(coordinates[np.isfinite(coordinates) & (coordinates != 0)])
+    if not sizes.size or np.median(sizes) <= _LARGEST_SHARE:
         return np.ones(2)
-    height, width = picture or (largest, largest)
+    height, width = picture or (sizes.max(), sizes.max())
     return np.array([width, height], np.float64)
 
 
 def distances(
     task: Task, reference: Keypoints, actual: Keypoints, picture: tuple[int, int] | None
 ) -> NDArray[np.float64]:
-    """For each point, as a share of the picture: 1 in a pose that one side lacks, NaN if it does not count."""
+    """Of each point, as a share of the picture: 1 in a pose that one side lacks, NaN if not counted."""
     wanted = reference.shown(task)
     shifts = (reference.places - actual.places) / extent(reference.places, picture)
     found = np.where(wanted, np.hypot(shifts[:, 0], shifts[:, 1]), np.nan)
