@@ -1,3 +1,4 @@
+from .accuracy.tasks.task import Task as Task
 from .accuracy.tolerance import Tolerance as Tolerance
 from .conversion.convert import convert as convert
 from .conversion.trace import Trace as Trace
@@ -42,6 +43,7 @@ from .runtimes.edgetpu.compiler import Compilation as Compilation
 from .runtimes.edgetpu.compiler import compile_edgetpu as compile_edgetpu
 from .runtimes.edgetpu.compiler_log import CompilerLog as CompilerLog
 from .runtimes.edgetpu.compiler_log import parse_compiler_log as parse_compiler_log
+from .runtimes.inputs.files.preprocess import Preprocess as Preprocess
 from .runtimes.manage import RuntimeList as RuntimeList
 from .runtimes.manage import install_runtime as install_runtime
 from .runtimes.manage import list_runtimes as list_runtimes

@@ -31,8 +31,14 @@ class NoteKind(Enum):
     OTHER_REFERENCE = "{first} did not run, so {reference} is the reference."
     ONE_RUNTIME = "Only one runtime ran, so no outputs were compared."
     NO_OUTPUT_VALUES = "The reference gave no output values, so none were compared."
-    OUTPUT_ALWAYS_NAN = "Output {name!r} is always NaN in the reference. Try inputs of your own."
-    OUTPUT_CONSTANT = "Output {name!r} is the same for every case in the reference. Try inputs of your own."
+    OUTPUT_ALWAYS_NAN = (
+        "Output {name!r} is always NaN in the reference, so this comparison cannot tell whether it is right. "
+        "Try other inputs."
+    )
+    OUTPUT_CONSTANT = (
+        "Output {name!r} is the same for every case in the reference, so this comparison cannot tell it from "
+        "a constant. Try other inputs."
+    )
     OUTPUT_COARSE = (
         "Output {name!r} varies by only {spread:.3g} in the reference, and a quantization step is "
         "{step:.3g}, "
@@ -47,6 +53,10 @@ class NoteKind(Enum):
         "{names}."
     )
     OUTPUT_NOT_EXERCISED = "This comparison cannot tell {question}: {reason}. Try other inputs."
+    SEEDED_ANSWERS = (
+        "The inputs are seeded noise, on which rounding changes an answer easily. Pass real data as `cases`."
+    )
+    GOLDEN = "The inputs and the expected outputs are those of {name}: {model} on {runtime}."
     NOT_EXPECTED = "`expected` gave nothing for {name!r}."
 
     # Diffing
@@ -86,18 +96,6 @@ class NoteKind(Enum):
         "The kernels of {reference} are themselves off the exact value for some of these ops. "
         "The outputs are judged against the original with those ops computed in float32."
     )
-    KERNEL_SETS_DISAGREE = (
-        "Roundings add up in this model: the kernel sets of {reference} themselves disagree on the original. "
-        "The tolerance is the distance between them."
-    )
-    TOLERANCE_TOO_WIDE = (
-        "That distance is so large that a wrong model could pass too. No rewrite that was measured is off by "
-        "itself. Pass real inputs as `cases`, or accept the error with `tolerance`."
-    )
-    NO_REWRITE_IS_OFF = (
-        "No rewrite that was measured is off by itself. `localize` shows how roundings add up, and "
-        "`tolerance` accepts them."
-    )
     NO_EDGETPU = (
         "The mapping is a prediction. The result was run on the CPU kernels of {release}, and not on an "
         "Edge TPU: {message}"
@@ -111,7 +109,12 @@ class NoteKind(Enum):
         return note
 
 
-WEAK_OUTPUTS = (NoteKind.OUTPUT_ALWAYS_NAN, NoteKind.OUTPUT_CONSTANT, NoteKind.OUTPUT_COARSE)
+WEAK_OUTPUTS = (
+    NoteKind.OUTPUT_ALWAYS_NAN,
+    NoteKind.OUTPUT_CONSTANT,
+    NoteKind.OUTPUT_COARSE,
+    NoteKind.OUTPUT_NOT_EXERCISED,
+)
 """The notes that say that an output's agreement proves little."""
 
 

@@ -28,14 +28,40 @@ def unequal(reference: NDArray[Any], actual: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray((reference != actual) & ((reference == reference) | (actual == actual)))
 
 
-def gaps(reference: NDArray[Any], actual: NDArray[Any]) -> NDArray[np.float64]:
-    """The absolute differences between numbers that are known to be unequal."""
-    wide = np.complex128 if "c" in (reference.dtype.kind, actual.dtype.kind) else np.float64
+def gaps(reference: NDArray[Any], actual: NDArray[Any]) -> NDArray[np.floating[Any]]:
+    """The absolute differences. Infinite where NaN or infinity meets anything but itself."""
     with np.errstate(all="ignore"):
-        found = np.abs(reference.astype(wide) - actual.astype(wide))
+        # float32 holds the difference of 16-bit integers exactly, and that of two floats which are near.
+        found = np.abs(np.subtract(reference, actual, dtype=np.result_type(reference, actual, np.float32)))
+        if not np.isfinite(found.max(initial=0)):
+            found = np.abs(
+                np.subtract(reference, actual, dtype=np.result_type(reference, actual, np.float64))
+            )
+            found = np.where(unequal(reference, actual), np.where(np.isnan(found), np.inf, found), 0)
     if reference.dtype.kind in "iu" and actual.dtype.kind in "iu":
-        found = np.maximum(found, 1)  # large integers can differ by less than a float resolves
-    return np.where(np.isnan(found), np.inf, found)
+        found = np.maximum(
+            found, reference != actual
+        )  # large integers can differ by less than a float resolves
+    return np.asarray(found)
+
+
+def squared_norms(rows: NDArray[Any]) -> NDArray[np.float64]:
+    """Of each row of a matrix."""
+    sizes = np.abs(rows) if rows.dtype.kind == "c" else rows
+    return np.asarray(np.einsum("ij,ij->i", sizes, sizes, dtype=np.float64, casting="unsafe"))
+
+
+def finite_squared_norms(rows: NDArray[Any]) -> NDArray[np.float64]:
+    """Of each row's finite values."""
+    norms = squared_norms(rows)
+    return norms if np.isfinite(norms).all() else squared_norms(np.where(np.isfinite(rows), rows, 0))
+
+
+def relative_error(squared_error: float, squared_norm: float) -> float:
+    """The norm of a difference over the norm of its reference."""
+    if not squared_norm:
+        return math.inf if squared_error else 0.0
+    return math.sqrt(squared_error / squared_norm)
 
 
 def magnitude(pairs: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> Magnitude:
@@ -45,15 +71,10 @@ def magnitude(pairs: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> Magnitude:
         flat_reference, flat_actual = whole_reference.reshape(-1), whole_actual.reshape(-1)
         count += flat_reference.size
         for start in range(0, flat_reference.size, _CHUNK):
-            reference, actual = flat_reference[start : start + _CHUNK], flat_actual[start : start + _CHUNK]
-            differs = unequal(reference, actual)
-            found = gaps(reference[differs], actual[differs])
-            sizes = np.abs(reference.astype(np.complex128 if reference.dtype.kind == "c" else np.float64))
-            changed += found.size
-            largest = float(found.max(initial=largest))
-            with np.errstate(over="ignore"):
-                squared_error += float(np.square(found).sum())
-                squared_norm += float(np.square(sizes[np.isfinite(sizes)]).sum())
-    if not squared_norm:
-        return Magnitude(changed, count, largest, math.inf if changed else 0.0)
-    return Magnitude(changed, count, largest, math.sqrt(squared_error / squared_norm))
+            reference = flat_reference[None, start : start + _CHUNK]
+            found = gaps(reference, flat_actual[None, start : start + _CHUNK])
+            changed += int(np.count_nonzero(found))
+            largest = max(largest, float(found.max()))
+            squared_error += squared_norms(found).item()
+            squared_norm += finite_squared_norms(reference).item()
+    return Magnitude(changed, count, largest, relative_error(squared_error, squared_norm))

@@ -8,7 +8,7 @@ Agreement = Literal["same", "close", "differs"]
 Stop = Literal["rejected", "failed", "crashed", "timeout"]
 """How a runtime can stop on a model. Each is a measured fact about that model."""
 RunStatus = Literal["ok", Stop, "unavailable"]
-RowStatus = Literal[Agreement, Stop, "unavailable"]
+RowStatus = Literal[Agreement, "rounding", Stop, "unavailable"]
 OpStatus = Literal["same", "rounding", "inherits", "fault", Stop, "unmeasured", "constant"]
 
 AGREEMENTS: tuple[Agreement, ...] = get_args(Agreement)

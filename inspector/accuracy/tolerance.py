@@ -1,14 +1,12 @@
-"""Measuring how far two outputs are apart, and judging that distance."""
+"""How far a value may be from its reference."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.accuracy.difference import gaps, unequal
-from inspector.accuracy.statuses import Agreement
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
 from inspector.model.values import quantization_of
@@ -36,22 +34,27 @@ class Tolerance:
         if not all(value is None or value >= 0 for value in (self.steps, self.rtol, self.atol)):
             raise InputError(f"A tolerance cannot be negative or NaN: {self}.")
 
+    def least_allowance(self, reference: NDArray[Any], dtype: np.dtype[Any], step: Any) -> Any:
+        """What even a value of zero may be off by, for each row of a matrix. `dtype` is the other side's."""
+        if step is not None:
+            return np.maximum((self.steps + _SLACK) * step, self.atol or 0)
+        if dtype.kind not in "fc" or self.atol is not None:
+            return self.atol or 0
+        return self._relative(reference, dtype) * _typical_sizes(reference)
 
-@dataclass(frozen=True, kw_only=True)
-class OutputError:
-    """One output against its reference, over all cases."""
+    def allowance(self, reference: NDArray[Any], dtype: np.dtype[Any], step: Any, unit: Any = 1.0) -> Any:
+        """What each value may be off by, in real units. `unit` is the real value of 1 in `reference`."""
+        least = self.least_allowance(reference, dtype, step)
+        if (step is not None and not self.rtol) or (step is None and dtype.kind not in "fc"):
+            return least
+        with np.errstate(invalid="ignore"):
+            relative = self._relative(reference, dtype) * unit * np.abs(reference).astype(np.float64)
+        return least + relative if step is None else np.maximum(least, (self.atol or 0) + relative)
 
-    name: str
-    status: Agreement
-    values: int = 0
-    wrong_values: int = 0
-    wrong_cases: tuple[int, ...] = ()
-    max_error: float | None = None
-    """In real units. Infinite if NaN or infinity met anything but itself. None if there is no distance."""
-    max_steps: float | None = None
-    passing: Tolerance | None = None
-    """The least tolerance that would pass. None if none would."""
-    problem: str = ""
+    def _relative(self, reference: NDArray[Any], dtype: np.dtype[Any]) -> float:
+        if self.rtol is not None:
+            return self.rtol
+        return RELATIVE_FLOAT16 if np.float16 in (reference.dtype, dtype) else RELATIVE
 
 
 def step_size(tensor: Tensor) -> float | None:
@@ -62,50 +65,7 @@ def step_size(tensor: Tensor) -> float | None:
     return quantization.scale if quantization else None
 
 
-def measure(
-    name: str,
-    reference: Sequence[NDArray[Any]],
-    actual: Sequence[NDArray[Any]],
-    step: float | None = None,
-    tolerance: Tolerance | None = None,
-) -> OutputError:
-    """Compare real values, given for each case."""
-    tolerance = tolerance or Tolerance()
-    pairs = list(zip(reference, actual, strict=True))
-    if misshapen := [case for case, (want, got) in enumerate(pairs) if want.shape != got.shape]:
-        want, got = pairs[misshapen[0]]
-        problem = f"has shape {list(got.shape)}, not {list(want.shape)}"
-        return OutputError(name=name, status="differs", wrong_cases=tuple(misshapen), problem=problem)
-    is_numeric = all(want.dtype.kind in "biufc" and got.dtype.kind in "biufc" for want, got in pairs)
-    wrong_counts, max_error, is_same = [], 0.0, True
-    for want, got in pairs:
-        is_wrong = differs = unequal(want, got)
-        is_same &= not differs.any()
-        if is_numeric and differs.any():
-            errors = gaps(want[differs], got[differs])
-            max_error = max(max_error, float(errors.max()))
-            is_wrong = ~np.isfinite(errors) | (errors > _allowance(want, got, differs, step, tolerance))
-        wrong_counts.append(int(is_wrong.sum()))
-    is_finite = bool(np.isfinite(max_error))
-    steps = max_error / step if step and is_numeric else None
-    passing = _passing(max_error, steps) if is_numeric and is_finite else None
-    status: Agreement = "same" if is_same else "close"
-    if any(wrong_counts):
-        status = "differs"
-    return OutputError(
-        name=name,
-        status=status,
-        values=sum(want.size for want, _ in pairs),
-        wrong_values=sum(wrong_counts),
-        wrong_cases=tuple(np.flatnonzero(wrong_counts).tolist()),
-        max_error=max_error if is_numeric else None,
-        max_steps=steps,
-        passing=passing,
-        problem="" if is_finite else "has NaN or infinity where the other side has not",
-    )
-
-
-def _passing(max_error: float, steps: float | None) -> Tolerance:
+def least_tolerance(max_error: float, steps: float | None) -> Tolerance:
     if steps is None:
         return Tolerance(atol=_round_up(max_error))
     return Tolerance(int(np.ceil(steps - _SLACK)))
@@ -118,27 +78,15 @@ def widest(tolerances: Iterable[Tolerance]) -> Tolerance:
     return Tolerance(max((each.steps for each in listed), default=0), atol=atol)
 
 
-def _allowance(
-    want: NDArray[Any], got: NDArray[Any], where: NDArray[np.bool_], step: float | None, tolerance: Tolerance
-) -> Any:
-    if step:
-        relative = np.abs(want[where]) * tolerance.rtol if tolerance.rtol else 0
-        return np.maximum((tolerance.steps + _SLACK) * step, (tolerance.atol or 0) + relative)
-    if got.dtype.kind not in "fc":
-        return tolerance.atol or 0
-    rtol = tolerance.rtol
-    if rtol is None:
-        rtol = RELATIVE_FLOAT16 if np.float16 in (want.dtype, got.dtype) else RELATIVE
-    atol = rtol * _typical_size(want) if tolerance.atol is None else tolerance.atol
-    with np.errstate(invalid="ignore"):
-        return atol + rtol * np.abs(want[where]).astype(np.float64)
-
-
-def _typical_size(values: NDArray[Any]) -> float:
-    """The lower median of what is not zero, which a few huge values, such as a mask's, cannot inflate."""
-    sizes = np.abs(values.ravel()[:: values.size // 4096 | 1]).astype(np.float64)
-    sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
-    return float(sizes[(sizes.size - 1) // 2]) if sizes.size else 0.0
+def _typical_sizes(rows: NDArray[Any]) -> NDArray[np.float64]:
+    """A column of the lower medians of what is not zero, which a mask's few huge values cannot inflate."""
+    sizes = np.abs(rows[:, :: rows.shape[1] // 4096 | 1]).astype(np.float64)
+    is_counted = np.isfinite(sizes) & (sizes > 0)
+    if not is_counted.any():
+        return np.zeros((len(rows), 1))
+    counts = np.count_nonzero(is_counted, axis=1, keepdims=True)
+    medians = np.take_along_axis(np.sort(np.where(is_counted, sizes, np.inf)), (counts - 1) // 2, axis=1)
+    return np.where(counts, medians, 0)
 
 
 def _round_up(value: float) -> float:

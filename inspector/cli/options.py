@@ -80,17 +80,15 @@ def add_multiple_subgraphs_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-a", "--multiple-subgraphs", action="store_true", help="compile with -a")
 
 
-def add_plot_argument(parser: argparse.ArgumentParser, help: str) -> None:
-    parser.add_argument("--plot", type=_expanded, metavar="FILE.png", help=help)
+def add_plot_argument(parser: argparse.ArgumentParser, help: str, flag: str = "--plot") -> None:
+    parser.add_argument(flag, type=_expanded, metavar="FILE.png", help=help)
 
 
-def check_plot(arguments: argparse.Namespace) -> None:
-    if arguments.plot:
-        if arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
-            raise InputError(
-                f"A plot's name must end in one of {', '.join(PLOT_SUFFIXES)}, unlike {arguments.plot}."
-            )
-        check_output(arguments.plot, [arguments.model])
+def check_plot(arguments: argparse.Namespace, name: str = "plot") -> None:
+    if path := getattr(arguments, name):
+        if path.suffix.lower() not in PLOT_SUFFIXES:
+            raise InputError(f"A plot's name must end in one of {', '.join(PLOT_SUFFIXES)}, unlike {path}.")
+        check_output(path, [arguments.model, *(arguments.cases or ())])
 
 
 def check_output(output: Path, sources: list[str], *, is_model: bool = False) -> None:

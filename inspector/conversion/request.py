@@ -11,7 +11,7 @@ import numpy as np
 
 from inspector.conversion.functions import pack_function
 from inspector.errors import InputError
-from inspector.runtimes.inputs.fitting import snapshots
+from inspector.runtimes.inputs.choice import snapshots
 
 Source: TypeAlias = str | os.PathLike[str] | Any
 Quantize = Literal["float", "float16", "dynamic", "int8", "16x8"]
@@ -166,7 +166,11 @@ def _calibration(calibration: Any) -> dict[str, list[Any]] | None:
 
 def _samples(samples: Any) -> list[Any]:
     samples = samples() if callable(samples) else samples
-    if isinstance(samples, str) or not isinstance(samples, Iterable) or not (listed := snapshots(samples)):
+    if (
+        isinstance(samples, str)
+        or not isinstance(samples, Iterable)
+        or not (listed := list(snapshots(samples)))
+    ):
         raise InputError(
             "`calibration` must hold at least one sample: an array, or one array for each input."
         )

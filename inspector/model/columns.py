@@ -179,6 +179,10 @@ class TensorColumns:
     def zero_points(self) -> Ragged:
         return self._quantization.vectors("zero_point")
 
+    @cached_property
+    def first_zero_point(self) -> Column:
+        return self.zero_points.column(0, 0)
+
     @property
     def quantized_dimension(self) -> Column:
         return self._quantization.scalars("quantized_dimension")

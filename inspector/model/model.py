@@ -197,10 +197,15 @@ class Model(Displayable):
         )
 
     @cached_property
+    def has_variables(self) -> bool:
+        """Whether it keeps values from one invocation to the next, in variables or resources."""
+        tensors = self.tensor_columns
+        return bool(tensors.is_variable.any()) or "resource" in tensors.dtypes.values()
+
+    @cached_property
     def is_stateful(self) -> bool:
         """Whether one invocation can affect the next: variables, resources, random or opaque ops."""
-        tensors = self.tensor_columns
-        if tensors.is_variable.any() or "resource" in tensors.dtypes.values():
+        if self.has_variables:
             return True
         return any(opcode.kind != "builtin" or opcode.name.startswith(RANDOM_OPS) for opcode in self.opcodes)
 

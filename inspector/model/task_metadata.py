@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 from inspector.errors import InputError, ModelError
 from inspector.files import read_text
@@ -46,8 +47,19 @@ class TensorMetadata:
     labels: tuple[str, ...] = ()
 
 
+_READ: WeakKeyDictionary[Model, dict[tuple[int, int], TensorMetadata]] = WeakKeyDictionary()
+
+
 def tensor_metadata(tensor: Tensor) -> TensorMetadata:
     """Of an input or an output. Metadata that is damaged, or does not fit the model, says nothing."""
+    known = _READ.setdefault(tensor.subgraph.model, {})
+    place = (tensor.subgraph.index, tensor.index)
+    if place not in known:
+        known[place] = _read(tensor)
+    return known[place]
+
+
+def _read(tensor: Tensor) -> TensorMetadata:
     subgraph = tensor.subgraph
     try:
         described = read_task_metadata(subgraph.model).get("subgraphs", [])

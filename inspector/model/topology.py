@@ -75,7 +75,8 @@ class Topology:
         """
         tensors, ops = self._valid(self._ops.operands(side))
         flat, bounds = tensors.tolist(), ops.searchsorted(np.arange(len(self._ops) + 1)).tolist()
-        return [list(dict.fromkeys(flat[start:end])) for start, end in pairwise(bounds)]
+        listed = (flat[start:end] for start, end in pairwise(bounds))
+        return [each if len(each) < 2 else list(dict.fromkeys(each)) for each in listed]
 
     def consumers_by_tensor(self) -> dict[int, list[int]]:
         """Of each tensor that is read."""

@@ -11,8 +11,18 @@ from inspector.model.quantization import Quantization
 _ARRAY_TYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQefdFD")
 
 
+def is_number_type(dtype: str) -> bool:
+    """Whether numpy has this type."""
+    return dtype in _ARRAY_TYPES
+
+
+def is_array_type(dtype: str) -> bool:
+    """Whether values of this type can be passed to a runtime and read from it."""
+    return dtype == "string" or is_number_type(dtype)
+
+
 def can_feed(tensor: Tensor) -> bool:
-    return tensor.dtype == "string" or tensor.dtype in _ARRAY_TYPES
+    return is_array_type(tensor.dtype)
 
 
 def quantization_of(tensor: Tensor) -> Quantization | None:

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.accuracy.tasks.task import Task
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError
 from inspector.files import read_text
@@ -99,13 +100,15 @@ def pack(steps: Sequence[Step]) -> bytes:
                 return {"array": arrays.setdefault(content.getvalue(), f"arrays/{len(arrays)}.npy")}
             case Tolerance():
                 return {"tolerance": asdict(value)}
+            case Task():
+                return {"task": asdict(value)}
             case Support():
                 return {"support": encode(support_as_data(value))}
             case StoredAnswers():
                 return {"answers": encode(value.series)}
             case Mapping():
                 return {"items": [[key, encode(item)] for key, item in value.items()]}
-            case list() | tuple():
+            case Sequence() if not isinstance(value, str):
                 return list(map(encode, value))
         return value.item() if isinstance(value, np.generic) else value
 
@@ -211,6 +214,8 @@ def _unpack(content: bytes) -> Bundle:
                 return np.array(list(map(bytes.fromhex, items)), object).reshape(shape)
             case {"tolerance": fields}:
                 return Tolerance(**fields)
+            case {"task": fields}:
+                return Task(**fields)
             case {"support": fields}:
                 return support_from_data(decode(fields))
             case {"answers": series}:

@@ -148,9 +148,7 @@ def _source(step: Step) -> str:
     lines = []
     for name, value in step.call.arguments.items():
         literal = _literal(value)
-        # Some functions tell a tolerance that was given from their own default.
-        is_usual_tolerance = value == Tolerance() and function not in ("bisect", "retarget")
-        is_default = value == defaults.get(name, ...) or is_usual_tolerance
+        is_default = value == defaults.get(name, ...)
         if not (literal and is_default):
             lines.append(f"    {name}={literal or f'step[{name!r}]'},\n")
     return f"inspector.{function}(\n{''.join(lines)})"

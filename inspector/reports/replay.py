@@ -9,6 +9,7 @@ import inspector
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.results import Call, Judged, KeyFacts, Result
+from inspector.runtimes.inputs.store import converted
 from inspector.versioning.support import is_shipped
 from inspector.versioning.support_table import Support
 
@@ -36,7 +37,7 @@ def call_of(result: object) -> Call | None:
     arguments = dict(with_arguments_changed(result.call, _named_if_shipped).arguments)
     if cases := arguments.get("cases"):
         # By position, since the names of inputs may be changed for privacy.
-        arguments["cases"] = [list(case.values()) for case in cases]
+        arguments["cases"] = converted(cases, lambda case: list(case.values()))
     return replace(result.call, arguments=arguments)
 
 

@@ -7,8 +7,9 @@ output I of case C; a string tensor is stored as its bytes, with `..._lengths` b
 import json
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,12 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.statuses import RunStatus
-from inspector.errors import InputError
+from inspector.errors import InputError, ModelError
 from inspector.files import atomic_write
-from inspector.runtimes.inputs.fitting import Arrays
+from inspector.model.edit.builder import ModelBuilder
+from inspector.model.graph import Tensor
+from inspector.model.signatures import Signature
+from inspector.model.values import quantization_of
+from inspector.runtimes.inputs.array_files import add_array
+from inspector.runtimes.inputs.fitting import Arrays, label_of, with_label
+from inspector.runtimes.inputs.store import collect, with_progress
 from inspector.runtimes.result import Run
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks the model's name, the tensors' types and scales, and the cases' labels."""
 RECORDING_SUFFIX = ".recording"
 MAX_BYTES = 2**31
 
@@ -33,8 +41,10 @@ RUN_FACTS = ("status", "version", "message", "stage", "seconds", "delegated_part
 class Recording:
     path: Path
     header: dict[str, Any]
-    cases: list[Arrays]
-    results: list[Arrays]
+    cases: Sequence[Arrays]
+    results: Sequence[Arrays]
+    signature: Signature | None
+    """The recorded model's inputs and outputs, as tensors of a model with no ops. None in format 1."""
 
 
 def write_recording(result: Run, target: Path) -> None:
@@ -48,17 +58,47 @@ def write_recording(result: Run, target: Path) -> None:
     }
     header |= {"in": list(entry.inputs), "out": list(entry.outputs), "cases": len(result.cases)}
     header["results"] = len(result.results)
-    arrays: dict[str, Any] = {}
+    header |= {"model": result.model.name, "labels": list(map(label_of, result.cases)), "arrays": []}
+    header["tensors"] = [_described(tensor) for tensor in (*entry.inputs.values(), *entry.outputs.values())]
+    size = 0
+    with (
+        atomic_write(target) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for key, array in _arrays(result):
+            size += array.nbytes
+            if size > MAX_BYTES * 0.99:
+                raise InputError(f"A recording holds at most {MAX_BYTES:,} bytes. Record fewer cases.")
+            add_array(archive, key, array)
+            header["arrays"].append(key)
+        add_array(archive, "header", np.frombuffer(json.dumps(header).encode(), np.uint8))
+
+
+def _arrays(result: Run) -> Iterator[tuple[str, NDArray[Any]]]:
     for side, listed in (("in", result.cases), ("out", result.results)):
-        for number, case in enumerate(listed):
+        for number, case in enumerate(with_progress(listed, "Saving", len(listed))):
             for position, value in enumerate(case.values()):
-                arrays |= _pack(f"{side}_{number}_{position}", value)
-    header["arrays"] = sorted(arrays)
-    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES * 0.99:
-        raise InputError(f"A recording holds at most {MAX_BYTES:,} bytes. Record fewer cases.")
-    with atomic_write(target) as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+                yield from _pack(f"{side}_{number}_{position}", value).items()
+
+
+def _described(tensor: Tensor) -> dict[str, Any]:
+    """As the arguments of `ModelBuilder.tensor`."""
+    described: dict[str, Any] = {"name": tensor.name, "shape": tensor.shape_signature, "dtype": tensor.dtype}
+    if quantization := quantization_of(tensor):
+        zero_points = quantization.zero_points or 0
+        described |= {"scale": quantization.scales, "zero_point": zero_points, "axis": quantization.axis}
+    return described
+
+
+def _signature(header: dict[str, Any]) -> Signature | None:
+    if "tensors" not in header:
+        return None
+    builder = ModelBuilder()
+    indices = [builder.tensor(**described) for described in header["tensors"]]
+    count = len(header["in"])
+    model = builder.build(indices[:count], indices[count:], str(header["model"]))
+    inputs = dict(zip(header["in"], model.inputs, strict=True))
+    return Signature(header["signature"], 0, inputs, dict(zip(header["out"], model.outputs, strict=True)))
 
 
 def read_recording(path: Path) -> Recording:
@@ -75,9 +115,12 @@ def read_recording(path: Path) -> Recording:
             required = {*RUN_FACTS, "sha256", "runtime", "signature"}
             if header["status"] not in get_args(RunStatus) or not required <= header.keys():
                 raise ValueError
-            cases = _read_cases(arrays, "in", header["in"], header["cases"])
+            labels = chain(map(str, header.get("labels", ())), repeat(""))
+            cases = collect(map(with_label, _read_cases(arrays, "in", header["in"], header["cases"]), labels))
             # Release 0.1.0 wrote a time for each result, and no count of them.
-            results = _read_cases(arrays, "out", header["out"], header.get("results", len(header["seconds"])))
+            count = header.get("results", len(header["seconds"]))
+            results = collect(_read_cases(arrays, "out", header["out"], count))
+            signature = _signature(header)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
     except (
@@ -88,18 +131,17 @@ def read_recording(path: Path) -> Recording:
         MemoryError,
         NotImplementedError,
         RuntimeError,
+        ModelError,
         zipfile.BadZipFile,
         zlib.error,
     ):
         raise InputError(f"{path} is not a recording, or is damaged.") from None
-    return Recording(path, header, cases, results)
+    return Recording(path, header, cases, results, signature)
 
 
-def _read_cases(arrays: Any, side: str, names: Sequence[str], count: int) -> list[Arrays]:
-    return [
-        {name: _unpack(arrays, f"{side}_{case}_{position}") for position, name in enumerate(names)}
-        for case in range(min(count, MAX_CASES))
-    ]
+def _read_cases(arrays: Any, side: str, names: Sequence[str], count: int) -> Iterator[Arrays]:
+    for case in range(min(count, MAX_CASES)):
+        yield {name: _unpack(arrays, f"{side}_{case}_{position}") for position, name in enumerate(names)}
 
 
 def _pack(key: str, value: NDArray[Any]) -> Arrays:

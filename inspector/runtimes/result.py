@@ -14,6 +14,7 @@ from inspector.model.values import real_values
 from inspector.notes import Note
 from inspector.results import Basis, KeyFacts, Result
 from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.inputs.store import settled
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -32,9 +33,9 @@ class Run(Result):
     """The runtime's own words, if it refused or failed."""
     stage: str = ""
     """Where it stopped: compile, start, library, delegate, load, prepare, inputs, invoke or outputs."""
-    cases: tuple[Arrays, ...] = field(default=(), metadata={"json": False})
+    cases: Sequence[Arrays] = field(default=(), metadata={"json": False})
     """The inputs, as the model received them."""
-    results: tuple[Arrays, ...] = ()
+    results: Sequence[Arrays] = ()
     """The outputs of each case that finished, as the model gave them."""
     seconds: tuple[float, ...] = ()
     delegated_parts: int = 0
@@ -86,4 +87,4 @@ class Run(Result):
 def feeding_arguments(signature: Signature, cases: Sequence[Arrays], timeout: float) -> dict[str, Any]:
     """The arguments of a `Call` that feeds the same cases again."""
     key = signature.key if signature.subgraph else None
-    return {"cases": tuple(cases) or None, "signature": key, "timeout": timeout}
+    return {"cases": settled(cases) or None, "signature": key, "timeout": timeout}

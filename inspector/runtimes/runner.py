@@ -13,6 +13,7 @@ from inspector.model.signatures import Signature
 from inspector.notes import Note
 from inspector.results import Call
 from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.inputs.store import CaseStore, settled
 from inspector.runtimes.result import Run, feeding_arguments
 from inspector.versioning.runtime_names import RuntimeName
 
@@ -28,7 +29,7 @@ DEFAULT_TIMEOUT = 30.0
 class Execution:
     """What a runner saw. The fields mean what those of `Run` do."""
 
-    results: list[Arrays] = field(default_factory=list)
+    results: CaseStore[Arrays] | list[Arrays] = field(default_factory=CaseStore)
     status: RunStatus = "ok"
     version: str = ""
     message: str = ""
@@ -89,8 +90,8 @@ class Runner(ABC):
             version=seen.version,
             message=seen.message,
             stage=seen.stage,
-            cases=tuple(cases),
-            results=tuple(seen.results),
+            cases=settled(cases),
+            results=settled(seen.results),
             seconds=tuple(seen.seconds),
             delegated_parts=seen.delegated_parts,
             delegated_tensors=seen.delegated_tensors,
@@ -98,7 +99,7 @@ class Runner(ABC):
             log=seen.log,
         )
 
-    def own_cases(self, model: Model, signature: Signature) -> list[Arrays] | None:
+    def own_cases(self, model: Model, signature: Signature) -> Sequence[Arrays] | None:
         """The only cases that it can answer, if it cannot run others."""
         return None
 
@@ -145,6 +146,8 @@ class PieceRunner:
 
     takes_ops_singly = False
     """Whether each op must be a model of its own, since its neighbours would decide where it runs."""
+    holds_a_device = False
+    """Whether it may need a device that serves one process at a time."""
     mapping: "EdgeTpuMapping | None" = None
     """Where a compiler put the ops of the whole model."""
 
@@ -158,7 +161,7 @@ class PieceRunner:
         return output in run.delegated_tensors
 
     def _run_on(self, runner: Runner, piece: "Piece", cases: Sequence[Arrays]) -> Run:
-        return runner.run(piece.model, piece.model.signature(), cases, self._timeout)
+        return runner.run(piece.model, piece.signature, cases, self._timeout)
 
 
 def no_converter(name: str) -> UnavailableError:

@@ -6,9 +6,10 @@ import pytest
 
 import inspector
 from inspector.accuracy.tasks.bars import parse_bars
-from inspector.accuracy.tasks.inference import holds_ids, tasks_for
+from inspector.accuracy.tasks.inference import tasks_for
 from inspector.accuracy.tasks.shell import parse_task
 from inspector.accuracy.tasks.task import Task
+from inspector.accuracy.tasks.writers import holds_ids
 from inspector.errors import InputError, ModelError
 from inspector.model.edit.builder import ModelBuilder
 from tests.accuracy.heads import detector, head, heads

@@ -37,7 +37,8 @@ def test_many_inputs_catch_what_one_would_miss():
     assert inspector.compare(files[0][1], files, np.ones((1, 4))).ok
     row = inspector.compare(dict(files)).rows[1]
     assert (row.status, row.basis) == ("differs", "measured")
-    assert 0.9 < row.max_error <= row.passing.atol
+    assert row.max_error > 0.9
+    assert row.passing is None  # a constant 0.5 would pass it too
     assert row.latency > 0
 
 

@@ -9,6 +9,7 @@ from inspector.investigate.op_by_op import activations
 from inspector.model.edit.slicing import Slicer
 from inspector.runtimes.manage import register_delegate, register_edgetpu
 from tests.direct import skip_unless_litert_runs
+from tests.extending import numpy_runner
 from tests.investigate.networks import (
     buried_product,
     chain,
@@ -70,7 +71,9 @@ def test_one_step_between_int8_convolutions_is_rounding_and_a_fault_only_on_requ
         ["litert:reference", "litert:optimized"],
     )
     found = inspector.localize(path, on, cases=4)
-    assert (found.first, found.outcome, found.first_difference.name) == (None, "accumulated", "CONV_2D")
+    assert (found.first, found.outcome, found.first_difference.name) == (None, "rounding", "CONV_2D")
+    assert found.ok and found.comparison.rows[1].status == "rounding"
+    assert inspector.localize(path, on, cases=4, tolerance=inspector.Tolerance()).outcome == "accumulated"
     assert "by 1 step, which is rounding" in repr(found)
     strict = inspector.localize(path, on, cases=4, tolerance=inspector.Tolerance(steps=0))
     assert strict.first.index == found.first_difference.index
@@ -214,9 +217,12 @@ def test_exactly_two_runtimes_are_needed(on):
 def test_progress_only_grows_and_can_cancel():
     seen = []
     inspector.localize(
-        chain(["NEG"] * 600), cases=1, progress=lambda done, total, step: seen.append(done / total)
+        buried_product(600, 600),
+        ["stock", "tf-2.5"],
+        cases=1,
+        progress=lambda done, total, _: seen.append(done / total),
     )
-    assert len(seen) == 9
+    assert len(seen) == 5
     assert seen == sorted(seen)
 
     def cancel(*_):
@@ -226,13 +232,15 @@ def test_progress_only_grows_and_can_cancel():
         inspector.localize(chain(["NEG"]), progress=cancel)
 
 
-def test_each_op_is_written_out_twice_however_long_the_model(monkeypatch):
+def test_each_op_is_written_out_once_and_again_only_if_its_inputs_differ(monkeypatch):
     sizes, cut = [], Slicer.cut
     monkeypatch.setattr(
         Slicer, "cut", lambda self, ops, *a, **k: sizes.append(len(ops)) or cut(self, ops, *a, **k)
     )
-    inspector.localize(chain(["NEG"] * 1500), inputs=np.ones((1, 8), np.float32))
-    assert sum(sizes) == 3000
+    numpy_runner.register(monkeypatch)
+    model = chain(["NEG"] * 1000 + ["ABS"] + ["NEG"] * 500)
+    assert inspector.localize(model, ["litert", "numpy"], -np.ones((1, 8), np.float32)).first.index == 1000
+    assert sum(sizes) == 1501 + 500
 
 
 @pytest.mark.sweep

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from inspector.accuracy.tolerance import Tolerance, measure
+from inspector.accuracy.measure import measure
+from inspector.accuracy.tolerance import Tolerance
 
 NAN, INF = np.nan, np.inf
 

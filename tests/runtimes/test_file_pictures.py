@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 import inspector
 from inspector.errors import InputError
 from inspector.model.edit.builder import ModelBuilder
+from inspector.model.layouts import picture_layout
 from inspector.model.task_metadata import tensor_metadata
-from inspector.runtimes.inputs.files.layouts import picture_layout
 from inspector.runtimes.inputs.files.preprocess import Preprocess
 from tests.model.described import described, entry, image, normalization
 from tests.runtimes.file_samples import PHOTOS, read, read_one, save_picture, taking

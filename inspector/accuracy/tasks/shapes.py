@@ -5,24 +5,21 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from inspector.accuracy.tasks.task import Task
+from inspector.model.layouts import picture_layout
 from inspector.model.signatures import Signature
 
 Shape: TypeAlias = tuple[int, ...]
 
-_COLOUR_CHANNELS = (1, 3, 4)
 _SMALLEST_PICTURE = 16
 
 
 def picture_size(signature: Signature) -> tuple[int, int] | None:
     """The height and width of the first input that has the shape of a picture."""
-    for tensor in signature.inputs.values():
-        shape = tensor.shape
-        if len(shape) != 4:
-            continue
-        if shape[3] in _COLOUR_CHANNELS and min(shape[1:3]) >= _SMALLEST_PICTURE:
-            return shape[1], shape[2]
-        if shape[1] in _COLOUR_CHANNELS and min(shape[2:]) >= _SMALLEST_PICTURE:
-            return shape[2], shape[3]
+    for layout in map(picture_layout, signature.inputs.values()):
+        if layout and layout.has_channel_axis:
+            height, width = layout.height or 0, layout.width or 0
+            if min(height, width) >= _SMALLEST_PICTURE:
+                return height, width
     return None
 
 

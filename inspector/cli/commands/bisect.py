@@ -3,7 +3,7 @@ import sys
 
 from inspector.cli.options import add_model_argument, add_output_arguments
 from inspector.cli.output import emit, exit_code
-from inspector.cli.run_options import add_comparison_arguments, comparison_options
+from inspector.cli.run_options import add_comparison_arguments, add_expected_argument, comparison_options
 from inspector.investigate.bisect.bisect import bisect
 from inspector.versioning.runtime_names import KERNELS
 
@@ -14,13 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--releases", nargs="+", metavar="RUNTIME", help="a list of your own, oldest first")
     parser.add_argument("--kernels", choices=KERNELS, help="default: each release's own choice")
     parser.add_argument("--every", action="store_true", help="go on to the changes before the newest")
+    add_expected_argument(parser)
     add_comparison_arguments(parser)
     add_output_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     options = comparison_options(arguments)
-    options |= {name: getattr(arguments, name) for name in ("releases", "kernels", "every")}
+    options |= {name: getattr(arguments, name) for name in ("releases", "kernels", "every", "expected")}
     found = bisect(arguments.model, arguments.between, progress=_announce, **options)
     emit(found, arguments)
     return exit_code(found)

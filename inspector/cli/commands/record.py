@@ -8,7 +8,7 @@ from inspector.cli.options import (
     check_output,
 )
 from inspector.cli.output import emit, exit_code
-from inspector.cli.run_options import add_input_arguments, input_options
+from inspector.cli.run_options import add_input_arguments, input_files, input_options
 from inspector.runtimes.record import record
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    check_output(arguments.output, [])
+    check_output(arguments.output, input_files(arguments))
     result = record(arguments.model, arguments.on, arguments.output, **input_options(arguments))
     emit(result, arguments)
     return exit_code(result)

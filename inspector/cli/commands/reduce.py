@@ -4,9 +4,9 @@ import re
 import shlex
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from inspector.cli.options import (
     add_model_argument,
@@ -17,12 +17,18 @@ from inspector.cli.options import (
     chosen_runtimes,
 )
 from inspector.cli.output import FINDINGS, NOTHING_FOUND, emit
-from inspector.cli.run_options import add_comparison_arguments, comparison_options
+from inspector.cli.run_options import (
+    add_input_arguments,
+    add_tolerance_arguments,
+    chosen_tolerance,
+    input_files,
+    input_options,
+)
 from inspector.errors import InputError, NoFailureError
 from inspector.investigate.reduce.failures import COMPILER
 from inspector.investigate.reduce.reduce import MAX_TRIALS, reduce
 from inspector.model.model import Model
-from inspector.runtimes.inputs.array_files import write_arrays
+from inspector.runtimes.inputs.array_files import write_cases
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.workers.process import describe_exit, run_captured
 from inspector.views.render.document import Document, Verdict
@@ -39,7 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--match", metavar="REGEX", help="what --command must print, whatever its exit code")
     add_output_path(parser, "FILE", "where to save the model; its inputs go beside it")
     parser.add_argument("--max-trials", type=int, default=MAX_TRIALS)
-    add_comparison_arguments(parser)
+    add_tolerance_arguments(parser)
+    add_input_arguments(parser)
     add_output_arguments(parser)
 
 
@@ -48,10 +55,10 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("--match looks at what --command prints, so it needs one.")
     predicate = _Command(arguments.command, arguments.match, arguments.timeout) if arguments.command else None
     on = chosen_runtimes(arguments)
-    options = comparison_options(arguments)
+    options: dict[str, Any] = input_options(arguments) | {"tolerance": chosen_tolerance(arguments)}
     if arguments.output:
-        check_output(arguments.output, [arguments.model, *arguments.input], is_model=True)
-        check_output(_inputs_path(arguments.output), [arguments.model, *arguments.input])
+        check_output(arguments.output, [arguments.model, *input_files(arguments)], is_model=True)
+        check_output(_inputs_path(arguments.output), [arguments.model, *input_files(arguments)])
     try:
         reduction = reduce(
             arguments.model, on, predicate=predicate, max_trials=arguments.max_trials, **options
@@ -63,9 +70,8 @@ def main(arguments: argparse.Namespace) -> int:
         return NOTHING_FOUND
     if arguments.output:
         reduction.model.save(arguments.output)
-        if cases := reduction.cases:
-            stacked = {name: np.stack([case[name] for case in cases]) for name in cases[0]}
-            _save_inputs(_inputs_path(arguments.output), stacked if len(cases) > 1 else cases[0])
+        if reduction.cases:
+            _save_inputs(_inputs_path(arguments.output), reduction.cases)
     emit(reduction, arguments)
     return FINDINGS
 
@@ -74,9 +80,11 @@ def _inputs_path(output: Path) -> Path:
     return output.with_suffix(".inputs.npz")
 
 
-def _save_inputs(path: Path, inputs: Arrays) -> None:
+def _save_inputs(path: Path, cases: Sequence[Arrays]) -> None:
     """By position, since a tensor's name need not make a file's."""
-    write_arrays(path, {f"arr_{position}": array for position, array in enumerate(inputs.values())})
+    write_cases(
+        path, [{f"arr_{place}": array for place, array in enumerate(case.values())} for case in cases]
+    )
 
 
 class _Command:
@@ -95,7 +103,7 @@ class _Command:
         with tempfile.TemporaryDirectory() as folder:
             paths = {"{model}": Path(folder, f"model.{model.format}"), "{inputs}": Path(folder, "inputs.npz")}
             model.save(paths["{model}"])
-            _save_inputs(paths["{inputs}"], inputs)
+            _save_inputs(paths["{inputs}"], [inputs])
             words = [re.sub(r"\{model}|\{inputs}", lambda m: os.fspath(paths[m[0]]), w) for w in self._words]
             deadline = time.monotonic() + self._timeout
             code, printed = run_captured(words, on_wait=lambda: time.monotonic() > deadline)

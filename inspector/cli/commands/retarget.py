@@ -6,6 +6,7 @@ from inspector.cli.output import emit, exit_code
 from inspector.cli.run_options import (
     add_comparison_arguments,
     comparison_options,
+    input_files,
 )
 from inspector.investigate.retarget import retarget
 
@@ -29,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.output:
-        check_output(arguments.output, [arguments.model, arguments.target, *arguments.input], is_model=True)
+        check_output(
+            arguments.output, [arguments.model, arguments.target, *input_files(arguments)], is_model=True
+        )
     result = retarget(
         arguments.model,
         arguments.target,

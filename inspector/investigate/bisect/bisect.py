@@ -1,10 +1,13 @@
 """Finding the release at which a model's loading, running or result changes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from inspector.accuracy.criteria import Criteria
+from inspector.accuracy.tasks.inference import TaskChoice
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.investigate.bisect.release_search import ReleaseSearch
@@ -15,15 +18,15 @@ from inspector.investigate.bisect.result import (
     TriedRelease,
     main_change,
 )
-from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.causes import with_causes
+from inspector.investigate.compare.compare import Expected, compare_outputs
 from inspector.investigate.compare.result import Comparison, Row
-from inspector.investigate.localize.localize import Progress, localize_comparison
-from inspector.investigate.localize.result import Localization
+from inspector.investigate.op_by_op.examine import Progress
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.notes import Note
 from inspector.results import Call
-from inspector.runtimes.inputs.choice import Inputs
+from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
 from inspector.targets.release.check import check_release
@@ -39,9 +42,12 @@ def bisect(
     releases: Sequence[str] | None = None,
     kernels: str | None = None,
     every: bool = False,
-    cases: Iterable[Any] | int | None = None,
-    expected: Callable[..., Any] | None = None,
+    cases: CasesLike = None,
+    preprocess: PreprocessLike = None,
+    expected: Expected | None = None,
     tolerance: Tolerance | None = None,
+    task: TaskChoice = None,
+    bar: str | Sequence[str] | None = None,
     signature: str | None = None,
     seed: int = 0,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -52,15 +58,24 @@ def bisect(
 
     `between` is the oldest and newest release to consider, and `releases` a list of your own, oldest first.
     `every` goes on to earlier changes. Outputs that differ only by rounding that adds up count as unchanged,
-    unless `tolerance` or `expected` is given. A release is installed only when the search reaches it.
+    unless `tolerance`, `bar` or `expected` is given. A release is installed only when the search reaches it.
     `progress(tried, releases, name)` is called before each.
     """
     model, names = load(model), _candidates(between, releases)
     labels = [parse_runtime_name(name).with_kernels(kernels) if kernels else name for name in names]
     runners = list(map(runner_for, labels))
-    options = Inputs.from_arguments(inputs, cases, seed, shapes).as_arguments()
-    options |= {"expected": expected, "tolerance": tolerance, "signature": signature, "timeout": timeout}
-    trials = _ReleaseTrials(model, labels, options, progress)
+    criteria = Criteria.from_arguments(tolerance, task, bar)
+    compare_on = partial(
+        compare_outputs,
+        model,
+        inputs=Inputs.from_arguments(inputs, cases, seed, shapes, preprocess),
+        criteria=criteria,
+        expected=expected,
+        signature=signature,
+        timeout=timeout,
+    )
+    is_strict = expected is not None or tolerance is not None or bool(criteria.bars)
+    trials = _ReleaseTrials(compare_on, labels, is_strict, progress)
     newest = next((place for place in reversed(range(len(labels))) if trials.can_run(place)), None)
     at_hand = [place for place, runner in enumerate(runners) if runner.is_installed]
     search = ReleaseSearch(trials.is_alike, at_hand, _predicted_changes(model, names))
@@ -128,10 +143,17 @@ def _predicted_changes(model: Model, names: Sequence[str]) -> list[int]:
 class _ReleaseTrials:
     """Runs releases, and remembers what each did."""
 
-    def __init__(self, model: Model, labels: list[str], options: dict[str, Any], progress: Progress | None):
-        self._model, self._labels, self._options, self._progress = model, labels, options, progress
-        self._pairs: dict[tuple[int, int], tuple[Comparison, Localization | None]] = {}
-        self._is_strict = options["expected"] is not None or options["tolerance"] is not None
+    def __init__(
+        self,
+        compare_on: Callable[[list[str]], Comparison],
+        labels: list[str],
+        is_strict: bool,
+        progress: Progress | None,
+    ) -> None:
+        """With `is_strict`, the user's own rule decides, and no change is slight."""
+        self._compare_on, self._labels, self._progress = compare_on, labels, progress
+        self._is_strict = is_strict
+        self._pairs: dict[tuple[int, int], Comparison] = {}
         self._last_call: Call | None = None
         self.probes: dict[int, TriedRelease] = {}
         self.notes: dict[Note, None] = {}
@@ -146,7 +168,6 @@ class _ReleaseTrials:
         arguments = {name: value for name, value in compared.arguments.items() if name != "on"}
         arguments |= {
             "releases": [probe.release for probe in tried if probe.release in bounds or not changes],
-            "tolerance": self._options["tolerance"],
             "every": True,
         }
         return replace(compared, function="bisect", arguments=arguments)
@@ -155,7 +176,7 @@ class _ReleaseTrials:
         comparison = self._compare(place)
         self._last_call = comparison.call
         self.notes |= dict.fromkeys(comparison.notes_for_a_search)
-        self._record(place, comparison, comparison.rows[0].status)
+        self._record(place, comparison)
         return self.probes[place].status != "unavailable"
 
     def is_alike(self, older: int, newer: int) -> bool | None:
@@ -165,18 +186,18 @@ class _ReleaseTrials:
         if not anchor.run.ok:
             # Running it again would say nothing new, and a hang would cost the timeout each time.
             return self.is_alike(older, newer) if self.can_run(older) else None
-        comparison, found = self._pair(older, newer)
+        comparison = self._pair(older, newer)
         new, old = comparison.rows
-        only_rounds = found is not None and found.outcome == "accumulated"
-        self._record(older, comparison, "rounding" if only_rounds else old.status)
+        self._record(older, comparison)
         if not old.run.ok:
             return self.is_alike(older, newer)
-        return only_rounds or old.ok == new.ok
+        return old.ok == new.ok
 
     def change(self, before: int, after: int) -> ReleaseChange:
-        comparison, found = self._pair(before, after)
+        comparison = self._pair(before, after)
         statuses = {row.run.status for row in comparison.rows}
-        faults = found.faults if found is not None else ()
+        examination = comparison.rows[1].examination
+        faults = [error for error in examination.ops if error.is_at_fault] if examination else []
         worst = min(faults, key=lambda error: error.is_slight, default=None)
         kind: ChangeKind = "result" if statuses == {"ok"} else "running"
         if "rejected" in statuses:
@@ -187,34 +208,28 @@ class _ReleaseTrials:
             kind=kind,
             op=worst.op if worst else None,
             # Neighbours can agree with each other, while only one of them is within the tolerance of a third.
-            is_slight=not self._is_strict and (worst.is_slight if worst else _agree(comparison, found)),
+            is_slight=not self._is_strict and (worst.is_slight if worst else comparison.ok),
             skipped=tuple(self._labels[before + 1 : after]),
             comparison=comparison,
         )
 
-    def _pair(self, older: int, newer: int) -> tuple[Comparison, Localization | None]:
+    def _pair(self, older: int, newer: int) -> Comparison:
         if (older, newer) not in self._pairs:
-            comparison, found = self._compare(newer, older), None
-            if not self._is_strict and comparison.rows[1].status == "differs":
-                found = localize_comparison(comparison, timeout=self._options["timeout"])
-            self._pairs[older, newer] = comparison, found
+            self._pairs[older, newer] = with_causes(self._compare(newer, older))
         return self._pairs[older, newer]
 
     def _compare(self, *places: int) -> Comparison:
         labels = [self._labels[place] for place in places]
         if self._progress and places[-1] not in self.probes:
             self._progress(len(self.probes), len(self._labels), labels[-1])
-        return compare(self._model, labels, **self._options)
+        return self._compare_on(labels)
 
-    def _record(self, place: int, comparison: Comparison, status: str) -> None:
+    def _record(self, place: int, comparison: Comparison) -> None:
         row: Row = comparison.rows[-1]
         against = comparison.reference if row.run.ok and not row.is_reference else None
-        message = "" if status == "rounding" else row.message
+        message = "" if row.ok else row.message
         facts = {"release": row.runtime, "version": row.version, "message": message}
         self.probes.setdefault(
-            place, TriedRelease(status=status, against=against, max_error=row.max_error, run=row.run, **facts)
+            place,
+            TriedRelease(status=row.status, against=against, max_error=row.max_error, run=row.run, **facts),
         )
-
-
-def _agree(comparison: Comparison, found: Localization | None) -> bool:
-    return comparison.ok or (found is not None and found.outcome == "accumulated")

@@ -24,7 +24,7 @@ class TriedRelease(Judged):
     release: str
     version: str
     status: str
-    """As in `compare`; "rounding" if the outputs are beyond the tolerance though each op only rounds."""
+    """As in `compare`."""
     against: str | None
     """The release, or "expected", that the status is relative to."""
     max_error: float | None
@@ -72,7 +72,7 @@ class Bisection(Result):
     probes: tuple[TriedRelease, ...]
     """Oldest first."""
     not_run: tuple[str, ...]
-    cases: tuple[Arrays, ...] = field(metadata={"json": False})
+    cases: Sequence[Arrays] = field(metadata={"json": False})
     tolerance: Tolerance
     notes: tuple[Note, ...]
 

@@ -1,16 +1,20 @@
 """Running the same inputs on several runtimes, and judging the outputs."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
-from inspector.accuracy.statuses import worst_agreement
-from inspector.accuracy.tolerance import OutputError, Tolerance, measure, step_size
-from inspector.diffing.tensor_matching import match_names
+from inspector.accuracy.criteria import Criteria
+from inspector.accuracy.tasks.inference import TaskChoice
+from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError
 from inspector.investigate.compare.blind_spots import blind_spots
-from inspector.investigate.compare.expected import Series, StoredAnswers, evaluate
+from inspector.investigate.compare.causes import with_causes
+from inspector.investigate.compare.expected import StoredAnswers, evaluate
+from inspector.investigate.compare.golden import read_golden
+from inspector.investigate.compare.judging import RowJudge, stopped_row
+from inspector.investigate.compare.reference import Reference, series_of
 from inspector.investigate.compare.result import (
     Comparison,
     ComparisonGrid,
@@ -18,18 +22,22 @@ from inspector.investigate.compare.result import (
     RuntimeChoice,
     runtime_choice,
 )
+from inspector.investigate.op_by_op.examine import Progress
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.model.values import quantization_of, real_values
+from inspector.model.values import quantization_of
 from inspector.notes import Note, NoteKind
 from inspector.results import Call
-from inspector.runtimes.inputs.choice import Inputs
-from inspector.runtimes.inputs.fitting import Arrays, as_cases, carry_case
+from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike, snapshots
+from inspector.runtimes.inputs.fitting import Arrays, carry_cases, label_of
+from inspector.runtimes.inputs.store import collect
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run, feeding_arguments
 from inspector.runtimes.runner import DEFAULT_TIMEOUT, Runner
 from inspector.runtimes.workers import pool
+
+Expected: TypeAlias = Callable[..., Any] | str | os.PathLike[str]
 
 DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
 
@@ -46,66 +54,111 @@ def compare(
     on: Sequence[RuntimeChoice] | None = None,
     inputs: Any = None,
     *,
-    cases: Iterable[Any] | int | None = None,
-    expected: Callable[..., Any] | None = None,
+    cases: CasesLike = None,
+    preprocess: PreprocessLike = None,
+    expected: Expected | None = None,
     tolerance: Tolerance | None = None,
+    task: TaskChoice = None,
+    bar: str | Sequence[str] | None = None,
     signature: str | None = None,
     seed: int = 0,
     shapes: Mapping[str, Sequence[int]] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-    progress: Callable[[int, int, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Comparison:
     """Run on each runtime, and judge each against the first that ran, or against `expected`.
 
+    Where one file's outputs are beyond the default tolerance, it is run op by op, to tell rounding from a
+    fault. A `tolerance`, or a `bar` such as "top1 >= 0.99", is the rule instead. `task` says what the
+    outputs are, such as "classes" or "boxes".
     To give a runtime a file of its own, put (runtime, model) in `on`, or map runtimes to models in `model`.
-    `cases` is a list of cases or a number to seed, 32 by default. `expected` gets each case's real values
-    by name if its parameters have the inputs' names, and otherwise by position. It returns an array, a list
-    or a mapping by name.
-    `progress(done, total, runtime)` is called before each runtime.
+    `cases` is a list of cases, a folder or pattern of files, or a number to seed, 32 by default.
+    `expected` is a recording's path or a function. That gets each case's real values by name if its
+    parameters have the inputs' names, and otherwise by position. It returns an array, a list or a mapping.
+    `progress(done, total, text)` is called before each runtime, and during a run op by op.
     """
-    if not isinstance(tolerance, Tolerance | None):
-        raise InputError(f"Say what {tolerance!r} measures: inspector.Tolerance(steps=, rtol= or atol=).")
-    participants = _participants(model, on, signature)
-    tolerance, notes = tolerance or Tolerance(), _signature_notes(participants[0])
-    all_cases = _fit_cases(participants, Inputs.from_arguments(inputs, cases, seed, shapes), notes)
-    wanted = None if expected is None else evaluate(expected, participants[0].signature, all_cases[0], notes)
+    criteria = Criteria.from_arguments(tolerance, task, bar)
+    chosen = Inputs.from_arguments(inputs, cases, seed, shapes, preprocess)
+    comparison = compare_outputs(
+        model,
+        on,
+        chosen,
+        criteria,
+        expected=expected,
+        signature=signature,
+        timeout=timeout,
+        progress=progress,
+    )
+    return with_causes(comparison, progress)
+
+
+def compare_outputs(
+    model: ModelLike | Mapping[str, ModelLike],
+    on: Sequence[RuntimeChoice] | None,
+    inputs: Inputs,
+    criteria: Criteria,
+    *,
+    expected: Expected | None = None,
+    signature: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Comparison:
+    """The first half of `compare`: the outputs are judged, and no cause is looked for."""
+    is_gate = isinstance(expected, str | os.PathLike) and not isinstance(model, Mapping)
+    participants = _participants(model, ["litert"] if is_gate and on is None else on, signature)
+    first, notes = participants[0], _signature_notes(participants[0])
+    tasks, task_signature = criteria.tasks_for(first.signature), first.signature
+    all_cases, reference = _cases_and_answers(participants, inputs, expected, notes)
     runs = _run_all(participants, all_cases, timeout, notes, progress)
-    first = None if expected else next((run for run in runs if run.ok), None)
-    if first is not None:
-        wanted = _series(first)
-        if first is not runs[0]:
-            notes.append(NoteKind.OTHER_REFERENCE(first=runs[0].runtime, reference=first.runtime))
-    names = runs[0].signature if first is None else first.signature
-    rows = tuple(_judge(run, wanted or {}, names, first, tolerance) for run in runs)
+    if reference is None and (ran := next((run for run in runs if run.ok), None)) is not None:
+        reference = Reference.of(ran)
+        if ran is not runs[0]:
+            notes.append(NoteKind.OTHER_REFERENCE(first=runs[0].runtime, reference=ran.runtime))
+            tasks, task_signature = criteria.tasks_for(ran.signature), ran.signature
+
     notes += [note for run in runs for note in run.notes]
-    notes += blind_spots(wanted or {}, rows, has_expected=expected is not None)
-    reference = None if first is None else first.runtime
+    if reference is None:
+        rows, values = tuple(map(stopped_row, runs)), {}
+    else:
+        rows = tuple(map(RowJudge(reference, criteria, tasks, task_signature).judge, runs))
+        values = series_of(reference.cases, {name: name for name in reference.names})
+        notes += blind_spots(reference, rows)
+    arguments = {
+        "expected": None if expected is None else StoredAnswers(values),
+        **criteria.as_arguments(tasks),
+    }
     return Comparison(
-        call=_call(rows, tolerance, timeout, wanted if expected else None),
-        model=participants[0].model,
-        reference="expected" if expected else reference,
+        call=_call(rows, arguments, timeout),
+        model=first.model,
+        reference=next(
+            (row.runtime for row in rows if row.is_reference), None if expected is None else "expected"
+        ),
         case_count=len(all_cases[0]),
-        tolerance=tolerance,
+        is_seeded=inputs.given is None and not (all_cases[0] and label_of(all_cases[0][0])),
+        tolerance=criteria.tolerance or Tolerance(),
+        tasks=tasks,
         rows=rows,
         notes=tuple(dict.fromkeys(notes)),
-        reference_values=wanted or {},
+        reference_values=values,
+        criteria=criteria,
+        timeout=timeout,
     )
 
 
-def _call(rows: Sequence[Row], tolerance: Tolerance, timeout: float, answers: Series | None) -> Call | None:
+def _call(rows: Sequence[Row], judging: dict[str, Any], timeout: float) -> Call | None:
     if any(row.run.call is None for row in rows):
         return None
     first = rows[0].run
     arguments = {
         "model": first.model,
         "on": [runtime_choice(row.run, first.model) for row in rows],
-        "expected": None if answers is None else StoredAnswers(answers),
-        "tolerance": tolerance,
+        **judging,
         **feeding_arguments(first.signature, first.cases, timeout),
     }
     stopped = [len(row.run.results) for row in rows if not row.run.ok]
+    worst = [case for row in rows if row.status == "differs" for case in row.worst_cases]
     wrong = [case for row in rows for error in row.errors for case in error.wrong_cases]
-    return Call("compare", arguments, failing_cases=stopped + wrong)
+    return Call("compare", arguments, failing_cases=stopped + worst + wrong)
 
 
 def compare_each(
@@ -114,8 +167,8 @@ def compare_each(
     """`compare` for several labelled models, shown as one table of models by runtimes."""
     if not isinstance(models, Mapping):
         raise InputError("compare_each takes a mapping of labels to models.")
-    if isinstance(options.get("cases"), Iterable):
-        options["cases"] = as_cases(None, options["cases"])  # an iterator would serve only the first
+    if isinstance(options.get("cases"), Iterator):
+        options["cases"] = collect(snapshots(options["cases"]))  # it would serve only the first
     return ComparisonGrid({label: compare(model, on, **options) for label, model in models.items()})
 
 
@@ -155,15 +208,25 @@ def _signature_notes(participant: _Participant) -> list[Note]:
     return [NoteKind.OTHER_SIGNATURES(key=key, others=", ".join(others))]
 
 
-def _fit_cases(participants: list[_Participant], inputs: Inputs, notes: list[Note]) -> list[list[Arrays]]:
-    """The same real values, as cases for each participant."""
-    source, cases = _source_cases(participants, inputs, notes)
-    return [[carry_case(case, source, each.signature, notes) for case in cases] for each in participants]
+def _cases_and_answers(
+    participants: list[_Participant], inputs: Inputs, expected: Expected | None, notes: list[Note]
+) -> tuple[list[Sequence[Arrays]], Reference | None]:
+    """The same real values as cases for each participant, and what `expected` answers to them."""
+    first, reference = participants[0], None
+    if isinstance(expected, str | os.PathLike):
+        source = first.signature
+        cases, reference = read_golden(expected, first.model, source, inputs, notes)
+    else:
+        source, cases = _source_cases(participants, inputs, notes)
+    all_cases = [carry_cases(cases, source, each.signature, notes) for each in participants]
+    if reference is None and expected is not None:
+        reference = evaluate(expected, first.signature, all_cases[0], notes)
+    return all_cases, reference
 
 
 def _source_cases(
     participants: list[_Participant], inputs: Inputs, notes: list[Note]
-) -> tuple[Signature, list[Arrays]]:
+) -> tuple[Signature, Sequence[Arrays]]:
     if inputs.is_left_open:
         for each in participants:
             if (own_cases := each.runner.own_cases(each.model, each.signature)) is not None:
@@ -181,10 +244,10 @@ def _quantized_inputs(signature: Signature) -> int:
 
 def _run_all(
     participants: list[_Participant],
-    all_cases: list[list[Arrays]],
+    all_cases: list[Sequence[Arrays]],
     timeout: float,
     notes: list[Note],
-    progress: Callable[[int, int, str], None] | None,
+    progress: Progress | None,
 ) -> list[Run]:
     """Workers start side by side, but run in turn, so that they do not disturb each other's latency."""
     for participant in participants[: pool.MAX_IDLE]:
@@ -195,46 +258,3 @@ def _run_all(
             progress(len(runs), len(participants), participant.runner.name.text)
         runs.append(participant.runner.run(participant.model, participant.signature, cases, timeout, notes))
     return runs
-
-
-def _series(run: Run) -> Series:
-    outputs = run.signature.outputs
-    return {
-        name: [real_values(tensor, case[name]) for case in run.results] for name, tensor in outputs.items()
-    }
-
-
-def _judge(run: Run, wanted: Series, names: Signature, reference: Run | None, tolerance: Tolerance) -> Row:
-    facts: dict[str, Any] = {"runtime": run.runtime, "version": run.version, "run": run}
-    if run.status != "ok":
-        return Row(status=run.status, message=run.message, latency=None, **facts)
-    if run is reference:
-        return Row(status="same", message="", latency=run.latency, is_reference=True, values=wanted, **facts)
-    own, matched = _series(run), match_names(names.outputs, run.signature.outputs)
-    if wanted and not matched:
-        reason = f"It ran, but none of its outputs {list(own)} is named like one of {list(wanted)}."
-        return Row(status="unavailable", message=reason, latency=run.latency, **facts)
-    errors = []
-    for name, values in wanted.items():
-        if name not in matched:
-            errors.append(OutputError(name=name, status="differs", problem="is missing"))
-            continue
-        tensors = [
-            run.signature.outputs[matched[name]],
-            *([names.outputs[name]] if reference is not None else []),
-        ]
-        step = max(filter(None, map(step_size, tensors)), default=None)
-        errors.append(measure(name, values, own[matched[name]], step, tolerance))
-    extra = [name for name in own if name not in matched.values()]
-    errors += [OutputError(name=name, status="differs", problem="is not in the reference") for name in extra]
-    message = [f"Output {error.name!r} {error.problem}." for error in errors if error.problem]
-    if wrong_cases := {case for error in errors for case in error.wrong_cases}:
-        message.insert(0, f"Ran with no error, but {len(wrong_cases)} of {len(run.results)} cases are off.")
-    return Row(
-        status=worst_agreement(error.status for error in errors),
-        message=" ".join(message),
-        latency=run.latency,
-        errors=tuple(errors),
-        values={name: own[other] for name, other in matched.items()},
-        **facts,
-    )

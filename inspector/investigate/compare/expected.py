@@ -3,41 +3,48 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inspector.diffing.tensor_matching import in_returned_order
 from inspector.errors import InputError
+from inspector.investigate.compare.reference import Reference
 from inspector.model.signatures import Signature
 from inspector.model.values import real_values
 from inspector.notes import Note, NoteKind
 from inspector.runtimes.inputs.fitting import Arrays, note_order
-
-Series: TypeAlias = dict[str, list[NDArray[Any]]]
-"""Real values of each output, for each case."""
+from inspector.runtimes.inputs.store import CaseStore, with_progress
 
 
-def evaluate(
-    expected: Callable[..., Any], signature: Signature, cases: list[Arrays], notes: list[Note]
-) -> Series:
+def evaluate(expected: Any, signature: Signature, cases: Sequence[Arrays], notes: list[Note]) -> Reference:
     """Names win over positions, on both sides, since converters reorder inputs and outputs."""
     if not callable(expected):
-        raise InputError("`expected` is a function of the inputs. For fixed values: lambda *inputs: values.")
+        raise InputError(
+            "`expected` is a function of the inputs, or a recording's path. For fixed values: "
+            "lambda *inputs: values."
+        )
     is_named = _takes_names(expected, list(signature.inputs))
     if not is_named:
         note_order(NoteKind.EXPECTED_FED_BY_POSITION, signature, signature.inputs, notes)
-    series: Series = {}
-    for case in cases:
+    answers = CaseStore[Arrays]()
+    for case in with_progress(cases, "Calling `expected`", len(cases)):
         real = {name: real_values(signature.inputs[name], value.copy()) for name, value in case.items()}
-        answer = expected(**real) if is_named else expected(*real.values())
-        for name, value in _by_name(answer, signature, notes).items():
-            array = np.asarray(value)
-            if value is None:
-                raise InputError(f"`expected` returned None for {name!r}.")
-            series.setdefault(name, []).append(np.char.encode(array) if array.dtype.kind == "U" else array)
-    return series
+        answer = _by_name(expected(**real) if is_named else expected(*real.values()), signature, notes)
+        if answers and answer.keys() != answers[0].keys():
+            raise InputError(
+                f"`expected` returned {list(answers[0])} for one case, and {list(answer)} for another."
+            )
+        answers.append({name: _as_array(name, value) for name, value in answer.items()})
+    return Reference(signature, answers, is_exact=True)
+
+
+def _as_array(name: str, value: Any) -> NDArray[Any]:
+    if value is None:
+        raise InputError(f"`expected` returned None for {name!r}.")
+    array = np.array(value)  # a copy, since the function may fill one buffer again and again
+    return np.char.encode(array) if array.dtype.kind == "U" else array
 
 
 def _takes_names(expected: Callable[..., Any], names: list[str]) -> bool:

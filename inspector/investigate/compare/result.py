@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+from inspector.accuracy.criteria import Criteria
+from inspector.accuracy.measure import OutputError
 from inspector.accuracy.statuses import PASSING, RowStatus
-from inspector.accuracy.tolerance import OutputError, Tolerance, widest
+from inspector.accuracy.tasks.meter import TaskAgreement
+from inspector.accuracy.tasks.task import Task
+from inspector.accuracy.tolerance import Tolerance
 from inspector.display import call_view
-from inspector.investigate.compare.expected import Series
+from inspector.investigate.compare.reference import Series
+from inspector.investigate.op_by_op.examine import Examination
+from inspector.model.graph import Op
 from inspector.model.loading import ModelLike
 from inspector.model.model import Model
 from inspector.notes import Note, NoteKind
@@ -22,11 +28,20 @@ class Row(Judged):
     runtime: str
     status: RowStatus
     message: str
-    """The runtime's own words if it did not run; otherwise what differs."""
+    """The runtime's own words if it did not run; otherwise what differs, and why."""
     version: str
     latency: float | None
     is_reference: bool = False
     errors: tuple[OutputError, ...] = ()
+    agreement: dict[str, float] = field(default_factory=dict)
+    """The task's measures by name, such as {"top1": 1.0}."""
+    fault: Op | None = None
+    """The first op at fault, if the row was run op by op and one is."""
+
+    passing: Tolerance | None = None
+    """The least tolerance under which every output would pass, unless a wrong model would pass it too."""
+    task_agreement: TaskAgreement = field(default_factory=TaskAgreement, repr=False, metadata={"json": False})
+    examination: Examination | None = field(default=None, repr=False, metadata={"json": False})
     run: Run = field(repr=False, metadata={"json": False})
     values: Series = field(default_factory=dict, repr=False, metadata={"json": False})
     """Under the reference's names."""
@@ -48,13 +63,10 @@ class Row(Judged):
         return max((e.max_steps for e in self.errors if e.max_steps is not None), default=None)
 
     @property
-    def passing(self) -> Tolerance | None:
-        """The least tolerance under which every output would pass, if there is one."""
-        needed = [error.passing for error in self.errors if error.status != "same"]
-        possible = [tolerance for tolerance in needed if tolerance]
-        if not self.errors or len(possible) < len(needed):
-            return None
-        return widest(possible)
+    def worst_cases(self) -> tuple[int, ...]:
+        """Those in which the answer changes most, and then those with the largest errors."""
+        by_error = (error.worst_case for error in self.errors if error.worst_case is not None)
+        return tuple(dict.fromkeys([*self.task_agreement.worst_cases, *by_error]))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -65,12 +77,22 @@ class Comparison(Result):
 
     model: Model
     reference: str | None
-    """A runtime, "expected" for the user's function, or None if nothing ran."""
+    """A runtime, "expected" for the user's function or recording, or None if nothing ran."""
     case_count: int
+    is_seeded: bool
+    """Whether the inputs are random values of ours, and not the user's data."""
     tolerance: Tolerance
+    tasks: tuple[Task, ...]
+    """How the outputs were read for each row's `agreement`, and why."""
     rows: tuple[Row, ...]
     notes: tuple[Note, ...]
     reference_values: Series = field(metadata={"json": False})
+    criteria: Criteria = field(metadata={"json": False})
+    timeout: float = field(metadata={"json": False})
+
+    @property
+    def reference_row(self) -> Row | None:
+        return next((row for row in self.rows if row.is_reference), None)
 
     @property
     def ok(self) -> bool:
@@ -111,6 +133,10 @@ class Comparison(Result):
     def plot(self, output: str | None = None) -> Any:
         """A matplotlib figure of each runtime against the reference. By default, for the worst output."""
         return call_view("plots.comparison", "plot_comparison", self, output)
+
+    def plot_cases(self, count: int = 3) -> Any:
+        """A matplotlib figure of the worst cases: each input, beside every runtime's answer to it."""
+        return call_view("plots.comparison", "plot_worst_cases", self, count)
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,7 +12,6 @@ from inspector.investigate.localize.result import Localization
 from inspector.model.loading import ModelLike
 from inspector.results import Basis, Result, weakest_basis
 from inspector.runtimes.registry import runner_for
-from inspector.runtimes.runner import DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,10 +44,9 @@ def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **
     if not names:
         raise InputError(f"All kernel sets are run, so name the runtime without a suffix, not {on!r}.")
     comparison = compare(model, list(names.values()), inputs, **options)
-    reference = next((row for row in comparison.rows if row.is_reference), None)
-    timeout = options.get("timeout", DEFAULT_TIMEOUT)
+    reference = comparison.reference_row
     localizations = {
-        row.runtime: localize_comparison(comparison.narrowed(reference, row), timeout=timeout)
+        row.runtime: localize_comparison(comparison.narrowed(reference, row))
         for row in comparison.rows
         if reference is not None and row is not reference and row.status != "unavailable"
     }

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from inspector.accuracy.distance import Values
 from inspector.accuracy.statuses import PASSING
 from inspector.accuracy.tolerance import Tolerance
 from inspector.display import call_view
 from inspector.investigate.compare.result import Comparison
-from inspector.investigate.op_by_op.activations import Values
 from inspector.investigate.op_by_op.op_errors import OpError
 from inspector.model.graph import Op
 from inspector.model.model import Model
@@ -32,7 +32,7 @@ class Localization(Result):
     reference: str
     other: str
     outcome: LocalizeOutcome
-    """In both "accumulated" and "unexplained" the outputs differ. In the first, rounding accounts for it."""
+    """In "accumulated", rounding adds up to more than the user's rule, or than another file may be off."""
     first: Op | None
     """The first op that is itself at fault."""
     first_difference: Op | None

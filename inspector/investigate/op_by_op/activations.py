@@ -4,29 +4,29 @@ An interpreter reuses the memory of intermediate tensors, and a delegate never s
 has to deliver a model's outputs, so the graph is run as pieces in which each activation is an output.
 """
 
-import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from inspector.accuracy.distance import Values
 from inspector.model.edit.slicing import Piece, Slicer
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.result import Run
 from inspector.runtimes.runner import PieceRunner
 
-Values: TypeAlias = dict[int, list[NDArray[Any]]]
-"""By tensor index, an array for each case."""
-
-WINDOW_OPS = 256
+WINDOW_OPS = 512
 """TFLite's memory planner takes quadratic time in the tensors that are alive at once, as all outputs are."""
-WINDOW_VALUES = 2**24
+WINDOW_BYTES = 2**25
 MAX_CRASHES = 40
 MAX_TIMEOUTS = 10
 """Enough to corner one op in a window. Each costs a new process, or the whole timeout."""
+
+
+OnOp = Callable[[int], None]
+"""Is told the first op of each window."""
 
 
 @dataclass
@@ -41,11 +41,6 @@ class Activations:
 
 def input_values(signature: Signature, cases: Sequence[Arrays]) -> Values:
     return {tensor.index: [case[name] for case in cases] for name, tensor in signature.inputs.items()}
-
-
-def activation_count(slicer: Slicer, ops: Sequence[int]) -> int:
-    shapes = (slicer.tensor(tensor).shape for op in ops for tensor in slicer.writes[op])
-    return sum(math.prod(abs(int(size)) for size in shape) for shape in shapes)
 
 
 def _shares_state(slicer: Slicer) -> bool:
@@ -63,31 +58,41 @@ class Tracer:
     def __init__(self, slicer: Slicer, case_count: int) -> None:
         self.slicer, self._case_count = slicer, case_count
         self._tapped: dict[tuple[int, ...], Piece] = {}
-        self.on_progress: Callable[[int], None] = lambda op: None
+        self._cutting = threading.Lock()  # two runtimes trace at once, and share the pieces
         self.shares_state = _shares_state(slicer)
 
-    def chained(self, runner: PieceRunner, inputs: Values) -> Activations:
+    def chained(self, runner: PieceRunner, inputs: Values, on_op: OnOp | None = None) -> Activations:
         """Each op reads what this runtime made of the ops before it."""
         trace, slicer = Activations(values=dict(inputs)), self.slicer
 
         def cut(window: list[int]) -> Piece | None:
-            made: set[int] = set()
-            ready = []
-            for op in window:
-                needs = (t for t in slicer.reads[op] if t in slicer.activations)
-                if all(t in made or t in trace.values for t in needs):
-                    ready.append(op)
-                    made.update(slicer.writes[op])
-            if ready and tuple(ready) not in self._tapped:
-                ops = slicer.with_support(ready, slicer.activations)
-                self._tapped[tuple(ready)] = slicer.cut(ops, self._outputs(ready))
-            return self._tapped.get(tuple(ready))
+            ready = tuple(self._ready(window, trace.values))
+            with self._cutting:
+                if ready and ready not in self._tapped:
+                    ops = slicer.with_support(ready, slicer.activations)
+                    self._tapped[ready] = slicer.cut(ops, self._outputs(ready))
+            return self._tapped.get(ready)
 
-        self._sweep(range(len(slicer.names)), cut, runner, trace.values, trace)
+        self._sweep(range(len(slicer.names)), cut, runner, trace.values, trace, on_op)
         return trace
 
+    def _ready(self, window: list[int], known: Values) -> Iterator[int]:
+        """Without the ops that read what a failed op should have made."""
+        slicer = self.slicer
+        read = {tensor for op in window for tensor in slicer.reads[op]} & slicer.activations
+        missing = {tensor for tensor in read if tensor not in known}
+        for op in window:
+            if missing.isdisjoint(slicer.reads[op]):
+                missing.difference_update(slicer.writes[op])
+                yield op
+
     def isolated(
-        self, runner: PieceRunner, ops: Sequence[int], given: Values, weights: Values | None = None
+        self,
+        runner: PieceRunner,
+        ops: Sequence[int],
+        given: Values,
+        weights: Values | None = None,
+        on_op: OnOp | None = None,
     ) -> Activations:
         """Each op reads the `given` values, so any error in its outputs is its own.
 
@@ -101,7 +106,7 @@ class Tracer:
             ops = slicer.with_support(window, fed)
             return slicer.cut(ops, self._outputs(window), detached=given, constants=constants)
 
-        self._sweep(ops, cut, runner, given, trace)
+        self._sweep(ops, cut, runner, given, trace, on_op)
         return trace
 
     def unpacked(self, runner: PieceRunner, ops: Sequence[int], given: Values) -> Activations:
@@ -117,17 +122,17 @@ class Tracer:
                 trace.failures[op] = run
         return trace
 
-    def _outputs(self, ops: list[int]) -> list[int]:
+    def _outputs(self, ops: Sequence[int]) -> list[int]:
         return [t for op in ops for t in self.slicer.writes[op] if t in self.slicer.activations]
 
     def _windows(self, ops: Sequence[int], length: int) -> Iterator[list[int]]:
         window: list[int] = []
-        size = 0
+        size = 0.0
         for op in ops:
             if not self.slicer.unpacks_weights(op):
                 window.append(op)
-                size += activation_count(self.slicer, [op]) * self._case_count
-            if not self.shares_state and (len(window) == length or size > WINDOW_VALUES):
+                size += self.slicer.activation_bytes[op] * self._case_count
+            if not self.shares_state and (len(window) == length or size > WINDOW_BYTES):
                 yield window
                 window, size = [], 0
         if window:
@@ -140,22 +145,25 @@ class Tracer:
         runner: PieceRunner,
         source: Values,
         trace: Activations,
+        on_op: OnOp | None,
     ) -> None:
         """A window that does not run is halved, until the ops that stop it stand alone."""
         allowances = {"crashed": MAX_CRASHES, "timeout": MAX_TIMEOUTS, "unavailable": MAX_TIMEOUTS}
         pending = list(self._windows(ops, 1 if runner.takes_ops_singly else WINDOW_OPS))[::-1]
         while pending and min(allowances.values()) > 0:
             window = pending.pop()
-            self.on_progress(window[0])
+            if on_op:
+                on_op(window[0])
             piece = cut(window)
             if piece is None or not all(tensor in source for tensor in piece.inputs):
                 continue
             run = runner.run(piece, self._cases(piece, source))
             if run.ok:
-                for tensor, (name, own) in zip(piece.outputs, run.signature.outputs.items(), strict=True):
-                    trace.values[tensor] = [result[name] for result in run.results]
-                    if runner.was_delegated(run, own.index):
-                        trace.delegated.add(tensor)
+                by_output = zip(*(result.values() for result in run.results), strict=True)
+                trace.values.update(zip(piece.outputs, map(list, by_output), strict=True))
+                if run.delegated_parts:
+                    outputs = zip(piece.outputs, run.signature.outputs.values(), strict=True)
+                    trace.delegated.update(t for t, own in outputs if runner.was_delegated(run, own.index))
                 continue
             if run.status in allowances:
                 allowances[run.status] -= 1
@@ -166,7 +174,7 @@ class Tracer:
                 pending += [window[len(window) // 2 :], window[: len(window) // 2]]
 
     def _cases(self, piece: Piece, source: Values) -> list[Arrays]:
-        names = list(piece.model.signature().inputs)
+        names = list(piece.signature.inputs)
         return [
             {name: source[tensor][case] for name, tensor in zip(names, piece.inputs, strict=True)}
             for case in range(self._case_count)

@@ -4,11 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.accuracy.distance import Distance, distance
+from inspector.accuracy.distance import Distance, Values, distance
+from inspector.accuracy.rounding import (
+    FEWEST_SHIFTED_CODES,
+    hybrid_rounding,
+    sixteen_bit_rounding,
+    steady_shift,
+    tied_detections,
+)
 from inspector.accuracy.statuses import AGREEMENTS, STOPS, OpStatus
 from inspector.accuracy.tolerance import Tolerance
-from inspector.investigate.op_by_op.activations import Activations, Values
-from inspector.model.dtypes import is_float
+from inspector.investigate.op_by_op.activations import Activations
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op, Tensor
 from inspector.model.opcodes import RANDOM_OPS
@@ -59,10 +65,15 @@ class OpJudge:
     given: Values
     """The truth, in the tensors and encodings of the examined file."""
     isolated: Activations
-    chained: Activations
+    own: dict[int, Distance]
+    """By tensor, of the `isolated` values."""
+    accumulated: dict[int, Distance]
     whole: Run
-    tolerance: Tolerance
+    tolerance: Tolerance | None
+    """The user's, if they gave one."""
     max_noise: float
+    is_lossless: bool
+    """Whether the examined file should compute what the reference's does, and not an approximation of it."""
     state_was_cut: bool
 
     def judge(self, index: int) -> OpError:
@@ -73,25 +84,26 @@ class OpJudge:
             )
         if (failure := self.isolated.failures.get(index)) is not None:
             return self.judge_failure(op, failure)
-        own, accumulated = self._worst(index, self.isolated.values), self._worst(index, self.chained.values)
+        own, accumulated = self._worst(index, self.own), self._worst(index, self.accumulated)
         if own is None:
             return OpError(op, "unmeasured", None, accumulated, self._why_unmeasured(index))
-        delegated = any(tensor in self.isolated.delegated for tensor in self.examined.writes[index])
+        delegated = not self.isolated.delegated.isdisjoint(self.examined.writes[index])
         status, message = self._judge_own(op, own)
         if status in ("same", "rounding") and accumulated and self._is_beyond(own, accumulated):
             status, message = "inherits", ""
         return OpError(op, status, own, accumulated, message, delegated)
 
-    def _worst(self, op: int, values: Values) -> Distance | None:
-        found = [
-            self._distance(t, values) for t in self.examined.writes[op] if t in values and t in self.given
-        ]
+    def _worst(self, op: int, distances: dict[int, Distance]) -> Distance | None:
+        written = self.examined.writes[op]
+        if len(written) == 1:
+            return distances.get(written[0])
+        found = (distances[tensor] for tensor in written if tensor in distances)
         return max(found, key=lambda each: (AGREEMENTS.index(each.agreement), each.noise), default=None)
 
     def _distance(self, tensor: int, values: Values) -> Distance:
         other = self.counterparts[tensor]
         source, own = self.reference.tensor(other), self.examined.tensor(tensor)
-        return distance(self.truth.values[other], values[tensor], source, own, self.tolerance)
+        return distance(self.truth.values[other], values[tensor], source, own, self.tolerance or Tolerance())
 
     def judge_failure(self, op: Op, run: Run) -> OpError:
         if self.whole.ok or run.status in ("ok", "unavailable") or run.stage in ("inputs", "outputs"):
@@ -109,10 +121,12 @@ class OpJudge:
         return "The search stopped before it, after too many crashes or timeouts."
 
     def _judge_own(self, op: Op, own: Distance) -> tuple[OpStatus, str]:
-        if own.agreement != "differs":
-            if own.agreement == "same":
-                return "same", ""
-            if not self._has_other_encoding(op) or own.noise <= self.max_noise or op.name in _FIXED_RANGE:
+        if own.agreement == "same":
+            return "same", ""
+        if own.agreement == "close":
+            if not self._has_other_encoding(op):
+                return self._judge_small_error(op)
+            if own.noise <= self.max_noise or op.name in _FIXED_RANGE:
                 return "rounding", ""
         if op.name.startswith(RANDOM_OPS):
             return "unmeasured", "It draws random numbers."
@@ -122,19 +136,57 @@ class OpJudge:
             return "fault", f"Its output {own.problem}."
         reason = self._lossiness(op)
         if not reason:
-            return "fault", ""
+            return self._judge_large_error(op, own)
         if own.noise <= self.max_noise:
             return "rounding", reason
         if self._has_other_encoding(op) and (spoiled := self._spoiled_input(op)):
             return "inherits", f"Its input {spoiled.name!r} cannot hold the reference's values."
         return "fault", self._range_problem(op) or reason
 
+    def _judge_small_error(self, op: Op) -> tuple[OpStatus, str]:
+        """A wrong zero point or bias can move every value by just one step."""
+        if self.tolerance is None and self.is_lossless:
+            for index in self.examined.writes[op.index]:
+                if index in self.own and self.own[index].steps and self._may_show_a_shift(index):
+                    shift = steady_shift(self.given[index], self.isolated.values[index])
+                    if shift is not None:
+                        direction = "high" if shift > 0 else "low"
+                        return (
+                            "fault",
+                            f"Its values are steadily too {direction}, which rounding does not do.",
+                        )
+        return "rounding", ""
+
+    def _may_show_a_shift(self, index: int) -> bool:
+        changed = self.own[index].share * sum(case.size for case in self.given[index])
+        return changed >= FEWEST_SHIFTED_CODES
+
+    def _judge_large_error(self, op: Op, own: Distance) -> tuple[OpStatus, str]:
+        # A rewrite may have replaced the op that rounds coarsely.
+        for each in dict.fromkeys(filter(None, (op, self._original(op)))):
+            slicer = self.examined if each is op else self.reference
+            values = self.given if each is op else self.truth.values
+            inputs = [case for index in slicer.reads[each.index] for case in values.get(index, ())]
+            if own.noise <= self.max_noise and (reason := hybrid_rounding(each, own, inputs)):
+                return "rounding", reason
+        reason = sixteen_bit_rounding(op, own) or tied_detections(op, self.given, self.isolated.values)
+        if reason and self.tolerance is None:
+            return "rounding", reason
+        if op.called_subgraphs:
+            return "fault", "It runs other subgraphs, whose ops were not measured one by one."
+        return "fault", ""
+
+    def _original(self, op: Op) -> Op | None:
+        """The op that writes the same tensor in the reference's file."""
+        outputs = (self.counterparts[t] for t in self.examined.writes[op.index] if t in self.counterparts)
+        return self.reference.tensor(next(outputs)).producer
+
     def _is_state(self, tensor: Tensor | None) -> bool:
         return bool(tensor and (tensor.is_variable or tensor.dtype == "resource"))
 
     def _is_beyond(self, own: Distance, accumulated: Distance) -> bool:
         """Where noise is the measure of an op's own error, it is that of the accumulated error too."""
-        is_noisy = self.examined is not self.reference or own.agreement == "differs"
+        is_noisy = not self.is_lossless or own.agreement == "differs"
         return accumulated.agreement == "differs" and (not is_noisy or accumulated.noise > self.max_noise)
 
     def _lossiness(self, op: Op) -> str:
@@ -143,19 +195,12 @@ class OpJudge:
             return "It holds many ops, whose rounding adds up."
         if self._has_other_encoding(op):
             return "Its types or scales are not those of the reference."
-        inputs = [tensor for tensor in op.inputs if tensor]
-        has_integer_weights = any(t.is_constant and t.quantization and not is_float(t.dtype) for t in inputs)
-        if has_integer_weights and any(is_float(t.dtype) and not t.is_constant for t in inputs):
-            return (
-                "It has float inputs and integer weights, and kernels differ in how they quantize the inputs."
-            )
         return ""
 
     def _has_other_encoding(self, op: Op) -> bool:
-        if self.examined is self.reference:
+        if self.is_lossless:
             return False
-        outputs = (self.counterparts[t] for t in self.examined.writes[op.index] if t in self.counterparts)
-        original = self.reference.tensor(next(outputs)).producer
+        original = self._original(op)
         return not original or _encodings(op, self.examined) != _encodings(original, self.reference)
 
     def _spoiled_input(self, op: Op) -> Tensor | None:

@@ -3,17 +3,23 @@
 Such an op is run with the layer, since delegates need that. So at first its fault shows as the layer's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from inspector.accuracy.distance import distance
-from inspector.investigate.op_by_op.activations import Activations, Tracer, Values
+from inspector.accuracy.distance import Distance, Values, distance
+from inspector.accuracy.tolerance import Tolerance
+from inspector.investigate.op_by_op.activations import Activations, Tracer
 from inspector.investigate.op_by_op.op_errors import OpError, OpJudge
 from inspector.runtimes.runner import PieceRunner
 
 
 def blame_unpackers(
-    errors: Sequence[OpError], judge: OpJudge, tracer: Tracer, reference: PieceRunner, examined: PieceRunner
+    errors: Sequence[OpError],
+    judge: OpJudge,
+    tracer: Tracer,
+    reference: PieceRunner,
+    examined: PieceRunner,
+    measure: Callable[[Values], dict[int, Distance]],
 ) -> tuple[OpError, ...]:
     """Run alone what unpacks the weights of each op at fault. If that is wrong, judge the op without it."""
     slicer = tracer.slicer
@@ -30,7 +36,8 @@ def blame_unpackers(
         return tuple(errors)
 
     cleared = [op for op in suspects if faults.keys() & slicer.with_support([op], slicer.activations)]
-    again = replace(judge, isolated=tracer.isolated(examined, cleared, judge.given, right))
+    isolated = tracer.isolated(examined, cleared, judge.given, right)
+    again = replace(judge, isolated=isolated, own=measure(isolated.values))
     changed = faults | {op: again.judge(op) for op in cleared}
     return tuple(changed.get(index, error) for index, error in enumerate(errors))
 
@@ -41,7 +48,9 @@ def _fault(index: int, right: Values, found: Activations, judge: OpJudge) -> OpE
         error = judge.judge_failure(op, failure)
         return error if error.is_at_fault else None
     tensor = judge.examined.tensor(judge.examined.writes[index][0])
-    own = distance(right[tensor.index], found.values[tensor.index], tensor, tensor, judge.tolerance)
+    own = distance(
+        right[tensor.index], found.values[tensor.index], tensor, tensor, judge.tolerance or Tolerance()
+    )
     if own.agreement != "differs":
         return None
     return OpError(op, "fault", own, own, "It unpacks the weights wrongly.")

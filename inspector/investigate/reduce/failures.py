@@ -6,13 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from inspector.accuracy.criteria import Criteria
 from inspector.accuracy.statuses import Stop
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import UnavailableError
-from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.causes import with_causes
+from inspector.investigate.compare.compare import compare_outputs
 from inspector.investigate.compare.result import Comparison
 from inspector.model.model import Model
 from inspector.runtimes.edgetpu.compiler import compile_edgetpu
+from inspector.runtimes.inputs.choice import Inputs
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run
@@ -78,17 +81,19 @@ class RunsTest:
 
 @dataclass(frozen=True)
 class ResultsTest:
-    """Whether two runtimes both run, and disagree."""
+    """Whether two runtimes both run, and disagree by more than rounding."""
 
     on: tuple[str, ...]
-    tolerance: Tolerance
+    tolerance: Tolerance | None
     timeout: float
 
-    def compare(self, model: Model, cases: Sequence[Arrays]) -> Comparison:
-        return compare(model, self.on, cases=cases or 1, tolerance=self.tolerance, timeout=self.timeout)
+    def compare(self, model: Model, cases: Sequence[Arrays], reads_tasks: bool = True) -> Comparison:
+        inputs = Inputs(cases) if cases else Inputs(count=1)
+        criteria = Criteria(self.tolerance, reads_tasks=reads_tasks)
+        return with_causes(compare_outputs(model, self.on, inputs, criteria, timeout=self.timeout))
 
     def __call__(self, model: Model, cases: Sequence[Arrays]) -> Failure | None:
-        row = self.compare(model, cases).rows[-1]
+        row = self.compare(model, cases, reads_tasks=False).rows[-1]
         return Failure("differs", row.runtime, row.message) if row.status == "differs" else None
 
 

@@ -1,17 +1,21 @@
 """Shrinking a failing model to the fewest ops that still fail in the same way."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from inspector.accuracy.criteria import Criteria
+from inspector.accuracy.distance import Values
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, NoFailureError, UnavailableError
-from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.causes import with_causes
+from inspector.investigate.compare.compare import compare_outputs
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.extract import renamed
-from inspector.investigate.localize.localize import Progress, localize_comparison, shares_version
-from inspector.investigate.op_by_op.activations import Tracer, Values, input_values
+from inspector.investigate.localize.localize import localize_comparison
+from inspector.investigate.op_by_op.activations import Tracer, input_values
+from inspector.investigate.op_by_op.examine import Progress, shares_version
 from inspector.investigate.reduce.failures import (
     COMPILER,
     CompilerTest,
@@ -29,6 +33,7 @@ from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.notes import Note, NoteKind
 from inspector.results import Call
+from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
@@ -61,7 +66,8 @@ def reduce(
     *,
     predicate: Callable[..., object] | None = None,
     compiler_options: Mapping[str, Any] | None = None,
-    cases: Iterable[Any] | int | None = None,
+    cases: CasesLike = None,
+    preprocess: PreprocessLike = None,
     tolerance: Tolerance | None = None,
     signature: str | None = None,
     seed: int = 0,
@@ -77,11 +83,11 @@ def reduce(
     `predicate(model, inputs)` is true while a model still fails; `on` then names the runtime whose values are
     frozen. `progress(trials, max_trials, step)` is called before each trial.
     """
-    model, tolerance = load(model), tolerance or Tolerance()
+    model, criteria = load(model), Criteria.from_arguments(tolerance)
     names = _names(on, predicate, max_trials)
     runtimes = [name for name in names if name != COMPILER] or ["litert"]
-    options: dict[str, Any] = {"signature": signature, "seed": seed, "shapes": shapes, "timeout": timeout}
-    whole = compare(model, runtimes, inputs, cases=cases, tolerance=tolerance, **options)
+    chosen = Inputs.from_arguments(inputs, cases, seed, shapes, preprocess)
+    whole = compare_outputs(model, runtimes, chosen, criteria, signature=signature, timeout=timeout)
     if predicate or COMPILER in names:
         test = PredicateTest(predicate) if predicate else CompilerTest(compiler_options or {})
         whole_failure = _outside_failure(whole, test)
@@ -114,7 +120,7 @@ def reduce(
     for other in (s.index for s in model.subgraphs if s.index != entry.subgraph and not s.callers):
         if found is None and reducer.may_go_on():
             values = {}
-            found = reducer.search(slicer.sibling(other), values, count, ())
+            found = reducer.search(Slicer(model, other), values, count, ())
     if found is None:
         return _unreduced(whole, whole_failure, reducer.trials)
     return _reduction(whole, whole_failure, reducer.descend(found, values, count), reducer.trials, timeout)
@@ -174,15 +180,19 @@ def _runtime_failure(whole: Comparison, timeout: float) -> _WholeFailure:
 
 def _wrong_results(whole: Comparison, timeout: float) -> _WholeFailure:
     """Rounding also adds up to a difference, so a blind search could trade the fault for a long chain."""
-    found = localize_comparison(whole, timeout=timeout, keep_values=True)
+    found = localize_comparison(whole, keep_values=True)
     if found.ok:
+        but = "" if whole.ok else ", except for rounding that adds up"
         raise NoFailureError(
-            f"{found.reference} and {found.other} agree on {whole.model.name}, so there is nothing to reduce."
+            f"{found.reference} and {found.other} agree on {whole.model.name}{but}, so there is nothing to "
+            "reduce."
         )
     faults = sorted(found.faults, key=lambda error: error.is_slight)[:MAX_SUSPECTS]
     on = (found.reference, found.other)
-    test = ResultsTest(on, whole.tolerance, timeout)
-    failure = Failure("differs", found.other, whole.rows[1].message)
+    # An op that is one step off throughout is within the default tolerance, even alone.
+    is_one_step = bool(faults) and all(error.own and error.own.agreement == "close" for error in faults)
+    test = ResultsTest(on, Tolerance(steps=0) if is_one_step else whole.criteria.tolerance, timeout)
+    failure = Failure("differs", found.other, found.comparison.rows[1].message)
     notes = []
     if found.outcome == "accumulated":
         notes.append(NoteKind.ONLY_ROUNDING())
@@ -228,7 +238,9 @@ def _reduction(
         notes.append(NoteKind.UNUSED_OPCODES_KEPT())
     if not found.is_minimal:
         notes.append(NoteKind.SEARCH_LIMIT())
-    final = ResultsTest(whole_failure.on, whole.tolerance, timeout)
+    final = whole_failure.test
+    if not isinstance(final, ResultsTest):
+        final = ResultsTest(whole_failure.on, whole.criteria.tolerance, timeout)
     return Reduction(
         call=_compiler_call(whole_failure.test, small),
         model=small,
@@ -239,7 +251,7 @@ def _reduction(
         failure=found.failure,
         original_failure=whole_failure.failure,
         comparison=final.compare(small, found.cases) if whole_failure.on else None,
-        tolerance=whole.tolerance,
+        tolerance=final.tolerance or Tolerance(),
         is_minimal=found.is_minimal,
         trials=trials,
         notes=tuple(notes),
@@ -256,7 +268,7 @@ def _unreduced(whole: Comparison, whole_failure: _WholeFailure, trials: int) -> 
         on=whole_failure.on,
         failure=whole_failure.failure,
         original_failure=whole_failure.failure,
-        comparison=whole if whole_failure.on else None,
+        comparison=with_causes(whole) if whole_failure.on else None,
         tolerance=whole.tolerance,
         is_minimal=False,
         trials=trials,

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from inspector.accuracy.distance import Values
 from inspector.errors import UnavailableError
-from inspector.investigate.localize.localize import Progress
-from inspector.investigate.op_by_op.activations import Values
+from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.reduce.failures import Failure, FailureTest
 from inspector.investigate.reduce.shrinking import shrink
 from inspector.model.edit.slicing import Piece, Slicer
@@ -161,7 +161,7 @@ def _callees(found: FailingPiece, values: Values, visited: set[int]) -> Iterator
         if index in visited or not 0 <= index < len(model.subgraphs):
             continue
         visited.add(index)
-        slicer = found.slicer.sibling(index)
+        slicer = Slicer(model, index)
         # From the end, since IF keeps its condition to itself.
         pairs = zip(reversed(slicer.subgraph.inputs), reversed(op.inputs), strict=False)
         count = len(found.cases)

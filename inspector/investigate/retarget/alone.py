@@ -14,6 +14,7 @@ from inspector.investigate.retarget.draft import Draft, OpKey
 from inspector.investigate.retarget.result import Rewrite
 from inspector.investigate.retarget.site import Value
 from inspector.investigate.retarget.verify import Verifier, agreement, trusted_form
+from inspector.model.edit.cutting import Cut, write_cut
 from inspector.model.edit.editor import Editor
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
@@ -64,19 +65,22 @@ def measure_alone(
     verifier: Verifier, draft: Draft, rewrites: Sequence[Rewrite], cases: Sequence[Arrays]
 ) -> list[Rewrite]:
     """`cases` are those of the main subgraph. Ops elsewhere are fed seeded values."""
-    original = draft.original
+    original, verifier = draft.original, verifier.without_tasks()
     chosen = _choose(original, rewrites)
     slicers = {index: Slicer(original, index) for index in {op.subgraph.index for op in chosen}}
     fed = {op: _fed_tensors(slicers[op.subgraph.index], op) for op in chosen}
     wanted = sorted({index for op in chosen if not op.subgraph.index for index in fed[op]})
     # The last cases are those of another size, if the model has dynamic ones.
-    some = [*cases[: MAX_CASES - 2], *cases[MAX_CASES - 2 :][-2:]]
-    activations = _activations(verifier, slicers[0].editor, wanted, some) if wanted else []
+    some = [*cases[: MAX_CASES - 2], *cases[max(MAX_CASES - 2, len(cases) - 2) :]]
+    activations = _activations(verifier, slicers[0], wanted, some) if wanted else []
     formulas = {(each.subgraph, each.op_index) for each in rewrites if "formula" in each.kinds}
     measured: dict[OpKey, Comparison] = {}
     for op, inputs in fed.items():
         key, slicer = (op.subgraph.index, op.index), slicers[op.subgraph.index]
-        before = trusted_form(_piece(slicer.editor, key[0], inputs, op.output_indices), verifier.reference)
+        cut = Cut(
+            op.subgraph, slicer.with_support([op.index], inputs, initialize=False), inputs, op.output_indices
+        )
+        before = trusted_form(write_cut(cut), verifier.reference)
         after = _piece(draft.editor, key[0], inputs, op.output_indices)
         given: Any = MAX_CASES
         if activations and op.subgraph.index == 0:
@@ -135,10 +139,9 @@ def _fed_tensors(slicer: Slicer, op: Op) -> list[int]:
 
 
 def _activations(
-    verifier: Verifier, editor: Editor, wanted: Sequence[int], cases: Sequence[Arrays]
+    verifier: Verifier, slicer: Slicer, wanted: Sequence[int], cases: Sequence[Arrays]
 ) -> list[dict[int, NDArray[Any]]]:
-    main, *others = editor.graphs
-    model = editor.snapshot(subgraphs=[main | {"outputs": wanted}, *others], signature_defs=[])
+    model = write_cut(replace(Cut.whole(slicer.subgraph), outputs=wanted))
     signature = model.signature()
     renamed = [dict(zip(signature.inputs, case.values(), strict=True)) for case in cases]
     run = runner_for(verifier.reference).run(model, signature, renamed, verifier.timeout)
@@ -148,4 +151,7 @@ def _activations(
 def _piece(editor: Editor, subgraph: int, inputs: Sequence[int], outputs: Sequence[int]) -> Model:
     """The ops that lead from `inputs` to `outputs`, as a model."""
     ops = [editor.ops(subgraph)[index] for index in editor.ops_needed_for(subgraph, outputs, inputs)]
-    return editor.piece(subgraph, ops, inputs, outputs)
+    main = {"tensors": editor.tensors(subgraph), "operators": ops, "inputs": inputs, "outputs": outputs}
+    return editor.finish(
+        editor.original.name, keep_files=False, subgraphs=[main], signature_defs=[], metadata=[]
+    )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inspector.accuracy.tolerance import Tolerance
 from inspector.investigate.compare.result import Comparison, Row
 from inspector.model.model import Model
 from inspector.notes import Note
@@ -82,8 +81,6 @@ class Retargeting(Result):
     repairs: tuple[Repair, ...] = ()
     dropped_metadata: tuple[str, ...] = ()
     """The names of the entries that the result lacks. They name tensors or ops by index."""
-    widened_tolerance: Tolerance | None = None
-    """The widest tolerance that an allowance set, if the result needed more than the default one."""
 
     @property
     def ok(self) -> bool:

@@ -3,11 +3,15 @@
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from inspector.accuracy.criteria import Criteria
 from inspector.accuracy.statuses import STOPS
-from inspector.accuracy.tolerance import Tolerance, widest
+from inspector.accuracy.tasks.inference import TaskChoice
+from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, ModelError, RunError, UnavailableError
+from inspector.investigate.compare.causes import with_causes
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.localize.localize import localize
 from inspector.investigate.retarget.alone import exact_function, measure_alone
@@ -20,11 +24,9 @@ from inspector.investigate.retarget.verify import (
     agreement,
     choose_cases,
     is_blind,
-    is_loose,
     known_faults,
     signatures_of,
     trusted_form,
-    within_spread,
 )
 from inspector.model.edit.tree import OUTSIDE_MARK
 from inspector.model.loading import ModelLike, load
@@ -32,7 +34,7 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import WEAK_OUTPUTS, Note, NoteKind
 from inspector.results import Call
-from inspector.runtimes.inputs.choice import Inputs
+from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.registry import built_in_names, runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
@@ -53,9 +55,12 @@ def retarget(
     target: TargetLike,
     inputs: Any = None,
     *,
-    cases: Iterable[Any] | int | None = None,
+    cases: CasesLike = None,
+    preprocess: PreprocessLike = None,
     reference: str | None = None,
     tolerance: Tolerance | None = None,
+    task: TaskChoice = None,
+    bar: str | Sequence[str] | None = None,
     verify: bool = True,
     allow_lossy: bool = True,
     signature: str | None = None,
@@ -66,52 +71,45 @@ def retarget(
     """Rewrite a model so that `target` takes it, run it there, and compare it with the original.
 
     `target` is a release, a registered runtime, an op list or "edgetpu". `reference` runs the original: by
-    default litert, or the newest release that can. Every signature is compared; `inputs`, `cases` and
-    `shapes` are for the one that `signature` names. `allow_lossy=False` keeps an op on the CPU where the
+    default litert, or the newest release that can. Every signature is compared; the inputs, `task` and
+    `bar` are for the one that `signature` names. `allow_lossy=False` keeps an op on the CPU where the
     form that maps to the Edge TPU would cost accuracy. `verify=False` installs and runs nothing.
     """
     given, goal = load(model), _goal(target, allow_lossy)
     _require_rewritable(given, goal)
     original, repairs = repaired(given, goal.support)
     chosen = original.signature(signature)
-    verifier = Verifier(reference or _reference_for(original), _runtime(goal), tolerance, seed, timeout)
+    criteria = Criteria.from_arguments(tolerance, task, bar)
+    tasks = criteria.tasks_for(chosen)
+    verifier = Verifier(reference or _reference_for(original), _runtime(goal), criteria, seed, timeout)
     runner_for(verifier.reference).require_any_model()  # a misspelt name is refused here too, before any work
     plan, notes = make_plan(original, goal), verifier.notes
     comparisons: list[Comparison] = []
-    rewrites, is_too_loose = plan.rewrites, False
+    rewrites = plan.rewrites
     if not verify or not verifier.target:
         notes.append(NoteKind.NOTHING_RUN() if verifier.target else NoteKind.OP_LIST_NOT_RUN())
     elif not plan.unfixed:
         verifier = verifier.with_working_reference(trusted_form(original, verifier.reference))
-        wanted = Inputs.from_arguments(inputs, cases, seed, shapes)
+        wanted = Inputs.from_arguments(inputs, cases, seed, shapes, preprocess)
         entries = {each.subgraph: each for each in [*signatures_of(original), chosen]}
         all_cases = {
             each.key: choose_cases(verifier, original, each, wanted if each == chosen else Inputs(seed=seed))
             for each in entries.values()
         }
-        plan, comparisons = _search(verifier, goal, plan, all_cases)
+        plan, comparisons = _search(verifier, goal, plan, all_cases, chosen.key)
         rewrites = plan.rewrites
         if not plan.unfixed and all(row.run.ok for row in comparisons[0].rows):
             rewrites = measure_alone(verifier, plan.draft, rewrites, next(iter(all_cases.values())))
-            if not any(rewrite.is_off_alone for rewrite in rewrites):
-                widened = [_allow_for_spread(verifier, plan, each) for each in comparisons]
-                is_too_loose = any(
-                    new is not old and is_loose(new) for new, old in zip(widened, comparisons, strict=True)
-                )
-                comparisons = widened
             if goal.for_edgetpu:
-                comparisons += _on_device(verifier, comparisons[0])
+                comparisons += _on_device(replace(verifier, criteria=comparisons[0].criteria), comparisons[0])
     status = _status(plan, rewrites, comparisons, goal)
-    if is_too_loose:
-        status = "unverified" if status == "verified" else status
-        notes.append(NoteKind.TOLERANCE_TOO_WIDE())
     if comparisons and known_faults(comparisons[0].model, verifier.reference):
         status = "unverified" if status in ("verified", "differs") else status
         notes.append(NoteKind.REFERENCE_KNOWN_WRONG(reference=verifier.reference))
     notes += _notes(verifier, goal, original, rewrites, comparisons)
     options: dict[str, Any] = {
         "reference": verifier.reference,
-        "tolerance": tolerance,
+        **criteria.as_arguments(tasks),
         "verify": verify,
         "timeout": timeout,
     }
@@ -121,7 +119,6 @@ def retarget(
         call=_call(arguments, plan.model, chosen, comparisons),
         repairs=repairs,
         dropped_metadata=tuple(name for name in given.metadata if _is_dropped(name, plan.model)),
-        widened_tolerance=_widened(tolerance, comparisons),
         original=given,
         model=plan.model,
         target=EDGETPU if goal.for_edgetpu else goal.support.name,
@@ -139,20 +136,17 @@ def _call(
     arguments: dict[str, Any], result: Model, chosen: Signature, comparisons: Sequence[Comparison]
 ) -> Call:
     for comparison in comparisons:
-        if comparison.call and comparison.rows[0].run.signature.subgraph == chosen.subgraph:
-            as_run = {"cases": comparison.call.arguments["cases"], "shapes": None}
-            return Call("retarget", arguments | as_run, comparison.call.failing_cases, [result])
+        reference, row = comparison.rows
+        if reference.run.signature.subgraph == chosen.subgraph:
+            as_run = {"cases": reference.run.cases or None, "shapes": None}
+            failing = comparison.call.failing_cases if comparison.call else row.worst_cases
+            return Call("retarget", arguments | as_run, failing, [result])
     return Call("retarget", arguments, products=[result])
 
 
 def _is_dropped(name: str, result: Model) -> bool:
     """The mark of weights outside the flatbuffer is no loss once they are inside."""
     return name not in result.metadata and name != OUTSIDE_MARK
-
-
-def _widened(given: Tolerance | None, comparisons: Sequence[Comparison]) -> Tolerance | None:
-    used = [each.tolerance for each in comparisons if each.tolerance != (given or Tolerance())]
-    return widest(used) if used else None
 
 
 def _goal(given: TargetLike, allow_lossy: bool) -> Goal:
@@ -204,13 +198,19 @@ def _baselines(verifier: Verifier, plan: Plan) -> list[Model]:
 
 
 def _search(
-    verifier: Verifier, goal: Goal, plan: Plan, all_cases: Mapping[str | None, list[Arrays]]
+    verifier: Verifier,
+    goal: Goal,
+    plan: Plan,
+    all_cases: Mapping[str | None, Sequence[Arrays]],
+    chosen: str | None,
 ) -> tuple[Plan, list[Comparison]]:
     faults: dict[OpKey, str] = {}
+    verifiers = {key: verifier if key == chosen else verifier.without_tasks() for key in all_cases}
     for attempt in itertools.count(1):
         baselines = _baselines(verifier, plan)
         comparisons = [
-            agreement(verifier, baselines, plan.model, cases or 1, key) for key, cases in all_cases.items()
+            agreement(verifiers[key], baselines, plan.model, cases or 1, key)
+            for key, cases in all_cases.items()
         ]
         found = {key: why for each in comparisons for key, why in _faults(verifier, plan, each).items()}
         if found.keys() <= faults.keys() or attempt == MAX_ATTEMPTS:
@@ -241,7 +241,7 @@ def _faults(verifier: Verifier, plan: Plan, comparison: Comparison) -> dict[OpKe
             model,
             [reference.runtime, verifier.target],
             cases=reference.run.cases,
-            tolerance=comparison.tolerance,
+            tolerance=comparison.criteria.tolerance,
             signature=row.run.signature.key,
             timeout=verifier.timeout,
         )
@@ -255,21 +255,11 @@ def _faults(verifier: Verifier, plan: Plan, comparison: Comparison) -> dict[OpKe
     return faults
 
 
-def _allow_for_spread(verifier: Verifier, plan: Plan, comparison: Comparison) -> Comparison:
-    if comparison.rows[-1].status != "differs" or any(rewrite.lossy for rewrite in plan.rewrites):
-        return comparison
-    passing = within_spread(verifier, _baselines(verifier, plan)[-1], comparison)
-    if passing is None:
-        return comparison
-    verifier.notes.append(NoteKind.KERNEL_SETS_DISAGREE(reference=verifier.reference))
-    return passing
-
-
 def _on_device(verifier: Verifier, on_cpu: Comparison) -> list[Comparison]:
     """The same comparison on a real Edge TPU. Empty if there is none, or no compiler."""
     reference, result = (row.run for row in on_cpu.rows)
     entries = [(reference.runtime, reference.model), (EDGETPU, result.model)]
-    comparison = verifier.compare(entries, reference.cases, tolerance=on_cpu.tolerance)
+    comparison = with_causes(verifier.compare(entries, reference.cases), is_rewrite=True)
     if comparison.rows[1].status != "unavailable":
         return [comparison]
     verifier.notes.append(NoteKind.NO_EDGETPU(release=COMPILER_RELEASE, message=comparison.rows[1].message))
@@ -286,7 +276,8 @@ def _status(
     if not statuses.isdisjoint(STOPS):
         return "failed"
     off = [rewrite for rewrite in rewrites if rewrite.is_off_alone]
-    if "differs" in statuses or off:
+    meets_bars = any(each.criteria.bars for each in judged) and all(rewrite.lossy for rewrite in off)
+    if "differs" in statuses or (off and not meets_bars):
         is_priced = any(rewrite.lossy for rewrite in rewrites) and all(rewrite.lossy for rewrite in off)
         return "approximate" if is_priced else "differs"
     is_shown = comparisons and all(each.ok and not is_blind(each) for each in comparisons)
@@ -311,8 +302,6 @@ def _notes(
         yield from (note for note in comparison.notes if note.kind in WEAK_OUTPUTS)
         if reference.run.model is not original:
             yield NoteKind.REFERENCE_INEXACT(reference=verifier.reference)
-        if row.status == "differs" and not any(rewrite.is_off_alone for rewrite in rewrites):
-            yield NoteKind.NO_REWRITE_IS_OFF()
     if any(rewrite.lossy for rewrite in rewrites):
         yield NoteKind.LOSSY()
     if any(opcode.kind == "flex" for opcode in original.opcodes) and not goal.for_edgetpu:

@@ -6,33 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from inspector.accuracy.tolerance import Tolerance, widest
+from inspector.accuracy.criteria import Criteria
 from inspector.errors import UnknownRuntimeError
-from inspector.investigate.compare.compare import compare
+from inspector.investigate.compare.causes import with_causes
+from inspector.investigate.compare.compare import compare_outputs
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import with_ops_computed_exactly
-from inspector.model.graph import Tensor
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import Note, NoteKind
 from inspector.runtimes.inputs.choice import Inputs
 from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.inputs.store import collect
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.run import run
 from inspector.targets.release.check import check_release
 
 OTHER_KERNELS = ("optimized", "reference")
-DYNAMIC_RANGE_SHARE = 0.02
-"""A dynamic-range layer rounds its input to 8 bits, so the least change upstream moves it by about 1%."""
-FLOAT_FLOOR = 1e-6
-"""For a case whose outputs are all close to zero, which a relative tolerance would hold to the last digit."""
-SIXTEEN_BIT_STEPS = 32
-"""16-bit kernels interpolate in tables and shorten their multipliers. This is an eighth of an 8-bit step."""
-LOOSE_SHARE, LOOSE_STEPS = 0.25, 32
-"""An error beyond this share of an output's range, and these steps, could as well be a wrong model's."""
 OTHER_BATCH, OTHER_SIZE = 3, 16
-_HYBRID_OPS = ("CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "LSTM", "RNN", "SVDF")
 
 _WRONG_KERNELS = ("kernel_fault", "understated_version")
 
@@ -43,16 +35,21 @@ class Verifier:
 
     reference: str
     target: str
-    tolerance: Tolerance | None
+    criteria: Criteria
     seed: int
     timeout: float
     notes: list[Note] = field(default_factory=list)
 
     def compare(
-        self, entries: Sequence[tuple[str, Model]], cases: Sequence[Arrays] | int, **options: Any
+        self, entries: Sequence[tuple[str, Model]], cases: Sequence[Any] | int, **options: Any
     ) -> Comparison:
-        options = {"tolerance": self.tolerance, "seed": self.seed, "timeout": self.timeout} | options
-        return compare(entries[0][1], entries, cases=cases, **options)
+        """Of the outputs alone."""
+        inputs = Inputs(count=cases, seed=self.seed) if isinstance(cases, int) else Inputs(cases)
+        return compare_outputs(entries[0][1], entries, inputs, self.criteria, timeout=self.timeout, **options)
+
+    def without_tasks(self) -> "Verifier":
+        """For a part of the model, or another signature, to which the user's task and bars do not apply."""
+        return replace(self, criteria=Criteria(self.criteria.tolerance, reads_tasks=False))
 
     def with_working_reference(self, model: Model) -> "Verifier":
         """Where the default kernels cannot run the model, but another set can."""
@@ -82,7 +79,7 @@ def signatures_of(model: Model) -> list[Signature]:
     return [model.signature(), *(signature for signature in model.signatures if signature.subgraph)]
 
 
-def choose_cases(verifier: Verifier, model: Model, signature: Signature, inputs: Inputs) -> list[Arrays]:
+def choose_cases(verifier: Verifier, model: Model, signature: Signature, inputs: Inputs) -> Sequence[Arrays]:
     """The user's, or seeded ones at each size that the original runs at. Empty if none can be made."""
     stored = inputs.cases_for(signature, verifier.notes)
     other_shapes = {
@@ -90,7 +87,7 @@ def choose_cases(verifier: Verifier, model: Model, signature: Signature, inputs:
         for name, tensor in signature.inputs.items()
         if -1 in tensor.shape_signature
     }
-    if inputs.given or inputs.shapes or not other_shapes or not stored:
+    if inputs.given is not None or inputs.shapes or not other_shapes or not stored:
         return stored
     larger = Inputs(count=max(len(stored) // 8, 2), seed=inputs.seed + 1, shapes=other_shapes)
     resized = larger.cases_for(signature, verifier.notes)
@@ -100,7 +97,7 @@ def choose_cases(verifier: Verifier, model: Model, signature: Signature, inputs:
     ]
     if len(working) == 1 and working[0] is stored:
         verifier.notes.append(NoteKind.STORED_SIZES_ONLY())
-    return [case for each in working for case in each] or stored
+    return collect(case for each in working for case in each) or stored
 
 
 def _other_shape(sizes: Sequence[int]) -> list[int]:
@@ -119,7 +116,8 @@ def agreement(
 ) -> Comparison:
     """Against the first baseline that the result agrees with, on any of the reference's kernel sets.
 
-    Those are all right, and round differently. If it agrees with none, the comparison is with the first.
+    Those are all right, and round differently. If it agrees with none, it is run op by op beside the last
+    baseline, to tell rounding from a fault.
     """
 
     def comparisons() -> Iterator[Comparison]:
@@ -133,71 +131,15 @@ def agreement(
         return first
     if (agreeing := next((attempt for attempt in attempts if attempt.ok), None)) is not None:
         return agreeing
-    if verifier.tolerance is None and (tolerance := _wide_tolerance(first) or _float_tolerance(first)):
-        entries = [(verifier.reference, baselines[0]), (verifier.target, result)]
-        if (widened := verifier.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
-            return widened
-    return first
-
-
-def within_spread(verifier: Verifier, baseline: Model, failed: Comparison) -> Comparison | None:
-    """A passing comparison, if the result is no further off than the reference's own kernel sets are."""
-    run = failed.rows[-1].run
-    cases, key = failed.rows[0].run.cases, run.signature.key
-    own = verifier.compare([(runtime, baseline) for runtime in verifier.references()], cases, signature=key)
-    spreads = [row.passing for row in own.rows if row.status == "differs" and row.passing]
-    if verifier.tolerance or not spreads:
-        return None
-    tolerance = widest([Tolerance(), *spreads])
-    for runtime in verifier.references():
-        entries = [(runtime, baseline), (verifier.target, run.model)]
-        if (comparison := verifier.compare(entries, cases, signature=key, tolerance=tolerance)).ok:
-            return comparison
-    return None
+    last = first
+    if len(baselines) > 1:
+        entries = [(verifier.reference, baselines[-1]), (verifier.target, result)]
+        last = verifier.compare(entries, cases, signature=key)
+    examined = with_causes(last, is_rewrite=True)
+    return examined if examined.ok or last is first else first
 
 
 def is_blind(comparison: Comparison) -> bool:
     """Whether the reference gave nothing that a wrong model could differ from."""
-    arrays = [array for series in comparison.reference_values.values() for array in series]
+    arrays = (array for series in comparison.reference_values.values() for array in series)
     return all(not array.size or (array.dtype.kind == "f" and np.isnan(array).all()) for array in arrays)
-
-
-def is_loose(comparison: Comparison) -> bool:
-    """Whether it passed only under an allowance so wide that a wrong model could have passed too."""
-    for error in comparison.rows[-1].errors:
-        if error.status == "close" and error.max_error and (error.max_steps or np.inf) > LOOSE_STEPS:
-            values = np.concatenate([array.ravel() for array in comparison.reference_values[error.name]])
-            finite = values[np.isfinite(values)].astype(float)
-            if error.max_error > LOOSE_SHARE * max(np.ptp(finite), np.abs(finite).max()):
-                return True
-    return False
-
-
-def _wide_tolerance(comparison: Comparison) -> Tolerance | None:
-    def is_sixteen_bit(tensor: Tensor) -> bool:
-        producer = tensor.producer
-        source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" else tensor
-        return source is not None and source.dtype == "int16"
-
-    row = comparison.rows[-1]
-    outputs = [row.run.signature.outputs.get(error.name) for error in row.errors if error.status == "differs"]
-    return Tolerance(SIXTEEN_BIT_STEPS) if all(each and is_sixteen_bit(each) for each in outputs) else None
-
-
-def _float_tolerance(comparison: Comparison) -> Tolerance | None:
-    def is_hybrid(types: Sequence[str]) -> bool:
-        return "float32" in types and any(each in types for each in ("int8", "uint8", "int4", "int2"))
-
-    layers = (op for op in comparison.model.ops if op.name.endswith(_HYBRID_OPS))
-    is_dynamic_range = any(is_hybrid([tensor.dtype for tensor in op.inputs if tensor]) for op in layers)
-    peaks = [
-        max(float(np.abs(array[np.isfinite(array)]).max(initial=0)) for array in series)
-        for error in comparison.rows[-1].errors
-        if error.status == "differs"
-        and (series := comparison.reference_values.get(error.name))
-        and series[0].dtype.kind == "f"
-    ]
-    if not peaks:
-        return None
-    atol = DYNAMIC_RANGE_SHARE * min(peaks) if is_dynamic_range else FLOAT_FLOOR * min(*peaks, 1)
-    return Tolerance(atol=float(f"{atol:.2g}"))

@@ -1,4 +1,4 @@
-"""The one set of graph edits. Building, cutting and rewriting a model are all written on it."""
+"""The one set of graph edits. Building and rewriting a model are written on it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -6,16 +6,12 @@ from typing import Any
 
 from inspector.errors import ModelError
 from inspector.model.edit.entries import Entry
-from inspector.model.edit.renumbering import DamagedTree, compacted, with_callees
+from inspector.model.edit.renumbering import DamagedTree, compacted
 from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.model.opcodes import opcode_entry
 from inspector.model.schema import Format, schema_for
 from inspector.model.wire.writer import write_model
-
-_CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
-"""These name their subgraphs inside custom options, which we do not renumber."""
-_KEPT_IN_A_PIECE = ("version", "operator_codes", "buffers", "external_buffers", "external_buffer_groups")
 
 
 class Editor:
@@ -92,55 +88,21 @@ class Editor:
                 kept.append(index)
         return kept[::-1]
 
-    def piece(
-        self,
-        subgraph: int,
-        ops: Sequence[Entry],
-        inputs: Sequence[int],
-        outputs: Sequence[int],
-        *,
-        extra_tensors: Sequence[tuple[Entry, bytes]] = (),
-        keep_unused_opcodes: bool = False,
-    ) -> Model:
-        """A model of these ops, with the weights, opcodes and subgraphs that they use, and nothing else.
-
-        `extra_tensors`, each with its data or with none, follow the subgraph's own for this piece only.
-        """
-        buffers = self._buffers + [{"data": data} for _, data in extra_tensors]
-        extras = [entry | {"buffer": len(self._buffers) + n} for n, (entry, _) in enumerate(extra_tensors)]
-        main = {"name": "main", "operators": ops, "inputs": inputs, "outputs": outputs}
-        main["tensors"] = self.tensors(subgraph) + extras
-        callers = {index for (name, _), index in self._opcodes.items() if name in _CUSTOM_CALLERS}
-        if callers and any(op["opcode_index"] in callers for op in ops):
-            graphs = [main, *self.graphs[1:]]
-        else:
-            graphs = with_callees(main, self.graphs)
-
-        tree = {name: self.tree[name] for name in _KEPT_IN_A_PIECE if name in self.tree}
-        unused = [each.index for each in self.original.opcode_table if keep_unused_opcodes and not each.count]
-        tree = self._compacted(tree | {"subgraphs": graphs, "buffers": buffers}, unused)
-        for graph in tree["subgraphs"]:
-            for holder in (graph, *graph["operators"]):
-                holder.pop("debug_metadata_index", None)  # a piece has no metadata for it to point into
-        return self.original.with_tree(tree, keep_files=False)
-
     def snapshot(self, name: str | None = None, **replaced: Any) -> Model:
         """The tree as it is now, with every index unchanged, and without the appended files."""
         return self.original.with_tree(self.tree | replaced, name, keep_files=False)
 
-    def finish(self, name: str, **replaced: Any) -> Model:
+    def finish(self, name: str, *, keep_files: bool = True, **replaced: Any) -> Model:
         """The edited model, without what nothing uses. `replaced` are fields of the tree's root."""
-        return self.original.with_tree(self._compacted(self.tree | replaced), name)
+        try:
+            tree = compacted(self.tree | replaced)
+        except DamagedTree as damage:
+            raise ModelError(f"{self.original.name} is damaged: {damage}.") from None
+        return self.original.with_tree(tree, name, keep_files=keep_files)
 
     def to_bytes(self) -> bytes:
         """The tree as it is now, even if no reader would take it."""
         return write_model(self.tree, self.schema)
-
-    def _compacted(self, tree: Entry, also_keep_opcodes: Iterable[int] = ()) -> Entry:
-        try:
-            return compacted(tree, also_keep_opcodes)
-        except DamagedTree as damage:
-            raise ModelError(f"{self.original.name} is damaged: {damage}.") from None
 
 
 def _append(entries: list[Entry], entry: Entry) -> int:

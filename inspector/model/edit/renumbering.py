@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, get_args
 
-import numpy as np
-
-from inspector.model.calls import OPTION_UNIONS, subgraph_fields
 from inspector.model.columns import Side
 from inspector.model.edit.entries import Entry
 
@@ -38,7 +35,7 @@ class _Renumbering:
         return [self(index) for index in indices]
 
 
-def compacted(tree: Entry, also_keep_opcodes: Iterable[int] = ()) -> Entry:
+def compacted(tree: Entry) -> Entry:
     """A copy of a tree with only the tensors, buffers and opcodes that its ops use."""
     all_buffers = tree.get("buffers", ())
     buffers = _Renumbering(all_buffers, first=[{}])  # by convention, buffer 0 is the empty one
@@ -53,7 +50,7 @@ def compacted(tree: Entry, also_keep_opcodes: Iterable[int] = ()) -> Entry:
         tensors = _Renumbering(graph.get("tensors", ()))
         graphs.append(_compacted_graph(graph, tensors, buffer))
         tensor_numbers.append(tensors)
-    changes: Entry = {"subgraphs": graphs, "operator_codes": _kept_opcodes(tree, graphs, also_keep_opcodes)}
+    changes: Entry = {"subgraphs": graphs, "operator_codes": _kept_opcodes(tree, graphs)}
     if signatures := tree.get("signature_defs"):
         changes["signature_defs"] = [
             _renumbered_signature(each, tensor_numbers[each["subgraph_index"]]) for each in signatures
@@ -80,11 +77,11 @@ def _compacted_graph(graph: Entry, tensors: _Renumbering, buffer: Callable[[int]
     return graph | {"tensors": tensors.kept, "operators": ops, "inputs": inputs, "outputs": outputs}
 
 
-def _kept_opcodes(tree: Entry, graphs: list[Entry], also_keep: Iterable[int]) -> list[Entry]:
+def _kept_opcodes(tree: Entry, graphs: list[Entry]) -> list[Entry]:
     """In their old order, since a runtime reports the first one that it lacks. It renumbers the ops too."""
     table = tree.get("operator_codes", [])
     ops = [op for graph in graphs for op in graph["operators"]]
-    used = sorted({op["opcode_index"] for op in ops}.union(also_keep))
+    used = sorted({op["opcode_index"] for op in ops})
     if used and used[-1] >= len(table):
         raise DamagedTree("an op has no entry in the opcode table")
     places = {old: new for new, old in enumerate(used)}
@@ -100,20 +97,3 @@ def _renumbered_signature(signature: Entry, tensors: _Renumbering) -> Entry:
             each | {"tensor_index": tensors(each["tensor_index"])} for each in signature.get(side, ())
         ]
     return copy
-
-
-def with_callees(main: Entry, graphs: Sequence[Entry]) -> list[Entry]:
-    """`main`, and then those of `graphs` that it calls, directly or not, with every call renumbered."""
-    callees = _Renumbering(graphs, first=[dict(main)])
-    for graph in callees.kept:  # which grows
-        graph["operators"] = [_with_calls_renumbered(op, callees) for op in graph.get("operators", ())]
-    return callees.kept
-
-
-def _with_calls_renumbered(op: Entry, callees: _Renumbering) -> Entry:
-    for union in OPTION_UNIONS:
-        for name in subgraph_fields(op.get(union, ())):
-            old = op[union][name]
-            new = callees.all(old) if isinstance(old, np.ndarray) else callees(old)
-            op = op | {union: op[union] | {name: new}}
-    return op

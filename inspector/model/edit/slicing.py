@@ -1,6 +1,6 @@
 """Making a model out of some ops of another, at a cost that depends only on those ops."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.errors import InputError, ModelError
-from inspector.model.edit.editor import Editor
-from inspector.model.edit.entries import Entry
+from inspector.model.edit.cutting import Cut, write_cut
+from inspector.model.edit.tree import require_rewritable
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import RANDOM_OPS
-from inspector.model.values import can_feed
+from inspector.model.signatures import Signature
+from inspector.model.values import is_array_type, is_number_type
 
 UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 
@@ -30,34 +31,40 @@ class Piece:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
+    @cached_property
+    def signature(self) -> Signature:
+        """Its inputs and outputs are in the order of `inputs` and `outputs`."""
+        return self.model.signature()
+
 
 class Slicer:
     """Reads a subgraph once, and cuts any number of pieces out of it."""
 
-    def __init__(self, model: Model, subgraph: int = 0, editor: Editor | None = None) -> None:
+    def __init__(self, model: Model, subgraph: int = 0) -> None:
         if not 0 <= subgraph < len(model.subgraphs):
             raise InputError(f"{model.name} has no subgraph {subgraph}: it has {len(model.subgraphs)}.")
         self.model, self.subgraph = model, model.subgraphs[subgraph]
-        self.editor = editor or Editor(model)
+        require_rewritable(model)
         topology = self.subgraph.topology
         if len(damaged := topology.damaged_ops()):
             raise ModelError(f"{model.name} is damaged: op {damaged[0]} names a tensor that does not exist.")
-        self.names = [op.name for op in self.subgraph.ops]
+        self.names: list[str] = self.subgraph.op_columns.by_opcode(lambda opcode: opcode.name, "").tolist()
         self.reads, self.writes = topology.tensors_by_op("inputs"), topology.tensors_by_op("outputs")
         self.producers = {tensor: op for tensor, op in enumerate(topology.producers.tolist()) if op >= 0}
-        self.readers = topology.consumers_by_tensor()
         self._graph_outputs = set(self.subgraph.output_indices)
         self.unpacked: dict[int, int] = {}
         """Weights that an op only unpacks, each with the constant that it comes from."""
         self._find_unpacked()
         computed = {*self.producers, *(tensor.index for tensor in self.subgraph.inputs)} - set(self.unpacked)
-        self.activations = {t for t in computed if can_feed(self.tensor(t)) and not self.is_variable(t)}
+        tensors = self.subgraph.tensor_columns
+        can_be_fed = tensors.by_dtype(is_array_type, bool) & ~tensors.is_variable
+        self.activations = computed.intersection(np.flatnonzero(can_be_fed).tolist())
         """The tensors that can be the input of one model and the output of another."""
         self._initializers = [op for op, name in enumerate(self.names) if name == "CALL_ONCE"]
 
-    def sibling(self, subgraph: int) -> "Slicer":
-        """For another subgraph of the model, which is not read again."""
-        return Slicer(self.model, subgraph, self.editor)
+    @cached_property
+    def readers(self) -> dict[int, list[int]]:
+        return self.subgraph.topology.consumers_by_tensor()
 
     def op(self, index: int) -> Op:
         return Op(self.subgraph, index)
@@ -65,11 +72,21 @@ class Slicer:
     def tensor(self, index: int) -> Tensor:
         return Tensor(self.subgraph, index)
 
-    def is_variable(self, tensor: int) -> bool:
-        return bool(self.subgraph.tensor_columns.is_variable[tensor])
+    @cached_property
+    def activation_bytes(self) -> list[float]:
+        """For each op, about how much its outputs hold, by the shapes that the file stores."""
+        tensors, producers = self.subgraph.tensor_columns, self.subgraph.topology.producers
+        sizes = tensors.by_dtype(
+            lambda dtype: np.dtype(dtype).itemsize if is_number_type(dtype) else 1, float
+        )
+        np.multiply.at(sizes, tensors.shape.rows, np.abs(tensors.shape.flat))
+        sizes[list(self.unpacked)] = 0
+        is_made = producers >= 0
+        totals: list[float] = np.bincount(producers[is_made], sizes[is_made], len(self.names)).tolist()
+        return totals
 
     def unpacks_weights(self, op: int) -> bool:
-        return any(tensor in self.unpacked for tensor in self.writes[op])
+        return not self.unpacked.keys().isdisjoint(self.writes[op])
 
     def unpacked_values(self, index: int) -> NDArray[Any]:
         """What an op that unpacks weights should give."""
@@ -148,35 +165,22 @@ class Slicer:
         fed_tensors = (t for t in read if t in self.activations and t not in stored)
         inputs = [t for t in fed_tensors if t not in made or t in detached]
         inputs.sort(key=lambda tensor: own_inputs.get(tensor, len(own_inputs)))
-        tensors, entries = self.editor.tensors(self.subgraph.index), self.editor.ops(self.subgraph.index)
-        extras = [(_as_input(tensors[t], (shapes or {}).get(t)), b"") for t in inputs]
-        extras += [(_with_shape(tensors[t], values.shape), values.tobytes()) for t, values in stored.items()]
-        stand_ins = {tensor: len(tensors) + place for place, tensor in enumerate([*inputs, *stored])}
-
-        def rewired(entry: Entry) -> Entry:
-            return entry | {"inputs": [stand_ins.get(t, t) for t in map(int, entry.get("inputs", ()))]}
-
-        model = self.editor.piece(
-            self.subgraph.index,
-            [rewired(entries[op]) for op in ops],
-            [stand_ins[tensor] for tensor in inputs],
+        given_shapes = {t: self._as_input(t, shapes[t]) for t in inputs if t in shapes} if shapes else {}
+        cut = Cut(
+            self.subgraph,
+            ops,
+            inputs,
             outputs,
-            extra_tensors=extras,
-            keep_unused_opcodes=keep_unused_opcodes,
+            stand_ins=[*inputs, *stored],
+            data={tensor: values.tobytes() for tensor, values in stored.items()},
+            shapes=given_shapes | {tensor: (values.shape, None) for tensor, values in stored.items()},
         )
-        return Piece(model, tuple(ops), tuple(inputs), tuple(outputs))
+        return Piece(write_cut(cut, keep_unused_opcodes), tuple(ops), tuple(inputs), tuple(outputs))
 
-
-def _as_input(tensor: Entry, shape: tuple[int, ...] | None) -> Entry:
-    """It keeps its dynamic sizes, if the shape fits them."""
-    if shape is None:
-        return tensor
-    signature = tensor.get("shape_signature", ())
-    has_same_rank = 0 < len(shape) == len(signature)
-    if has_same_rank and all(wanted in (-1, size) for wanted, size in zip(signature, shape, strict=True)):
-        return tensor | {"shape": shape}
-    return _with_shape(tensor, shape)
-
-
-def _with_shape(tensor: Entry, shape: tuple[int, ...]) -> Entry:
-    return tensor | {"shape": shape, "shape_signature": None}
+    def _as_input(self, index: int, shape: tuple[int, ...]) -> tuple[Sequence[int], Sequence[int] | None]:
+        """The shape, and the shape signature. It keeps its dynamic sizes, if the shape fits them."""
+        signature = self.subgraph.tensor_columns.shape_signature[index]
+        has_same_rank = 0 < len(shape) == len(signature)
+        if has_same_rank and all(wanted in (-1, size) for wanted, size in zip(signature, shape, strict=True)):
+            return shape, signature
+        return shape, None

@@ -40,6 +40,12 @@ def require_movable(model: Model) -> None:
         )
 
 
+def require_rewritable(model: Model) -> None:
+    """Refuse a model of which a new file would lose something."""
+    require_known(model, model.root)
+    require_movable(model)
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A tree has no cycles, and searching it for them as it grows takes longer than reading it."""
@@ -54,8 +60,7 @@ def _collector_paused() -> Iterator[None]:
 
 def read_tree(model: Model, strict: bool) -> dict[str, Any]:
     if strict:
-        require_known(model, model.root)
-        require_movable(model)
+        require_rewritable(model)
     with _collector_paused():
         tree = model.root.read(0)
     for index, buffer in enumerate(tree.get("buffers", ())):

@@ -222,6 +222,10 @@ class Tables:
         is_everything = isinstance(rows, slice) and rows.step is None and len(positions) == len(self)
         return self if is_everything else Tables(self.wire, self.table, positions)
 
+    def blank(self, table: str, count: int) -> "Tables":
+        """Absent tables of another type, whose fields a copy can fill in."""
+        return Tables(self.wire, table, np.zeros(count, np.int64))
+
     def read(self, row: int) -> dict[str, Any]:
         position = self.positions.item(row)
         return self.wire.read(self.table, position) if position else {}
@@ -254,6 +258,10 @@ class Tables:
     def _stored_slots(self) -> list[bool]:
         is_stored: list[bool] = (self._field_offsets.sum(axis=0) > 0).tolist()
         return is_stored
+
+    def stores(self, name: str) -> bool:
+        """Whether any of the tables stores this field."""
+        return self._stored_slots[self._fields[name].slot]
 
     def field_positions(self, name: str) -> tuple[Positions, Positions]:
         """The rows that store a field, and its byte position in each."""
@@ -317,6 +325,12 @@ class Tables:
         """The vector of tables that one row holds."""
         bounds = self.vectors(name).bounds
         return self.children(name).take(slice(bounds[row], bounds[row + 1]))
+
+    def member_types(self, union: str) -> list[str]:
+        """The known tables that a union field holds in some row."""
+        codes = np.flatnonzero(np.bincount(self.scalars(union + "_type"))).tolist()
+        tables = (self.wire.schema.union_table(self._fields[union].type, code) for code in codes)
+        return [table for table in tables if table]
 
     def members(self, union: str, table: str) -> "Tables":
         """A union field, one row for each of ours: absent wherever it holds another type than `table`."""

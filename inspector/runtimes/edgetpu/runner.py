@@ -108,6 +108,7 @@ class EdgeTpuRunner(DelegateRunner):
 class _PiecesAsMapped(PieceRunner):
     """Each op runs where the compiler put it in the whole model."""
 
+    holds_a_device = True
     takes_ops_singly = True  # the compiler leaves all after its first cut on the CPU
 
     def __init__(self, runner: EdgeTpuRunner, timeout: float, mapping: EdgeTpuMapping | None) -> None:

@@ -2,8 +2,9 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def _read_file(path: str) -> list[tuple[str, NDArray[Any]]]:
         return named
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except (ValueError, EOFError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error):
         raise InputError(
             f"{path} is not a whole .npy or .npz file of plain arrays. Pickles are not read."
         ) from None
@@ -52,10 +53,30 @@ def unstack(arrays: dict[str | int, NDArray[Any]]) -> list[dict[str | int, NDArr
     return [{key: array[case] for key, array in arrays.items()} for case in range(counts.pop())]
 
 
-def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """As a .npz. np.savez takes the names as keywords, and so could not save an array named "file"."""
+def write_cases(path: Path, cases: Sequence[Mapping[str, NDArray[Any]]]) -> None:
+    """As a .npz. Several cases are stacked along a new first axis, or numbered if their shapes differ."""
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                # An array of objects could be saved only as a pickle.
-                np.save(entry, array.astype(bytes) if array.dtype == object else array, allow_pickle=False)
+        for name, first in cases[0].items():
+            arrays = (case[name] for case in cases)
+            if len(cases) == 1:
+                add_array(archive, name, first)
+            elif any(case[name].shape != first.shape for case in cases):
+                for number, array in enumerate(arrays):
+                    add_array(archive, f"{name}.{number}", array)
+            elif first.dtype == object:
+                add_array(archive, name, np.stack(list(arrays)))
+            else:
+                header = {
+                    "descr": first.dtype.str,
+                    "fortran_order": False,
+                    "shape": (len(cases), *first.shape),
+                }
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                    np.lib.format.write_array_header_1_0(entry, header)
+                    entry.writelines(array.tobytes() for array in arrays)
+
+
+def add_array(archive: zipfile.ZipFile, name: str, array: NDArray[Any]) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+        # An array of objects could be saved only as a pickle.
+        np.save(entry, array.astype(bytes) if array.dtype == object else array, allow_pickle=False)

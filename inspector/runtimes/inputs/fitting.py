@@ -1,7 +1,6 @@
 """Fitting the user's arrays to a model's inputs."""
 
-import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,29 +13,26 @@ from inspector.model.quantization import Quantization
 from inspector.model.signatures import Signature
 from inspector.model.values import can_feed, quantization_of, real_values
 from inspector.notes import Note, NoteKind
+from inspector.runtimes.inputs.store import converted
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 """One case: an array for each input or output, by name, in the model's order."""
 
 
-def as_cases(inputs: Any, cases: Any) -> list[Any] | None:
-    """The user's cases, not yet fitted. None if they gave none."""
-    if inputs is not None and cases is not None:
-        raise InputError("Give `inputs` for one case or `cases` for several, but not both.")
-    if isinstance(inputs, list | tuple) and inputs and all(isinstance(case, Mapping) for case in inputs):
-        cases = inputs
-    if cases is None:
-        return None if inputs is None else [inputs]
-    if isinstance(cases, Mapping | str) or not isinstance(cases, Iterable):
-        raise InputError("`cases` is a list with one case in each item. For a single case, use `inputs`.")
-    if not (listed := snapshots(cases)):
-        raise InputError("`cases` is empty.")
-    return listed
+class LabelledCase(dict[str, NDArray[Any]]):
+    """A case that knows where it came from, such as 'cats/1.jpg'."""
+
+    def __init__(self, arrays: Arrays, label: str) -> None:
+        super().__init__(arrays)
+        self.label = label
 
 
-def snapshots(items: Iterable[Any]) -> list[Any]:
-    """Each item as it was when it was yielded: a generator may fill one buffer again and again."""
-    return list(map(copy.deepcopy, items) if isinstance(items, Iterator) else items)
+def label_of(case: object) -> str:
+    return case.label if isinstance(case, LabelledCase) else ""
+
+
+def with_label(arrays: Arrays, label: str) -> Arrays:
+    return LabelledCase(arrays, label) if label else arrays
 
 
 def note_order(kind: NoteKind, signature: Signature, names: Iterable[str], notes: list[Note]) -> None:
@@ -58,7 +54,8 @@ def fit_case(signature: Signature, case: Any, notes: list[Note]) -> Arrays:
         note_order(NoteKind.INPUTS_BY_POSITION, signature, signature.inputs, notes)
     if missing := [name for name in signature.inputs if name not in given]:
         raise InputError(f"No value was given for {', '.join(map(repr, missing))}. {_listing(signature)}")
-    return {name: _fit(name, tensor, given[name], notes) for name, tensor in signature.inputs.items()}
+    fitted = {name: _fit(name, tensor, given[name], notes) for name, tensor in signature.inputs.items()}
+    return with_label(fitted, label_of(case))
 
 
 def input_name(signature: Signature, key: str | int) -> str:
@@ -160,10 +157,16 @@ def _quantize(
     return quantization.quantize(array, tensor.dtype)
 
 
-def carry_case(case: Arrays, source: Signature, target: Signature, notes: list[Note]) -> Arrays:
+def carry_cases(
+    cases: Sequence[Arrays], source: Signature, target: Signature, notes: list[Note]
+) -> Sequence[Arrays]:
     """The same real values, as inputs of another file."""
     if source is target:
-        return case
+        return cases
+    return converted(cases, lambda case: _carry_case(case, source, target, notes))
+
+
+def _carry_case(case: Arrays, source: Signature, target: Signature, notes: list[Note]) -> Arrays:
     names = match_names(source.inputs, target.inputs)
     if not len(names) == len(source.inputs) == len(target.inputs):
         raise InputError(f"The models' inputs do not match: {list(source.inputs)} and {list(target.inputs)}.")
@@ -172,4 +175,4 @@ def carry_case(case: Arrays, source: Signature, target: Signature, notes: list[N
         ours, theirs = source.inputs[name], target.inputs[other]
         is_alike = ours.dtype == theirs.dtype and quantization_of(ours) == quantization_of(theirs)
         carried[other] = case[name] if is_alike else real_values(ours, case[name])
-    return fit_case(target, carried, notes)
+    return with_label(fit_case(target, carried, notes), label_of(case))

@@ -12,6 +12,7 @@ from inspector.model.graph import Tensor
 from inspector.model.signatures import Signature
 from inspector.model.values import can_feed, quantization_of
 from inspector.runtimes.inputs.fitting import Arrays, check_shape, input_name
+from inspector.runtimes.inputs.store import collect
 
 MAX_ELEMENTS = 2**28
 WORDS = (b"the", b"model", b"is", b"good", b"bad", b"Edge", b"42", b"caf\xc3\xa9", b"and", b"not")
@@ -32,7 +33,7 @@ def default_count(signature: Signature) -> int:
 
 def seeded_cases(
     signature: Signature, count: int, seed: int = 0, shapes: Mapping[str, Sequence[int]] | None = None
-) -> list[Arrays]:
+) -> Sequence[Arrays]:
     """`shapes` sets dynamic dimensions, which otherwise keep the size that the model stores."""
     if count < 1:
         raise InputError(f"At least one case is needed, not {count}.")
@@ -52,10 +53,10 @@ def seeded_cases(
                 f"Input {name!r} has shape {list(shape)}. The limit is {MAX_ELEMENTS:,} values."
             )
     generator = np.random.default_rng(seed)
-    return [
+    return collect(
         {name: _values(tensor, chosen[name], generator, case) for name, tensor in signature.inputs.items()}
         for case in range(count)
-    ]
+    )
 
 
 def _values(

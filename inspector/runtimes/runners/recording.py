@@ -12,6 +12,7 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import NoteKind
 from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.inputs.store import as_store
 from inspector.runtimes.recording import RUN_FACTS, Recording, read_recording
 from inspector.runtimes.runner import Execution, Runner
 
@@ -24,7 +25,7 @@ class RecordingRunner(Runner):
     def _recording(self) -> Recording:
         return read_recording(Path(self.name.text).expanduser())
 
-    def own_cases(self, model: Model, signature: Signature) -> list[Arrays]:
+    def own_cases(self, model: Model, signature: Signature) -> Sequence[Arrays]:
         recording = self._recording
         if recording.header["sha256"] != model.sha256:
             raise InputError(
@@ -40,13 +41,13 @@ class RecordingRunner(Runner):
         self, model: Model, signature: Signature, cases: Sequence[Arrays], timeout: float
     ) -> Execution:
         recording, recorded = self._recording, self.own_cases(model, signature)
-        if len(cases) != len(recorded) or not all(map(_same_case, cases, recorded)):
+        if len(cases) != len(recorded) or not all(map(is_same_case, cases, recorded)):
             raise InputError(
                 f"{recording.path} was recorded with other inputs. Leave them out to use its own."
             )
         note = NoteKind.RECORDING(name=self.name.text, runtime=recording.header["runtime"])
         facts = {name: recording.header[name] for name in RUN_FACTS}
-        return Execution(recording.results, notes=[note], **facts)
+        return Execution(as_store(recording.results), notes=[note], **facts)
 
     def require_any_model(self) -> None:
         raise InputError(
@@ -54,7 +55,7 @@ class RecordingRunner(Runner):
         )
 
 
-def _same_case(ours: Arrays, theirs: Arrays) -> bool:
+def is_same_case(ours: Arrays, theirs: Arrays) -> bool:
     return ours.keys() == theirs.keys() and all(
         np.array_equal(value, theirs[name], equal_nan=value.dtype.kind in "fc")
         for name, value in ours.items()

@@ -11,6 +11,7 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import NoteKind
 from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.inputs.store import with_progress
 from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.result import Run
 from inspector.runtimes.runner import Execution, PieceRunner, Runner
@@ -62,7 +63,7 @@ class WheelRunner(Runner):
             ) as interpreter:
                 if not cases:
                     interpreter.prepare({})
-                for case in cases:
+                for case in with_progress(cases, f"Running {self.name.text}", len(cases)):
                     interpreter.prepare(case)
                     outputs, seconds = interpreter.invoke(case)
                     seen.results.append(dict(zip(signature.outputs, outputs, strict=True)))
@@ -92,7 +93,9 @@ class WheelRunner(Runner):
         had_no_delegate = whole is not None and whole.ok and not whole.delegated_parts
         if had_no_delegate and self.settings.kernels == "default":
             return _PiecesWithoutDelegate(runner, timeout)
-        return PieceRunner(runner, timeout)
+        pieces = PieceRunner(runner, timeout)
+        pieces.holds_a_device = bool(self.settings.library)
+        return pieces
 
     def kernel_sets(self) -> dict[str, str]:
         if self.settings.kernels != "default":

@@ -16,6 +16,7 @@ from inspector.runtimes.runner import Execution
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
 from inspector.runtimes.workers.environment import Environment
+from inspector.runtimes.workers.worker import stack_alike, unstack_alike
 
 
 def worker_mode(model: Model) -> pool.Mode:
@@ -74,9 +75,9 @@ class Interpreter:
 
     def invoke(self, case: Arrays) -> tuple[list[NDArray[Any]], float]:
         """The outputs, and the seconds that it took."""
-        inputs = [(self._inputs[name], value) for name, value in case.items()]
-        reply = self._worker.call("invoke", self.timeout, inputs=inputs, outputs=self._outputs)
-        return reply["outputs"], reply["seconds"]
+        inputs, values = [self._inputs[name] for name in case], stack_alike(list(case.values()))
+        reply = self._worker.call("invoke", self.timeout, inputs=inputs, values=values, outputs=self._outputs)
+        return unstack_alike(reply["outputs"]), reply["seconds"]
 
 
 @contextlib.contextmanager

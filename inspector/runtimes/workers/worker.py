@@ -88,6 +88,32 @@ def receive(stream: Any) -> Any:
     return json.loads(read(size), object_hook=decode)
 
 
+def stack_alike(arrays: list[Any]) -> list[tuple[list[int], Any]]:
+    """Small arrays of one type and shape as one array, with their places in the list. Each array of a
+    message costs far more than its bytes."""
+    import numpy as np
+
+    groups: dict[Any, list[int]] = {}
+    for place, array in enumerate(arrays):
+        is_small = array.nbytes < 2**16 and not array.dtype.hasobject
+        groups.setdefault((array.dtype, array.shape) if is_small else place, []).append(place)
+    return [
+        (
+            places,
+            np.array([arrays[place] for place in places]) if len(places) > 1 else arrays[places[0]][None],
+        )
+        for places in groups.values()
+    ]
+
+
+def unstack_alike(stacks: list[tuple[list[int], Any]]) -> list[Any]:
+    arrays: list[Any] = [None] * sum(len(places) for places, _ in stacks)
+    for places, stack in stacks:
+        for row, place in enumerate(places):
+            arrays[place] = stack[row, ...]  # the dots keep a scalar an array
+    return arrays
+
+
 class Unsupported(Exception):
     """This runtime cannot be asked to do that, which says nothing about the model."""
 
@@ -220,30 +246,33 @@ class Session:
         node_count = getattr(self._interpreter, "NumNodes", lambda: 0)()
         return [self._interpreter.NodeOutputs(node).tolist() for node in range(op_count, node_count)]
 
-    def invoke(self, inputs: list[tuple[int, Any]], outputs: list[int]) -> dict[str, Any]:
+    def invoke(self, inputs: list[int], values: list[Any], outputs: list[int]) -> dict[str, Any]:
+        """`values`, and the outputs that it gives, are in the form of `stack_alike`."""
         interpreter = self._interpreter
         self.stage = "inputs"
-        for index, value in inputs:
-            if value.dtype == object and value.ndim == 0:
-                value = scalar_string(value.item())
-            if value.dtype == "float16" and not hasattr(self._wrapper, "CreateWrapperFromBuffer"):
+        is_swig = not hasattr(self._wrapper, "CreateWrapperFromBuffer")
+        for index, value in zip(inputs, unstack_alike(values)):
+            is_text = value.dtype.hasobject
+            if is_swig and value.dtype == "float16":
                 raise Unsupported("releases before 2.3 cannot be given float16 inputs from Python")
-            if value.size or value.dtype == object:  # older releases refuse to be given no numbers
+            if is_text and value.ndim == 0:
+                value = scalar_string(value.item())
+            if value.size or is_text:  # older releases refuse to be given no numbers
                 interpreter.SetTensor(index, value, *self._where)
         self.stage = "invoke"
         started = time.perf_counter()
         interpreter.Invoke(*self._where)
         seconds = time.perf_counter() - started
         self.stage = "outputs"
-        return {"outputs": [self._read(index) for index in outputs], "seconds": seconds}
+        return {"outputs": stack_alike([self._read(index) for index in outputs]), "seconds": seconds}
 
     def _read(self, index: int) -> Any:
-        import numpy as np
-
         interpreter = self._interpreter
         try:
             return interpreter.GetTensor(index, *self._where)
         except ValueError:
+            import numpy as np
+
             # A tensor that has no elements is not handed over.
             takes_subgraph = "arg1" in (interpreter.TensorSize.__doc__ or "")
             where = (self._where or (0,)) if takes_subgraph else ()

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from inspector.model.graph import Tensor
+from inspector.model.layouts import SoundLayout, picture_layout, sound_layout
 from inspector.model.signatures import Signature
 from inspector.model.task_metadata import tensor_metadata
 from inspector.model.values import real_values
-from inspector.runtimes.inputs.files.layouts import SoundLayout, picture_layout, sound_layout
 from inspector.views.plots.figure import label
 
 Inputs = Mapping[str, NDArray[Any]]

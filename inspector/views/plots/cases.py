@@ -16,8 +16,8 @@ from inspector.accuracy.tasks.tally import Arrays
 from inspector.accuracy.tasks.task import Kind, Task
 from inspector.accuracy.tasks.writers import step_of
 from inspector.errors import InputError
+from inspector.model.layouts import picture_layout, sound_layout
 from inspector.model.signatures import Signature
-from inspector.runtimes.inputs.files.layouts import picture_layout, sound_layout
 from inspector.views.plots.case_charts import draw_classes, draw_decision, draw_values
 from inspector.views.plots.case_inputs import draw_input, draw_picture, draw_text, picture_of
 from inspector.views.plots.case_overlays import Answer, draw_boxes, draw_keypoints, draw_mask

@@ -1,9 +1,13 @@
 """Comparisons of runtimes."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
+from inspector.accuracy.tasks.writers import holds_ids
 from inspector.accuracy.tolerance import Tolerance
 from inspector.investigate.compare.result import Comparison, ComparisonGrid, Row
+from inspector.notes import WEAK_OUTPUTS
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -14,31 +18,94 @@ from inspector.views.render.document import (
     capped_table,
     describe,
 )
-from inspector.views.render.wording import duration
+from inspector.views.render.wording import duration, op_text
+from inspector.views.results.op_errors import fault_text
 from inspector.views.results.run import log_section, status_verdict
-from inspector.wording import plural
+from inspector.views.results.worst_cases import worst_cases
+from inspector.wording import plural, some
 
 
 @describe.register
 def _(comparison: Comparison) -> Document:
-    rows, has_steps = comparison.rows, any(row.max_steps is not None for row in comparison.rows)
+    rows = comparison.rows
     has_files = len({row.run.model for row in rows}) > 1
+    distances = [_distances(comparison, row) for row in rows]
     columns: dict[str, list[Cell]] = {
         "runtime": [row.runtime for row in rows],
         "version": [row.version for row in rows],
         "model": [row.run.model.name if has_files else "" for row in rows],
         "status": [row_verdict(row) for row in rows],
-        "max error": [_number(row.max_error) for row in rows],
-        "in steps": [_number(row.max_steps) if has_steps else "" for row in rows],
-        "would pass at": [_tolerance(row.passing) if row.status == "differs" else "" for row in rows],
+        "agreement": ["; ".join(row.task_agreement.phrases) if row.status != "same" else "" for row in rows],
+        "max error": [_number(error) for error, _ in distances],
+        "in steps": [_number(steps) for _, steps in distances],
+        "would pass at": [_advice(row) for row in rows],
         "latency": [duration(row.latency) for row in rows],
         "message": [row.message for row in rows],
     }
     shown = {header: cells for header, cells in columns.items() if any(cells)}
-    blocks: list[Block] = [_method(comparison), Table(list(shown), list(zip(*shown.values(), strict=True)))]
-    blocks += [*comparison.notes, *_by_output(comparison)]
+    blocks: list[Block] = [
+        *_headline(comparison),
+        Table(list(shown), list(zip(*shown.values(), strict=True))),
+    ]
+    blocks += [Verdict(note, "unknown") for note in comparison.notes if note.kind in WEAK_OUTPUTS]
+    blocks += [*_faults(comparison), *worst_cases(comparison), _method(comparison), *_readings(comparison)]
+    blocks += [note for note in comparison.notes if note.kind not in WEAK_OUTPUTS]
+    blocks += _by_output(comparison)
     blocks += [section for row in rows for section in log_section(row.run)]
     return Document(comparison.model.name, blocks)
+
+
+_HEADLINES = {
+    "same": "On {0} it agrees with {1}.",
+    "close": "On {0} it agrees with {1}.",
+    "rounding": "On {0} it agrees with {1}, except for rounding.",
+    "differs": "On {0} it differs from {1}.",
+    "unavailable": "On {0} it could not be judged.",
+}
+
+
+def _headline(comparison: Comparison) -> list[Block]:
+    judged = [row for row in comparison.rows if not row.is_reference]
+    if comparison.reference is None or not judged:
+        return []
+    against = "what is expected" if comparison.reference == "expected" else comparison.reference
+    names: dict[str, list[str]] = {}
+    for row in sorted(judged, key=lambda row: row.ok):
+        names.setdefault(_HEADLINES.get(row.status, "On {0} it does not run."), []).append(row.runtime)
+    text = " ".join(sentence.format(", ".join(runtimes), against) for sentence, runtimes in names.items())
+    if comparison.ok:
+        return [Verdict(text, "good")]
+    return [Verdict(text, "bad" if comparison.basis == "measured" else "unknown")]
+
+
+def _distances(comparison: Comparison, row: Row) -> tuple[float | None, float | None]:
+    """The largest error, in real units and in steps. That between two class ids means nothing."""
+    outputs = (comparison.reference_row or row).run.signature.outputs
+    of_boxes = {name for task in comparison.tasks if task.kind in ("boxes", "mask") for name in task.outputs}
+    ids = {name for name in of_boxes if name in outputs and holds_ids(outputs[name])}
+    shown = replace(row, errors=tuple(error for error in row.errors if error.name not in ids))
+    return shown.max_error, shown.max_steps
+
+
+def _advice(row: Row) -> str:
+    if row.status != "differs" or not any(error.status == "differs" for error in row.errors):
+        return ""
+    return _tolerance(row.passing)
+
+
+def _faults(comparison: Comparison) -> Iterator[Block]:
+    for row in comparison.rows:
+        if row.fault and row.examination:
+            said = fault_text(row.examination.ops[row.fault.index], row.runtime)
+            yield f"On {row.runtime}, {op_text(row.fault)} is at fault. {said} `localize` shows every op."
+
+
+def _readings(comparison: Comparison) -> Iterator[Block]:
+    """Which kind of output was assumed, where it was used."""
+    tasks = [task for task in comparison.tasks if task.kind != "values"]
+    if tasks and any(row.agreement for row in comparison.rows):
+        read = some(tasks, lambda task: f"{task.name!r} as {task.kind} ({task.source})", limit=4)
+        yield f"Outputs were read so: {read}. `task` changes that, and `bar` sets what a measure must reach."
 
 
 @describe.register
@@ -70,9 +137,11 @@ def _(grid: ComparisonGrid) -> Document:
 def _method(comparison: Comparison) -> str:
     if comparison.reference is None:
         return "No runtime ran the model."
-    against = "the expected function" if comparison.reference == "expected" else comparison.reference
+    against = "the expected outputs" if comparison.reference == "expected" else comparison.reference
     method = f"Measured on {plural(comparison.case_count, 'case')}, against {against}."
-    if any(row.max_steps is not None for row in comparison.rows):
+    if comparison.criteria.bars:
+        method += f" Required: {', '.join(map(str, comparison.criteria.bars))}."
+    elif any(row.max_steps is not None for row in comparison.rows):
         method += f" Close means within {comparison.tolerance.steps:g} of the output's quantization steps."
     return method
 

@@ -1,14 +1,12 @@
 """Where two runtimes disagree, op by op."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
-from inspector.accuracy.distance import Distance
 from inspector.investigate.compare.result import Row
 from inspector.investigate.localize.kernel_sets import KernelSets
-from inspector.investigate.localize.localize import shares_version
 from inspector.investigate.localize.result import Localization
+from inspector.investigate.op_by_op.examine import shares_version
 from inspector.investigate.op_by_op.op_errors import OpError
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.views.render.document import (
@@ -27,6 +25,13 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.comparison import row_verdict
+from inspector.views.results.op_errors import (
+    STOP_VERBS,
+    agreement_sentences,
+    distance_text,
+    fault_text,
+    percent,
+)
 from inspector.wording import plural
 
 TONES: dict[str, Tone] = {
@@ -36,18 +41,7 @@ TONES: dict[str, Tone] = {
     "inherits": "warning",
     "unmeasured": "unknown",
 }
-_VERBS = {"rejected": "is refused", "failed": "fails", "crashed": "crashes", "timeout": "does not return"}
 _MAX_FAULTS = 20
-
-
-def distance_text(distance: Distance | None) -> str:
-    if distance is None:
-        return ""
-    if distance.agreement == "same":
-        return "0"
-    if not math.isfinite(distance.max_error):
-        return "not comparable"
-    return f"{distance.max_error:.3g}" if distance.steps is None else steps_text(distance.steps)
 
 
 @describe.register
@@ -80,19 +74,12 @@ def _examined(found: Localization) -> Row:
 def verdict(found: Localization) -> Verdict:
     whole, first = _examined(found), found.first_difference
     if found.first:
-        error = found.ops[found.first.index]
-        opening = f"The first fault is {op_text(error.op)}."
-        if error.status != "fault":
-            return Verdict(f"{opening} Alone, it {_VERBS[error.status]} on {found.other}.", "bad")
-        if error.own and math.isfinite(error.own.max_error):
-            opening += f" Fed the reference's inputs, it is off by up to {distance_text(error.own)}"
-            noise = _percent(error.own.noise)
-            opening += f", and its error is {noise} of the signal." if noise else "."
-        return Verdict(f"{opening} {error.message}".strip(), "bad")
+        said = fault_text(found.ops[found.first.index], found.other)
+        return Verdict(f"The first fault is {op_text(found.first)}. {said}".strip(), "bad")
     if found.outcome == "same":
         return Verdict("The outputs are the same, and so is every op that was measured.", "good")
     if found.outcome == "unexplained":
-        what = "the outputs differ" if whole.run.ok else f"the whole model {_VERBS[whole.status]}"
+        what = "the outputs differ" if whole.run.ok else f"the whole model {STOP_VERBS[whole.status]}"
         return Verdict(
             f"No op is at fault when run alone, yet {what}. It may take several ops together, as when a "
             "delegate fuses them, or an op that was not measured. `reduce` searches for such a group.",
@@ -101,16 +88,17 @@ def verdict(found: Localization) -> Verdict:
     start = ""
     if any(error.status == "rounding" and error.message for error in found.ops):
         noisiest = max(found.ops, key=lambda error: error.own.noise if error.own else 0)
-        noise = _percent(noisiest.own.noise if noisiest.own else 0)
+        noise = percent(noisiest.own.noise if noisiest.own else 0)
         start = f" Quantization adds the most noise at {op_text(noisiest.op)}: {noise} of the signal."
     elif first:
         size = distance_text(found.ops[first.index].own)
         start = f" The first to differ is {op_text(first)}, by {size}, which is rounding."
-    if found.outcome == "rounding":
+    if found.outcome == "rounding" and whole.status != "rounding":
         bound = "the tolerance" if whole.ok else f"{found.max_noise:.0%} noise"
         return Verdict(f"No op is at fault, and the outputs are within {bound}.{start}", "good")
     total = f"{whole.max_error:.3g}" if whole.max_steps is None else steps_text(whole.max_steps)
-    return Verdict(f"No op is at fault.{start} Such differences add up to {total} at the outputs.", "warning")
+    text = f"No op is at fault.{start} Such differences add up to {total} at the outputs."
+    return Verdict(" ".join([text, *agreement_sentences(whole)]), "good" if found.ok else "warning")
 
 
 def _findings(found: Localization) -> list[Block]:
@@ -119,7 +107,7 @@ def _findings(found: Localization) -> list[Block]:
     if found.first and found.ops[found.first.index].status != "fault":
         blocks.append(Code(found.ops[found.first.index].message))
     elif not whole.run.ok:
-        blocks += [f"The whole model {_VERBS[whole.status]} on {found.other}:", Code(whole.message)]
+        blocks += [f"The whole model {STOP_VERBS[whole.status]} on {found.other}:", Code(whole.message)]
     if found.first and whole.ok:
         blocks.append("The fault does not reach the model's outputs on these inputs.")
     if found.first and found.first.opcode.kind == "builtin":
@@ -187,18 +175,12 @@ def _op_row(error: OpError) -> list[Cell]:
         error.op.name,
         Verdict(error.status, TONES.get(error.status, "bad")),
         distance_text(own),
-        _percent(own.share) if own else "",
-        _percent(own.noise) if own else "",
+        percent(own.share) if own else "",
+        percent(own.noise) if own else "",
         distance_text(error.accumulated),
         "delegate" if error.delegated else "",
         message,
     ]
-
-
-def _percent(share: float) -> str:
-    if not share or not math.isfinite(share):
-        return ""
-    return f"{share:,.0%}" if share >= 0.1 else f"{share * 100:.2g}%"
 
 
 @describe.register

@@ -18,6 +18,7 @@ from inspector.views.render.document import (
     document_of,
 )
 from inspector.views.render.wording import byte_size, steps_text
+from inspector.views.results.op_errors import agreement_sentences
 from inspector.wording import plural, some
 
 NOTABLE_GROWTH = 0.1
@@ -67,15 +68,13 @@ def _costs(result: Retargeting) -> Iterator[Block]:
             f"Ops: {len(before.ops):,} to {len(after.ops):,}."
         )
         yield Verdict(text, "warning") if result.size_change > NOTABLE_GROWTH * before.size else text
-    if used := result.widened_tolerance:
-        allowed = [steps_text(used.steps)] if used.steps > 1 else []
-        if used.atol is not None:
-            allowed.append(f"{used.atol:g}")
-        text = (
-            f"The tolerance was widened to {' or '.join(allowed)}, since rounding in the model moves its "
-            f"outputs."
-        )
-        yield Verdict(text, "warning")
+    for row in (comparison.rows[-1] for comparison in result.comparisons):
+        if row.status == "rounding":
+            text = (
+                "No op is at fault, but the outputs are beyond the default tolerance, since rounding adds up."
+            )
+            yield Verdict(" ".join([text, *agreement_sentences(row)]), "warning")
+            break
     if result.dropped_metadata:
         names = ", ".join(result.dropped_metadata)
         yield Verdict(f"This metadata was dropped, since a rewrite makes it wrong: {names}.", "warning")

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ class ArrayReader(Reader):
         require_content(source)
         try:
             arrays = read_arrays([str(source)])
-        except (TokenError, SyntaxError, RuntimeError, MemoryError) as error:
+        except MemoryError as error:
             raise InputError(f"{source} has a damaged header: {error}") from None
         try:
             yield from self._readings(arrays)

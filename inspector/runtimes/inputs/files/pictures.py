@@ -8,9 +8,9 @@ from PIL import Image
 
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
+from inspector.model.layouts import PictureLayout
 from inspector.model.task_metadata import tensor_metadata
 from inspector.runtimes.inputs.files.decoding import Decoded, decode_picture
-from inspector.runtimes.inputs.files.layouts import PictureLayout
 from inspector.runtimes.inputs.files.origins import Origin, user_or_assumed
 from inspector.runtimes.inputs.files.preprocess import Preprocess
 from inspector.runtimes.inputs.files.reader import Reader, Reading

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
+from inspector.model.layouts import picture_layout, sound_layout
 from inspector.model.signatures import Signature
 from inspector.model.task_metadata import tensor_metadata
 from inspector.runtimes.inputs.files.arrays import ArrayReader, FunctionReader
 from inspector.runtimes.inputs.files.finding import Kind
-from inspector.runtimes.inputs.files.layouts import picture_layout, sound_layout
 from inspector.runtimes.inputs.files.preprocess import Preprocess, PreprocessFunction
 from inspector.runtimes.inputs.files.reader import Reader
 from inspector.runtimes.inputs.fitting import input_name

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from inspector.errors import InputError
 from inspector.model.graph import Op, Tensor
+from inspector.model.layouts import first_computing_op
 from inspector.model.task_metadata import tensor_metadata
 from inspector.model.values import quantization_of
-from inspector.runtimes.inputs.files.layouts import first_computing_op
 from inspector.runtimes.inputs.files.origins import Origin
 from inspector.runtimes.inputs.files.preprocess import Preprocess
 

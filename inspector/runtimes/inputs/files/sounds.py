@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from inspector.errors import InputError
 from inspector.model.graph import Tensor
+from inspector.model.layouts import SoundLayout
 from inspector.model.values import quantization_of
 from inspector.runtimes.inputs.files.finding import require_content
-from inspector.runtimes.inputs.files.layouts import SoundLayout
 from inspector.runtimes.inputs.files.origins import Origin, user_or_assumed
 from inspector.runtimes.inputs.files.preprocess import Preprocess
 from inspector.runtimes.inputs.files.reader import Reader, Reading

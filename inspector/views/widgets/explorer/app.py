@@ -1,7 +1,7 @@
 """The explorer of one model. It holds the selection, and every part follows it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import RLock
@@ -15,6 +15,7 @@ from inspector.investigate.localize.result import Localization
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.targets.findings import Check
 from inspector.targets.registry import TargetLike
 from inspector.views.graph.marks import Overlay
@@ -51,7 +52,8 @@ class Explorer(App):
         *,
         target: TargetLike | None = None,
         inputs: Any = None,
-        cases: Iterable[Any] | None = None,
+        cases: CasesLike = None,
+        preprocess: PreprocessLike = None,
         height: int,
     ) -> None:
         self.model: Model | None = None
@@ -61,7 +63,9 @@ class Explorer(App):
         self._lock = RLock()  # a run ends in a thread of its own
         self._is_updating = False
         self._colouring = Colouring(self._recolour)
-        self._runs = RunPanel(inputs, cases, self._colouring.show_divergence)
+        self._runs = RunPanel(
+            Inputs.from_arguments(inputs, cases, preprocess=preprocess), self._colouring.show_divergence
+        )
         self._body = self._build(height)
         opener = Opener(self.load) if model is None else None
         super().__init__([opener, self._body] if opener else [self._body], self._static)

@@ -1,7 +1,7 @@
 """The run panel: compare runtimes, or localize their disagreement, while the notebook stays free."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from inspector.investigate.localize.localize import localize
 from inspector.investigate.localize.result import Localization
 from inspector.model.model import Model
 from inspector.runtimes.inputs.array_files import read_arrays, unstack
-from inspector.runtimes.inputs.fitting import as_cases
+from inspector.runtimes.inputs.choice import Inputs
+from inspector.runtimes.inputs.files.finding import find_files
 from inspector.runtimes.manage import list_runtimes
 from inspector.runtimes.workers import pool
 from inspector.versioning.runtime_names import KERNELS
@@ -23,23 +24,25 @@ from inspector.views.render.document import Verdict, printable
 from inspector.views.render.wording import byte_size
 from inspector.views.widgets.explorer.controls import Pane, bar, button, classed, set_visible
 from inspector.views.widgets.explorer.opener import Upload
+from inspector.wording import plural
 
 SEEDED = "Seeded"
 _INTERRUPT_EVERY = 0.1
 
 
 class RunPanel(ipywidgets.VBox):  # type: ignore[misc]
-    def __init__(
-        self, inputs: Any, cases: Iterable[Any] | None, on_localized: Callable[[Localization], None]
-    ) -> None:
+    def __init__(self, given: Inputs, on_localized: Callable[[Localization], None]) -> None:
         self.comparison: Comparison | None = None
         self._on_localized = on_localized
         self._model: Model | None = None
         self._thread: threading.Thread | None = None
         self._cancelled = threading.Event()
-        self._sources: dict[str, list[Any] | None] = {SEEDED: None}
-        if given := as_cases(inputs, cases):
-            self._sources = {"Given in Python": given, **self._sources}
+        self._preprocess = given.preprocess
+        self._sources: dict[str, dict[str, Any]] = {SEEDED: {"cases": given.count}}
+        """For each choice of inputs, the arguments that stand for it."""
+        if given.given is not None:
+            arguments = {"cases": given.given, "preprocess": given.preprocess}
+            self._sources = {"Given in Python": arguments, **self._sources}
 
         choices = _runtime_choices()
         self.reference = classed(ipywidgets.Dropdown(description="Reference", options=choices), "reference")
@@ -59,8 +62,16 @@ class RunPanel(ipywidgets.VBox):  # type: ignore[misc]
         self._progress = classed(ipywidgets.FloatProgress(max=1), "grow")
         self._status, self._result = classed(Pane(), "run-status"), classed(Pane(), "result")
         upload = Upload("Upload .npy or .npz…", (".npy", ".npz"), self._add_file)
+        self.files = classed(
+            ipywidgets.Text(
+                description="Files", placeholder="photos/ or clips/*.wav", continuous_update=False
+            ),
+            "files",
+        )
+        self.files.observe(lambda change: self._add_files(change["new"].strip()), "value")
         rows = [
             bar(self.source, upload),
+            bar(self.files),
             bar(self.seed, self.signature),
             bar(*self._starters, self._cancel, self._progress),
         ]
@@ -100,9 +111,7 @@ class RunPanel(ipywidgets.VBox):  # type: ignore[misc]
         if self._thread or self._model is None:
             return
         options = {"seed": self.seed.value, "signature": self.signature.value, "progress": self._report}
-        if cases := self._sources[self.source.value]:
-            options["cases"] = cases
-        job = partial(analysis, self._model, runtimes, **options)
+        job = partial(analysis, self._model, runtimes, **options, **self._sources[self.source.value])
         self._cancelled.clear()
         self._thread = threading.Thread(target=self._work, args=[job, self._model], daemon=True)
         self._set_running(True)
@@ -155,13 +164,25 @@ class RunPanel(ipywidgets.VBox):  # type: ignore[misc]
             arrays, name = read_arrays([str(path)]), printable(path.name)
             if not arrays:
                 raise InputError(f"{name} holds no array.")
-            self._sources[name] = [arrays]
+            self._sources[name] = {"cases": [arrays]}
             if len({array.shape[:1] for array in arrays.values()}) == 1 and all(
                 array.ndim and len(array) > 1 for array in arrays.values()
             ):
-                self._sources[f"{name}, a case for each row"] = unstack(arrays)
-            self.source.options = list(self._sources)
-            self.source.value = name
+                self._sources[f"{name}, a case for each row"] = {"cases": unstack(arrays)}
+            self._choose_source(name)
+
+    def _add_files(self, location: str) -> None:
+        """A folder or a pattern on the machine that runs the notebook. It is read when a run starts."""
+        if location:
+            with self._status.showing_errors():
+                files, _ = find_files(location)
+                name = f"{printable(location)} ({plural(len(files), 'file')})"
+                self._sources[name] = {"cases": location, "preprocess": self._preprocess}
+                self._choose_source(name)
+
+    def _choose_source(self, name: str) -> None:
+        self.source.options = list(self._sources)
+        self.source.value = name
 
 
 def _keep_interrupting(thread: threading.Thread) -> None:

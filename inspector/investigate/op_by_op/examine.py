@@ -1,0 +1,235 @@
+"""Running a model op by op on a reference and on another runtime, and judging every op."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from inspector.accuracy.distance import Distance, Values, distance, distances
+from inspector.accuracy.measure import OutputError
+from inspector.accuracy.tolerance import Tolerance
+from inspector.diffing.tensor_matching import match_names
+from inspector.investigate.op_by_op.activations import Activations, OnOp, Tracer, input_values
+from inspector.investigate.op_by_op.counterparts import find_counterparts
+from inspector.investigate.op_by_op.op_errors import MAX_NOISE, OpError, OpJudge
+from inspector.investigate.op_by_op.unpacking import blame_unpackers
+from inspector.model.edit.slicing import Slicer
+from inspector.model.graph import Op
+from inspector.model.values import encoding, recode
+from inspector.runtimes.registry import runner_for
+from inspector.runtimes.result import Run
+from inspector.runtimes.runner import PieceRunner
+from inspector.runtimes.workers import pool
+from inspector.targets.edgetpu.mapping import EdgeTpuMapping
+
+Progress = Callable[[int, int, str], None]
+
+TRACED_CASES = 8
+TRACE_BYTES = 2**25
+"""Of activations, over all traced cases. A larger model gets fewer, but always each output's worst."""
+_BYTES_PER_OP = 2048
+"""What handling one activation costs, beside its values."""
+MAX_STATEFUL_BYTES = 2**29
+DRIFT_MARGIN = 3
+"""In pieces, a delegate fuses fewer ops than in the whole, and so rounds a little differently."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Examination:
+    ops: tuple[OpError, ...]
+    """One for each op of the subgraph, in order."""
+    cases: tuple[int, ...]
+    """Those that were traced."""
+    first_fault: Op | None
+    drifts: dict[str, Distance]
+    """By output, how far apart the two traced runs ended."""
+    mapping: EdgeTpuMapping | None
+    values: Values = field(repr=False)
+    """The reference's activations, if they were asked for."""
+
+    def accounts_for(self, error: OutputError) -> bool:
+        """Whether the traced runs, of which every step was judged, drift as far apart as the whole ones."""
+        drift = self.drifts.get(error.name)
+        if drift is None or error.problem or error.max_error is None:
+            return False
+        return max(error.case_errors[case] for case in self.cases) <= DRIFT_MARGIN * drift.max_error
+
+    @property
+    def blind_spot(self) -> OpError | None:
+        """An op whose output differs, and which could not be judged."""
+        unmeasured = (error for error in self.ops if error.status == "unmeasured")
+        return next((error for error in unmeasured if error.accumulated and error.accumulated.share), None)
+
+
+def examine(
+    reference: Run,
+    other: Run,
+    errors: Sequence[OutputError],
+    also_suspect: Sequence[int] = (),
+    *,
+    tolerance: Tolerance | None,
+    timeout: float,
+    max_noise: float = MAX_NOISE,
+    is_rewrite: bool = False,
+    progress: Progress | None = None,
+    keep_values: bool = False,
+) -> Examination:
+    """The cases that are traced are the worst by `errors`, and then those in `also_suspect`.
+
+    Another file may add `max_noise` at each op, unless it `is_rewrite`, and should compute the same.
+    """
+    runners = [runner_for(run.runtime).piece_runner(timeout, run) for run in (reference, other)]
+    examined = Slicer(other.model, other.signature.subgraph)
+    is_twin = not is_same_file(reference, other)
+    original = Slicer(reference.model, reference.signature.subgraph) if is_twin else examined
+    counterparts = find_counterparts(examined, original, (other.signature, reference.signature))
+    picked = _pick_cases(other, errors, also_suspect, examined)
+    tracer = Tracer(examined, len(picked))
+    reference_tracer = Tracer(original, len(picked)) if is_twin else tracer
+
+    def announcer(slicer: Slicer, phase: int, step: str) -> OnOp | None:
+        total, size = len(examined.names), len(slicer.names)
+        return progress and (lambda op: progress(phase * total + op * total // size, 2 * total, step))
+
+    def trace(tracer: Tracer, runner: PieceRunner, run: Run, on_op: OnOp | None = None) -> Activations:
+        if not run.ok:
+            return Activations()
+        return tracer.chained(
+            runner, input_values(run.signature, [run.cases[case] for case in picked]), on_op
+        )
+
+    on_op = announcer(original, 0, f"Tracing {reference.runtime} and {other.runtime}")
+    trace_reference = partial(trace, reference_tracer, runners[0], reference, on_op)
+    trace_other = partial(trace, tracer, runners[1], other)
+    if all(runner.holds_a_device for runner in runners):
+        truth, chained = trace_reference(), trace_other()
+    else:
+        truth, chained = pool.side_by_side(trace_reference, trace_other)
+    given = _translate(truth.values, counterparts, original, examined)
+
+    recoded = _recoded(counterparts, original, examined)
+
+    def measure(values: Values) -> dict[int, Distance]:
+        tensors, rule = values.keys() & given.keys(), tolerance or Tolerance()
+        found = distances(examined.subgraph, sorted(tensors - recoded), given, values, rule)
+        for index in tensors & recoded:
+            source, own = original.tensor(counterparts[index]), examined.tensor(index)
+            found[index] = distance(truth.values[source.index], values[index], source, own, rule)
+        return found
+
+    accumulated = measure(chained.values)
+    settled = set() if is_twin or other.model.has_variables else _fed_alike(examined, accumulated)
+    unsettled = [op for op in _judgeable(examined, given) if op not in settled]
+    on_op = announcer(examined, 1, f"Running each op alone on {other.runtime}")
+    isolated = tracer.isolated(runners[1], unsettled, given, on_op=on_op)
+    own = measure(isolated.values)
+    for tensor in (tensor for op in settled for tensor in examined.writes[op]):
+        isolated.values[tensor], own[tensor] = chained.values[tensor], accumulated[tensor]
+        if tensor in chained.delegated:
+            isolated.delegated.add(tensor)
+
+    judge = OpJudge(
+        examined=examined,
+        reference=original,
+        counterparts=counterparts,
+        truth=truth,
+        given=given,
+        isolated=isolated,
+        own=own,
+        accumulated=accumulated,
+        whole=other,
+        tolerance=tolerance,
+        max_noise=max_noise,
+        is_lossless=is_rewrite or not is_twin,
+        state_was_cut=tracer.shares_state and (truth.was_split or isolated.was_split),
+    )
+    ops = tuple(map(judge.judge, range(len(examined.names))))
+    ops = blame_unpackers(ops, judge, tracer, runners[0], runners[1], measure)
+    outputs = match_names(reference.signature.outputs, other.signature.outputs)
+    indices = {name: other.signature.outputs[own_name].index for name, own_name in outputs.items()}
+    return Examination(
+        ops=ops,
+        cases=tuple(picked),
+        first_fault=_first_fault(ops),
+        drifts={name: accumulated[index] for name, index in indices.items() if index in accumulated},
+        mapping=runners[1].mapping,
+        values=given if keep_values else {},
+    )
+
+
+def is_same_file(first: Run, second: Run) -> bool:
+    if first.model is second.model:
+        return True
+    return first.model.size == second.model.size and first.model.sha256 == second.model.sha256
+
+
+def _pick_cases(
+    run: Run, errors: Sequence[OutputError], also_suspect: Sequence[int], slicer: Slicer
+) -> list[int]:
+    """A stateful model needs all the cases that lead up to one."""
+    needed = [error.worst_case for error in errors if error.worst_case is not None]
+    if not run.ok:
+        needed.append(len(run.results))
+    needed = list(dict.fromkeys(needed))[:TRACED_CASES]
+    size = sum(slicer.activation_bytes) + _BYTES_PER_OP * len(slicer.names)
+    count = max(1, len(needed), min(TRACED_CASES, int(TRACE_BYTES // max(size, 1)), len(run.cases)))
+    if run.model.has_variables:
+        first_wrong = min((case for error in errors for case in error.wrong_cases), default=0)
+        last = max(needed, default=0)
+        if run.ok and last * size > MAX_STATEFUL_BYTES:
+            last = max(first_wrong, int(MAX_STATEFUL_BYTES // size))
+        return list(range(max(count, last + 1)))
+    by_error = [
+        case
+        for error in errors
+        for case in sorted(error.wrong_cases, key=error.case_errors.__getitem__, reverse=True)
+    ]
+    return list(dict.fromkeys([*needed, *also_suspect, *by_error, *range(len(run.cases))]))[:count]
+
+
+def _fed_alike(slicer: Slicer, accumulated: dict[int, Distance]) -> set[int]:
+    """The ops that got the reference's very inputs in the traced run, which has thus run them alone."""
+    equal = {tensor for tensor, found in accumulated.items() if found.agreement == "same"}
+    unequal = slicer.activations - equal
+    return {
+        op
+        for op, (reads, writes) in enumerate(zip(slicer.reads, slicer.writes, strict=True))
+        if writes and unequal.isdisjoint(reads) and all(tensor in accumulated for tensor in writes)
+    }
+
+
+def _recoded(counterparts: dict[int, int], reference: Slicer, examined: Slicer) -> set[int]:
+    """The tensors that hold their values in another type or scale than the reference's."""
+    if reference is examined:
+        return set()
+    return {
+        own
+        for own, other in counterparts.items()
+        if encoding(examined.tensor(own)) != encoding(reference.tensor(other))
+    }
+
+
+def _translate(values: Values, counterparts: dict[int, int], reference: Slicer, examined: Slicer) -> Values:
+    if reference is examined:
+        return values
+    return {
+        own: [recode(case, reference.tensor(other), examined.tensor(own)) for case in values[other]]
+        for own, other in counterparts.items()
+        if other in values
+    }
+
+
+def _judgeable(slicer: Slicer, given: Values) -> list[int]:
+    """Ops with an output to compare, and those with none to read, which may still fail or set a variable."""
+    outputs = ([t for t in writes if t in slicer.activations] for writes in slicer.writes)
+    return [op for op, own in enumerate(outputs) if not own or any(tensor in given for tensor in own)]
+
+
+def _first_fault(ops: Sequence[OpError]) -> Op | None:
+    faults = [error for error in ops if error.is_at_fault]
+    raised = {e.op.opcode.index for e in faults if e.status == "rejected" and not shares_version(e.op)}
+    return next((e.op for e in faults if not (e.op.opcode.index in raised and shares_version(e.op))), None)
+
+
+def shares_version(op: Op) -> bool:
+    """Whether the op declares a higher version than it needs, as it does when another raised their opcode."""
+    return op.opcode.kind == "builtin" and 0 < (op.required_version or 0) < op.version

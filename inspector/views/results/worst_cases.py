@@ -1,0 +1,57 @@
+"""The cases in which runtimes disagree most, with each one's answer."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import NamedTuple
+
+from inspector.accuracy.tasks.answers import answer_text
+from inspector.investigate.compare.result import Comparison
+from inspector.runtimes.inputs.fitting import Arrays, label_of
+from inspector.views.render.document import Block, Cell, Picture, Section, Table
+
+SHOWN_CASES = 3
+
+
+class AnsweredCase(NamedTuple):
+    label: str
+    inputs: Arrays
+    answers: list[tuple[str, Arrays]]
+    """Each runtime's real outputs, the reference first."""
+
+
+def answered_cases(comparison: Comparison, count: int) -> list[AnsweredCase]:
+    """Each row's worst case, then each row's second worst, and so on. Then the first cases."""
+    ranked = (case for cases in zip_longest(*(row.worst_cases for row in comparison.rows)) for case in cases)
+    numbers = dict.fromkeys([*(case for case in ranked if case is not None), *range(comparison.case_count)])
+    sides = [(comparison.reference or "", comparison.reference_values)]
+    sides += [(row.runtime, row.values) for row in comparison.rows if row.values and not row.is_reference]
+    cases = (comparison.reference_row or comparison.rows[0]).run.cases
+    return [
+        AnsweredCase(
+            label_of(cases[number]) or f"case {number}",
+            cases[number],
+            [
+                (runtime, {name: series[number] for name, series in values.items()})
+                for runtime, values in sides
+            ],
+        )
+        for number in list(numbers)[:count]
+    ]
+
+
+def worst_cases(comparison: Comparison) -> Iterator[Block]:
+    """For a model whose outputs have a meaning. Seeded inputs are noise, so only the user's are drawn."""
+    tasks = [task for task in comparison.tasks if task.kind not in ("values", "embedding")]
+    is_beyond = any(error.status == "differs" for row in comparison.rows for error in row.errors)
+    if not tasks or not (is_beyond or any(row.task_agreement.changed_cases for row in comparison.rows)):
+        return
+    cases = answered_cases(comparison, SHOWN_CASES)
+    rows: list[list[Cell]] = [
+        [label, *("; ".join(answer_text(task, outputs) for task in tasks[:3]) for _, outputs in answers)]
+        for label, _, answers in cases
+    ]
+    blocks: list[Block] = [Table(["case", *(name for name, _ in cases[0].answers)], rows)]
+    if not comparison.is_seeded:
+        alt = "The worst cases, each beside the answers. `.plot_cases()` gives the figure."
+        blocks.append(Picture(alt, lambda: comparison.plot_cases(SHOWN_CASES).png()))
+    yield Section("The worst cases", blocks)
