@@ -43,9 +43,8 @@ class Criteria:
 
         `tasks` are those that were found. Their labels change no verdict, and are left out.
         """
-        arguments: dict[str, Any] = {"tolerance": self.tolerance}
-        if self.task is not None:
-            arguments["task"] = [replace(task, labels=()) for task in tasks]
-        if self.bars:
-            arguments["bar"] = list(map(str, self.bars))
-        return arguments
+        return {
+            "tolerance": self.tolerance,
+            "task": None if self.task is None else [replace(task, labels=()) for task in tasks],
+            "bar": list(map(str, self.bars)) or None,
+        }

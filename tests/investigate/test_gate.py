@@ -133,7 +133,7 @@ def test_the_gate_in_the_shell_on_a_folder_of_photographs(tmp_path, capsys):
     new = shared_file("models/mlperf-tiny/pretrainedResnet_quant.tflite")
     folder = tmp_path / "my photos"
     folder.mkdir()
-    for name in ("chelsea.png", "rocket.jpg", "motorcycle_left.png"):
+    for name in ("chelsea.png", "astronaut.png", "motorcycle_left.png"):
         shutil.copy(PHOTOS / name, folder / name.upper())
     golden, data = str(tmp_path / "golden.recording"), ["--cases", str(folder), "--preprocess", "range=0,255"]
     assert main(["record", str(old), "--on", "litert", "-o", golden, *data]) == 0

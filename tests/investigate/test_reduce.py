@@ -64,9 +64,10 @@ def test_a_fault_that_the_outputs_hide_is_reduced_too():
     assert "does not reach" in reduction.notes[0]
 
 
-def test_rounding_that_adds_up_is_reduced_to_a_chain_and_called_that():
+def test_rounding_beyond_a_given_tolerance_is_reduced_to_a_chain_and_called_that():
     path = shared_file("models/mlperf-tiny/pretrainedResnet_quant.tflite")
-    reduction = inspector.reduce(path, ["litert:optimized", "litert:xnnpack"], cases=4)
+    on = ["litert:optimized", "litert:xnnpack"]
+    reduction = inspector.reduce(path, on, cases=4, tolerance=inspector.Tolerance(steps=1))
     assert 1 < len(reduction.ops) < 5
     assert reduction.comparison.rows[1].status == "differs"
     assert "each only rounds" in reduction.notes[0]

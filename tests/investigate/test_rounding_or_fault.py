@@ -54,16 +54,6 @@ def test_no_planted_fault_that_changes_an_answer_is_ok(network, seed, monkeypatc
             assert (delegate.status, file.status) == ("differs", "differs"), fault
         if delegate.fault:
             assert delegate.fault.outputs[0].name == fault.layer
-        record_property(
-            "fault",
-            (
-                top_classes(delegate.run) != top_classes(healthy.run),
-                delegate.ok,
-                file.ok,
-                fault.kind,
-                fault.amount,
-            ),
-        )
     assert changing >= 5
 
 

@@ -9,7 +9,17 @@ import inspector
 from tests.investigate.retarget.built import one_op, spanning
 from tests.reports.test_report import RESULTS, wrong_product
 
-ALREADY_APPLIED = {"inputs", "seed", "shapes", "progress", "against", "between", "kernels", "name"}
+ALREADY_APPLIED = {
+    "inputs",
+    "preprocess",
+    "seed",
+    "shapes",
+    "progress",
+    "against",
+    "between",
+    "kernels",
+    "name",
+}
 """Their effect is in the recorded cases, models and runtimes."""
 
 

@@ -56,7 +56,7 @@ def test_a_recording_in_format_1_still_opens():
 
 def test_a_later_format_asks_for_an_upgrade(path):
     with path.open("wb") as file:
-        np.savez(file, header=np.frombuffer(json.dumps({"format": 2}).encode(), np.uint8))
+        np.savez(file, header=np.frombuffer(json.dumps({"format": 3}).encode(), np.uint8))
     with pytest.raises(InputError, match="newer"):
         read_recording(path)
 

@@ -48,7 +48,7 @@ class RowJudge:
             _row(run, status, message),
             errors=tuple(errors),
             agreement=agreement.measures,
-            passing=passing,
+            passing=passing if all(bar.holds(agreement.measures) for bar in self.criteria.bars) else None,
             task_agreement=agreement,
             values=series_of(real_cases(run.signature, run.results), matched),
         )

@@ -82,6 +82,9 @@ def examine(
     is_twin = not is_same_file(reference, other)
     original = Slicer(reference.model, reference.signature.subgraph) if is_twin else examined
     counterparts = find_counterparts(examined, original, (other.signature, reference.signature))
+    recoded = _recoded(counterparts, original, examined)
+    if is_rewrite:  # what it holds in another type is a step inside one rewrite, which is judged as a whole
+        counterparts = {own: theirs for own, theirs in counterparts.items() if own not in recoded}
     picked = _pick_cases(other, errors, also_suspect, examined)
     tracer = Tracer(examined, len(picked))
     reference_tracer = Tracer(original, len(picked)) if is_twin else tracer
@@ -105,8 +108,6 @@ def examine(
     else:
         truth, chained = pool.side_by_side(trace_reference, trace_other)
     given = _translate(truth.values, counterparts, original, examined)
-
-    recoded = _recoded(counterparts, original, examined)
 
     def measure(values: Values) -> dict[int, Distance]:
         tensors, rule = values.keys() & given.keys(), tolerance or Tolerance()

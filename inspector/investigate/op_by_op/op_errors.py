@@ -8,6 +8,7 @@ from inspector.accuracy.distance import Distance, Values, distance
 from inspector.accuracy.rounding import (
     FEWEST_SHIFTED_CODES,
     hybrid_rounding,
+    rounding_near_zero,
     sixteen_bit_rounding,
     steady_shift,
     tied_detections,
@@ -169,7 +170,11 @@ class OpJudge:
             inputs = [case for index in slicer.reads[each.index] for case in values.get(index, ())]
             if own.noise <= self.max_noise and (reason := hybrid_rounding(each, own, inputs)):
                 return "rounding", reason
-        reason = sixteen_bit_rounding(op, own) or tied_detections(op, self.given, self.isolated.values)
+        reason = (
+            sixteen_bit_rounding(op, own)
+            or rounding_near_zero(self._original(op) or op, own)
+            or tied_detections(op, self.given, self.isolated.values)
+        )
         if reason and self.tolerance is None:
             return "rounding", reason
         if op.called_subgraphs:

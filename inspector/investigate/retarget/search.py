@@ -81,7 +81,9 @@ def retarget(
     chosen = original.signature(signature)
     criteria = Criteria.from_arguments(tolerance, task, bar)
     tasks = criteria.tasks_for(chosen)
-    verifier = Verifier(reference or _reference_for(original), _runtime(goal), criteria, seed, timeout)
+    wanted = Inputs.from_arguments(inputs, cases, seed, shapes, preprocess)
+    reference = reference or _reference_for(original)
+    verifier = Verifier(reference, _runtime(goal), criteria, seed, timeout, is_seeded=wanted.given is None)
     runner_for(verifier.reference).require_any_model()  # a misspelt name is refused here too, before any work
     plan, notes = make_plan(original, goal), verifier.notes
     comparisons: list[Comparison] = []
@@ -90,7 +92,6 @@ def retarget(
         notes.append(NoteKind.NOTHING_RUN() if verifier.target else NoteKind.OP_LIST_NOT_RUN())
     elif not plan.unfixed:
         verifier = verifier.with_working_reference(trusted_form(original, verifier.reference))
-        wanted = Inputs.from_arguments(inputs, cases, seed, shapes, preprocess)
         entries = {each.subgraph: each for each in [*signatures_of(original), chosen]}
         all_cases = {
             each.key: choose_cases(verifier, original, each, wanted if each == chosen else Inputs(seed=seed))

@@ -38,6 +38,7 @@ class Verifier:
     criteria: Criteria
     seed: int
     timeout: float
+    is_seeded: bool
     notes: list[Note] = field(default_factory=list)
 
     def compare(
@@ -45,7 +46,10 @@ class Verifier:
     ) -> Comparison:
         """Of the outputs alone."""
         inputs = Inputs(count=cases, seed=self.seed) if isinstance(cases, int) else Inputs(cases)
-        return compare_outputs(entries[0][1], entries, inputs, self.criteria, timeout=self.timeout, **options)
+        found = compare_outputs(
+            entries[0][1], entries, inputs, self.criteria, timeout=self.timeout, **options
+        )
+        return replace(found, is_seeded=self.is_seeded)
 
     def without_tasks(self) -> "Verifier":
         """For a part of the model, or another signature, to which the user's task and bars do not apply."""

@@ -35,7 +35,8 @@ def computes(model: bytes, values: Any) -> Any:
     try:
         session.load("default", 0, model)
         session.prepare([], op_count=1)
-        return session.invoke([(0, values)], [1])["outputs"][0].tolist()
+        [(_, stack)] = session.invoke([0], [([0], values[None])], [1])["outputs"]
+        return stack[0].tolist()
     except (ValueError, RuntimeError):
         return None
 

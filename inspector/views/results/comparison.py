@@ -38,7 +38,7 @@ def _(comparison: Comparison) -> Document:
         "agreement": ["; ".join(row.task_agreement.phrases) if row.status != "same" else "" for row in rows],
         "max error": [_number(error) for error, _ in distances],
         "in steps": [_number(steps) for _, steps in distances],
-        "would pass at": [_advice(row) for row in rows],
+        "would pass at": ["" if comparison.criteria.bars else _advice(row) for row in rows],
         "latency": [duration(row.latency) for row in rows],
         "message": [row.message for row in rows],
     }

@@ -43,7 +43,8 @@ def worst_cases(comparison: Comparison) -> Iterator[Block]:
     """For a model whose outputs have a meaning. Seeded inputs are noise, so only the user's are drawn."""
     tasks = [task for task in comparison.tasks if task.kind not in ("values", "embedding")]
     is_beyond = any(error.status == "differs" for row in comparison.rows for error in row.errors)
-    if not tasks or not (is_beyond or any(row.task_agreement.changed_cases for row in comparison.rows)):
+    has_other_answers = any(row.task_agreement.changed_cases for row in comparison.rows)
+    if not tasks or not (is_beyond or has_other_answers):
         return
     cases = answered_cases(comparison, SHOWN_CASES)
     rows: list[list[Cell]] = [
@@ -54,4 +55,4 @@ def worst_cases(comparison: Comparison) -> Iterator[Block]:
     if not comparison.is_seeded:
         alt = "The worst cases, each beside the answers. `.plot_cases()` gives the figure."
         blocks.append(Picture(alt, lambda: comparison.plot_cases(SHOWN_CASES).png()))
-    yield Section("The worst cases", blocks)
+    yield Section("The worst cases", blocks, collapsed=comparison.is_seeded and not has_other_answers)

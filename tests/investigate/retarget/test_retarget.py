@@ -1,11 +1,14 @@
 import json
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import inspector
+import inspector.investigate.retarget.search as search
 from inspector.cli.main import main
+from tests.investigate.planted import Fault
 from tests.investigate.retarget.built import one_op, product, spanning, spec
 from tests.runtimes.stand_ins import build_delegate, install_compiler
 from tests.shared import shared_file
@@ -138,7 +141,7 @@ def test_ten_times_the_ops_cost_about_ten_times_as_much():
     assert seconds(20_000) < 14 * seconds(2_000)
 
 
-def test_outputs_that_rounding_moves_across_their_range_verify_nothing():
+def test_outputs_that_rounding_moves_across_their_range_are_verified_op_by_op(monkeypatch):
     def chaotic(x):
         for seed in range(12):
             weights = np.random.RandomState(seed).randn(1, 1, 6, 6).astype("float32")
@@ -150,8 +153,17 @@ def test_outputs_that_rounding_moves_across_their_range_verify_nothing():
     model = inspector.convert(chaotic, "tf-2.22", quantize="int8", calibration=samples)
     result = inspector.retarget(model, "tf-2.5")
     assert result.max_steps > 64
-    assert result.status == "unverified" and "a wrong model could pass too" in str(result)
-    assert inspector.retarget(model, "tf-2.5", tolerance=inspector.Tolerance(255)).ok
+    assert result.ok and "rounding adds up" in str(result)
+    assert not inspector.retarget(model, "tf-2.5", tolerance=inspector.Tolerance(8)).ok
+
+    # A rewrite that is wrong moves the outputs no further, and is not taken for rounding.
+    layer = next(op for op in reversed(result.model.ops) if op.name == "CONV_2D")
+    wrong = Fault("zero point", 3, layer.outputs[0].name).planted_in(result.model)
+    make_plan = search.make_plan
+    monkeypatch.setattr(
+        search, "make_plan", lambda model, goal, *_: replace(make_plan(model, goal), model=wrong)
+    )
+    assert not inspector.retarget(model, "tf-2.5").ok
 
 
 def test_a_reference_that_is_missing_is_said_to_be_missing():

@@ -76,10 +76,10 @@ def wide_softmax():
     return one_op("SOFTMAX", [spanning((1, 64), -8, 8, "int16")], output, ("SoftmaxOptions", {"beta": 1.0}))
 
 
-def test_a_tolerance_that_widened_itself_is_in_the_first_lines():
+def test_rounding_beyond_the_default_tolerance_is_in_the_first_lines():
     result = inspector.retarget(wide_softmax(), "tf-2.2")
-    assert result.ok and result.widened_tolerance.steps > 1
-    assert "tolerance was widened" in inspector.to_text(result).partition("Rewrites")[0]
+    assert result.ok and result.max_steps > 1 and result.comparisons[0].rows[1].status == "rounding"
+    assert "beyond the default tolerance" in inspector.to_text(result).partition("Rewrites")[0]
 
 
 def test_a_quantized_dimension_beyond_a_biass_rank_is_mended():
