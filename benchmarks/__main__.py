@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import inspector
-from benchmarks import features, inputs, peers
+from benchmarks import causes, features, inputs, peers
 from inspector.views.render.document import Document, Table, Verdict
 
 
@@ -24,18 +24,25 @@ def wanted(feature):
     return not arguments.feature or feature.split()[0] in arguments.feature
 
 
+PARTS = ["peers", "growth", "causes", "models"]
+
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("--part", action="append", choices=["peers", "growth", "models"], help="default: all")
+parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
 parser.add_argument("--feature", action="append", help="only this one, in the growth and models parts")
 parser.add_argument("--markdown", action="store_true")
 parser.add_argument("models", nargs="*", type=Path, help="models of your own, to time beside MobileNetV2")
 arguments = parser.parse_args()
-parts = arguments.part or ["peers", "growth", "models"]
+parts = arguments.part or PARTS
 if "peers" in parts:
     show("Beside the peers", peers.HEADERS, peers.rows())
 if "growth" in parts:
     title = f"Growth from 5,000 to 50,000 ops, which may be at most {features.MAX_GROWTH}x"
     show(title, features.GROWTH_HEADERS, features.growth_rows(wanted))
+if "causes" in parts:
+    show("Finding the cause", causes.HEADERS, causes.rows([inputs.mobilenet(), *arguments.models]))
+    show(
+        "MobileNetV2 on a folder of pictures, on two runtimes", causes.PICTURE_HEADERS, causes.picture_rows()
+    )
 if "models" in parts:
     paths = [inputs.mobilenet(), *arguments.models]
     headers = ["feature", *(path.stem[:24] for path in paths)]

@@ -6,10 +6,19 @@ from enum import Enum, auto
 class Note(str):
     """A sentence, with its `kind`. Make one by calling the kind with the fields of its text."""
 
-    kind: "NoteKind"
+    kind: "Wording"
 
 
-class NoteKind(Enum):
+class Wording(Enum):
+    """Kinds of note, each with its text. A runner or a feature with notes of its own has its own subclass."""
+
+    def __call__(self, **fields: object) -> Note:
+        note = Note(self.value.format(**fields))
+        note.kind = self
+        return note
+
+
+class NoteKind(Wording):
     # Inputs
     INPUTS_BY_POSITION = (
         "Inputs were taken by position, in the model's order, which may not be its source's: {names}."
@@ -102,11 +111,6 @@ class NoteKind(Enum):
     )
     LOSSY = "`allow_lossy=False` keeps the accuracy, and leaves the ops that would lose it on the CPU."
     FLEX_KEPT = "Flex ops are left as they are wherever the full TensorFlow of the target runs them."
-
-    def __call__(self, **fields: object) -> Note:
-        note = Note(self.value.format(**fields))
-        note.kind = self
-        return note
 
 
 WEAK_OUTPUTS = (

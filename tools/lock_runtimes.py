@@ -10,7 +10,7 @@ from packaging.utils import parse_wheel_filename
 from pypi_simple import ACCEPT_JSON_ONLY, PyPISimple
 from uv import find_uv_bin
 
-from inspector.runtimes.install.conda_python import install_python
+from inspector.runtimes.install.conda_python import install_packages, python_in, python_spec
 
 OUTPUT = Path(__file__).parent.parent / "inspector" / "runtimes" / "install" / "catalogue.json"
 
@@ -69,7 +69,8 @@ def main(scratch):
     releases = []
     for python, versions in RELEASES.items():
         # Some dependencies have no wheel, and tell their own needs only to the Python of their day.
-        interpreter = install_python(python, scratch / python, scratch / "downloads")
+        install_packages([python_spec(python)], scratch / python, scratch / "downloads")
+        interpreter = python_in(scratch / python)
         for version in versions:
             wheels = official_wheels(files, version, python)
             releases.append(

@@ -12,7 +12,7 @@ from inspector.runtimes.runner import Runner
 from inspector.runtimes.runners.delegate import DelegateRunner, delegate_settings
 from inspector.runtimes.runners.recording import RecordingRunner
 from inspector.runtimes.runners.wheel import WheelRunner
-from inspector.versioning.runtime_names import RuntimeName, parse_runtime_name
+from inspector.versioning.runtime_names import GPU_KERNELS, RuntimeName, parse_runtime_name
 
 
 def _edgetpu(name: RuntimeName, record: dict[str, Any] | None = None) -> Runner:
@@ -21,8 +21,25 @@ def _edgetpu(name: RuntimeName, record: dict[str, Any] | None = None) -> Runner:
     return edgetpu_runner(name, record)
 
 
+def _litert(name: RuntimeName) -> Runner:
+    if name.suffix not in GPU_KERNELS:
+        return WheelRunner.named(name, "litert")
+
+    from inspector.runtimes.gpu.runner import gpu_runner
+
+    return gpu_runner(name)
+
+
+def _micro(name: RuntimeName) -> Runner:
+
+    from inspector.runtimes.micro.runner import micro_runner
+
+    return micro_runner(name)
+
+
 RUNNERS: dict[str, Callable[[RuntimeName], Runner]] = {
-    "litert": lambda name: WheelRunner.named(name, "litert"),
+    "litert": _litert,
+    "micro": _micro,
     "patched": lambda name: WheelRunner.named(name, "patched"),
     "edgetpu": _edgetpu,
 }
@@ -38,6 +55,8 @@ def runner_for(text: str | os.PathLike[str]) -> Runner:
         return _registered(name, registrations.read_registration(name.base))
     if name.base in RUNNERS:
         return RUNNERS[name.base](name)
+    if name.base.startswith("micro-"):
+        return _micro(name)
     if name.release in built_in_names():
         return WheelRunner.named(name, release_named(name).name)
     registered = registrations.registered_names()

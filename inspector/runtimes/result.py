@@ -42,6 +42,8 @@ class Run(Result):
     """How many parts of the main subgraph a delegate other than Flex, such as XNNPACK, took over."""
     delegated_tensors: frozenset[int] = field(default=frozenset(), metadata={"json": False})
     """The indices of the tensors that those parts write."""
+    arena_bytes: int | None = None
+    """On TFLite Micro, how much of its arena the model used."""
     notes: tuple[Note, ...] = ()
     log: str = ""
 

@@ -38,6 +38,7 @@ class Execution:
     """Left empty by a runner whose times say nothing about a real device, such as an emulator."""
     delegated_parts: int = 0
     delegated_tensors: frozenset[int] = frozenset()
+    arena_bytes: int | None = None
     notes: list[Note] = field(default_factory=list)
     log: str = ""
 
@@ -95,6 +96,7 @@ class Runner(ABC):
             seconds=tuple(seen.seconds),
             delegated_parts=seen.delegated_parts,
             delegated_tensors=seen.delegated_tensors,
+            arena_bytes=seen.arena_bytes,
             notes=(*notes, *seen.notes),
             log=seen.log,
         )
@@ -115,6 +117,10 @@ class Runner(ABC):
     def kernel_sets(self) -> dict[str, str]:
         """For each of its kernel sets, the name that chooses it. Empty if there is no choice."""
         return {}
+
+    def releases(self) -> list[str]:
+        """The names of its own line of releases, oldest first, for `bisect`. Empty for TensorFlow's."""
+        return []
 
     def converter(self) -> "Environment":
         """The Python on this machine whose TensorFlow converts for it."""

@@ -5,8 +5,12 @@ from functools import partial
 from typing import TypeAlias
 
 from inspector.errors import UnknownRuntimeError, did_you_mean
+from inspector.targets.builds.target import build_target
 from inspector.targets.edgetpu.target import EDGE_TPU
+from inspector.targets.ethos_u.target import ETHOS_U_TARGETS
 from inspector.targets.gpu.target import GPU
+from inspector.targets.litert_gpu.target import LITERT_GPU_TARGETS
+from inspector.targets.micro.target import MICRO_TARGETS
 from inspector.targets.release.check import check_release
 from inspector.targets.release.op_list import OpListSource, op_list
 from inspector.targets.target import Target
@@ -15,7 +19,9 @@ from inspector.versioning.support_table import Support
 
 TargetLike: TypeAlias = Target | Support | OpListSource
 
-TARGETS: dict[str, Target] = {target.name: target for target in (GPU, EDGE_TPU)}
+TARGETS: dict[str, Target] = {
+    target.name: target for target in (GPU, *LITERT_GPU_TARGETS, EDGE_TPU, *MICRO_TARGETS, *ETHOS_U_TARGETS)
+}
 """Releases, registered runtimes and op lists need no row."""
 
 
@@ -25,6 +31,8 @@ def target_for(given: TargetLike) -> Target:
         return given
     if isinstance(given, str) and given.lower() in TARGETS:
         return TARGETS[given.lower()]
+    if (build := build_target(given)) is not None:
+        return build
     support = _support_for(given)
     return Target(support.name, support.name, partial(check_release, target=support), support=support)
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from inspector.errors import UnknownRuntimeError
 
 KERNELS = ("reference", "optimized", "xnnpack")
+GPU_KERNELS = ("gpu", "gpu-f32")
+"""LiteRT's accelerator, in its default float16 and in float32."""
 STOCK_RELEASE = "tf-2.10"
 
 _RELEASE = re.compile(

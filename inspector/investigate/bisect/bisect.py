@@ -109,7 +109,10 @@ def bisect(
 def _candidates(between: Sequence[str] | None, releases: Sequence[str] | None) -> list[str]:
     if isinstance(between, str) or isinstance(releases, str) or (between is not None and len(between) != 2):
         raise InputError("`between` is two releases, such as ('tf-2.5', 'litert'), and `releases` is a list.")
-    names = list(support.releases() if releases is None else releases)
+    if releases is None:
+        own_line = runner_for(between[0]).releases() if between else []
+        releases = own_line or support.releases()
+    names = list(releases)
     known = [runner_for(name).name.runtime for name in names]
     if between is not None:
         ends = [runner_for(end).name for end in between]

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
+from inspector.accuracy.tasks.task import Task
 from inspector.investigate.compare.reference import Reference
 from inspector.investigate.compare.result import Row
 from inspector.notes import Note, NoteKind
 
 
-def blind_spots(reference: Reference, rows: Sequence[Row]) -> Iterator[Note]:
+def blind_spots(reference: Reference, rows: Sequence[Row], tasks: Sequence[Task]) -> Iterator[Note]:
     ran = sum(row.run.ok for row in rows)
     if ran == 1 and reference.run is not None:
         yield NoteKind.ONE_RUNTIME()
     if ran and all(spread.is_empty for spread in reference.spreads.values()):
         yield NoteKind.NO_OUTPUT_VALUES()
         return
+    # A detector's count is constant by design, and a task that was not exercised says so in its own terms.
+    explained = {name for task in tasks if task.kind == "boxes" for name in task.outputs[1:]}
+    explained.update(name for row in rows for name in row.task_agreement.unexercised)
     for name, spread in reference.spreads.items():
         if spread.is_always_nan:
             yield NoteKind.OUTPUT_ALWAYS_NAN(name=name)
-        elif spread.is_constant:
+        elif spread.is_constant and name not in explained:
             yield NoteKind.OUTPUT_CONSTANT(name=name)
     for name in reference.signature.outputs:
         if name not in reference.names:

@@ -122,7 +122,7 @@ def compare_outputs(
     else:
         rows = tuple(map(RowJudge(reference, criteria, tasks, task_signature).judge, runs))
         values = series_of(reference.cases, {name: name for name in reference.names})
-        notes += blind_spots(reference, rows)
+        notes += blind_spots(reference, rows, tasks)
     arguments = {
         "expected": None if expected is None else StoredAnswers(values),
         **criteria.as_arguments(tasks),

@@ -1,36 +1,33 @@
-"""Installing a release into an environment of its own."""
+"""Installing a runtime or a tool into an environment of its own."""
 
+import json
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Never
+from typing import TYPE_CHECKING, Never
 
 from tqdm import tqdm
 from uv import find_uv_bin
 
 from inspector.errors import UnavailableError
 from inspector.runtimes.install import conda_python, store
-from inspector.runtimes.install.catalogue import Release, this_platform
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
-from inspector.runtimes.workers.environment import Environment, installed_environment
+from inspector.runtimes.workers.environment import Environment
 from inspector.runtimes.workers.process import run_captured
 
-# Estimates, for the announcement and the progress bar: Python and the dependencies, and how a wheel grows.
-OTHER_DOWNLOADS = 90_000_000
-OTHER_FILES = 350_000_000
-UNPACKED_PER_BYTE = 4
+if TYPE_CHECKING:
+    from inspector.runtimes.install.installable import Installable
 
 
 class Installation:
     """One attempt at one environment, with its progress bar."""
 
-    def __init__(self, name: str, release: Release, bar: "tqdm[Never]") -> None:
+    def __init__(self, name: str, bar: "tqdm[Never]") -> None:
         self.name = name
-        self.release = release
         self.folder = store.new_attempt(name)
         self.downloads = self.folder / "downloads"
         self.downloads.mkdir()
@@ -58,22 +55,30 @@ class Installation:
                 f"room in {self.folder.parent}.\n{output.strip()[-1500:]}"
             )
 
-    def install_python(self) -> None:
-        command = [sys.executable, "-P", conda_python.__file__, self.release.python]
-        self.step(f"getting Python {self.release.python}", [*command, self.folder / "env", self.downloads])
+    def install_conda(self, step: str, specs: Sequence[str], folder: str = "env", **options: str) -> Path:
+        """Gives the prefix. `options` are those of `conda_python.install_packages`."""
+        prefix, arguments = self.folder / folder, json.dumps({"specs": list(specs), **options})
+        self.step(step, [sys.executable, "-P", conda_python.__file__, prefix, self.downloads, arguments])
+        return prefix
 
-    def install_wheels(self, requirement: str) -> None:
+    def install_python(self, version: str) -> None:
+        self.install_conda(f"getting Python {version}", [conda_python.python_spec(version)])
+
+    def install_wheels(
+        self, requirement: str, pins: Sequence[str] = (), options: Sequence[str | Path] | None = None
+    ) -> None:
+        """Into `self.python`, unless `options` give uv another place."""
         (self.downloads / "requirements.txt").write_text(requirement, encoding="utf-8")
-        (self.downloads / "pins.txt").write_text("\n".join(self.release.pins), encoding="utf-8")
-        command: list[str | Path] = [find_uv_bin(), "pip", "install", "--python", self.python]
+        (self.downloads / "pins.txt").write_text("\n".join(pins), encoding="utf-8")
+        command = [find_uv_bin(), "pip", "install", *(options or ["--python", self.python])]
         command += ["--cache-dir", "uv", "--requirement", "requirements.txt", "--constraint", "pins.txt"]
-        self.step("installing TensorFlow", command)
+        self.step("installing its wheels", command)
 
     @contextmanager
-    def trial(self, mode: pool.Mode = "lite") -> Iterator[Worker]:
+    def trial(self, environment: Environment, mode: pool.Mode = "lite") -> Iterator[Worker]:
         """A worker in the unfinished environment."""
         self.announce("checking")
-        worker = pool.start_worker(installed_environment(self.name, self.python), mode)
+        worker = pool.start_worker(environment, mode)
         try:
             yield worker
         except WorkerFailure as failure:
@@ -84,39 +89,32 @@ class Installation:
         finally:
             worker.close()
 
-    def finish(self, **facts: str) -> Environment:
+    def finish(self, found_by: Path, **facts: str) -> None:
         shutil.rmtree(self.downloads)
-        store.mark_installed(self.name, self.python, **facts)
+        store.mark_installed(self.name, found_by, **facts)
         self._bar.n = self._expected_size
         self._bar.set_postfix_str("done")
-        return installed_environment(self.name, self.python)
 
 
 @contextmanager
-def installing(name: str, release: Release) -> Iterator[Installation]:
-    """Call with the runtime's lock held."""
-    size = (
-        release.wheels.get(this_platform()) or release.wheels["linux-x86_64"]
-    ).size  # or built from source
-    on_disk = size * UNPACKED_PER_BYTE + OTHER_FILES
+def installing(what: "Installable") -> Iterator[Installation]:
+    """Call with its lock held."""
     print(
-        f"Installing {name} (TensorFlow {release.version}, Python {release.python}), once: "
-        f"about {(size + OTHER_DOWNLOADS) / 1e6:.0f} MB to download and {on_disk / 1e9:.1f} GB on disk.",
+        f"Installing {what.name} ({what.contents}), once: "
+        f"about {what.download_size / 1e6:.0f} MB to download "
+        f"and {what.disk_size / 1e9:.1f} GB on disk.",
         file=sys.stderr,
     )
     layout = "{desc} {percentage:3.0f}%|{bar:30}| {elapsed}{postfix}"
-    with tqdm(desc=name, total=on_disk, bar_format=layout) as bar:
-        yield Installation(name, release, bar)
+    with tqdm(desc=what.name, total=what.disk_size, bar_format=layout) as bar:
+        yield Installation(what.name, bar)
 
 
-def install_release(release: Release) -> Environment:
-    requirement = release.requirement()
-    with store.locked(release.name):
-        if record := store.installed(release.name):  # by whoever held the lock before us
-            return installed_environment(release.name, record["python"])
-        with installing(release.name, release) as installation:
-            installation.install_python()
-            installation.install_wheels(requirement)
-            with installation.trial() as worker:
-                version = worker.identity["version"]
-            return installation.finish(version=version)
+def install_now(what: "Installable") -> Path:
+    with store.locked(what.name):
+        if record := store.installed(what.name):  # by whoever held the lock before us
+            return Path(record["python"])
+        with installing(what) as installation:
+            found_by = what.steps(installation)
+            installation.finish(found_by, version=what.version)
+            return found_by

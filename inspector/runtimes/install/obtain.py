@@ -4,6 +4,7 @@ from inspector.errors import UnavailableError
 from inspector.runtimes import registrations
 from inspector.runtimes.install import store
 from inspector.runtimes.install.catalogue import release_named
+from inspector.runtimes.install.releases import installable_release
 from inspector.runtimes.workers.environment import (
     Environment,
     included_environment,
@@ -33,6 +34,5 @@ def obtain(name: str, *, install: bool = True) -> Environment:
         from inspector.runtimes.install.patched import build_patched
 
         return build_patched(rebuild=False).runtime
-    from inspector.runtimes.install.installation import install_release
-
-    return install_release(release)
+    release.wheel()  # which says so if there is none for this machine
+    return installed_environment(name, installable_release(release).obtain())

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspector.errors import BuildError
@@ -11,6 +11,7 @@ from inspector.runtimes.install import store
 from inspector.runtimes.install.catalogue import releases, this_platform
 from inspector.runtimes.install.installation import Installation, installing
 from inspector.runtimes.install.patch_checks import PatchChecks, check_patch
+from inspector.runtimes.install.releases import installable_release
 from inspector.runtimes.install.wheel_edits import patch_wheel, read_edits
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.environment import Environment, installed_environment
@@ -48,7 +49,7 @@ def install_built_wheel(wheel: Path) -> PatchedBuild:
 
 
 def _download(installation: Installation, filename: str) -> Path:
-    release = installation.release
+    release = releases()["stock"]
     (installation.downloads / "official.txt").write_text(release.requirement(), encoding="utf-8")
     command = [
         sys.executable,
@@ -72,15 +73,18 @@ def _install(make_wheel: Callable[[Installation], Path], rebuild: bool) -> Patch
             return PatchedBuild(
                 installed_environment("patched", record["python"]), Path(record["wheel"]), None
             )
-        with installing("patched", releases()["stock"]) as installation:
+        release = releases()["stock"]
+        with installing(replace(installable_release(release), name="patched")) as installation:
             wheel = make_wheel(installation)
-            installation.install_python()
-            installation.install_wheels(wheel.as_uri())
-            with installation.trial("full") as worker:
+            installation.install_python(release.python)
+            installation.install_wheels(wheel.as_uri(), release.pins)
+            environment = installed_environment("patched", installation.python)
+            with installation.trial(environment, "full") as worker:
                 checks, version = check_patch(worker), worker.identity["version"]
             if not checks.ok:
                 raise BuildError(
                     f"The build does not behave as the patch should, and was not kept.\n\n{checks}"
                 )
             pool.stop_workers("patched")
-            return PatchedBuild(installation.finish(version=version, wheel=str(wheel)), wheel, checks)
+            installation.finish(installation.python, version=version, wheel=str(wheel))
+            return PatchedBuild(environment, wheel, checks)

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -44,7 +44,9 @@ class WorkerFailure(InspectorError):
 class Worker:
     """Starts at once, and is waited for only by the first call. Use it from one thread at a time."""
 
-    def __init__(self, command: Sequence[str], is_remote: bool) -> None:
+    def __init__(
+        self, command: Sequence[str], is_remote: bool, variables: Mapping[str, str] | None = None
+    ) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the worker)
         self._log_read = 0
         self._is_remote = is_remote
@@ -58,7 +60,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=os.environ | _ENVIRONMENT,
+                env={**os.environ, **_ENVIRONMENT, **(variables or {})},
                 start_new_session=True,
             )
         except OSError as error:

@@ -17,6 +17,10 @@ class Environment:
     package: str = "any"
     """Which TFLite the worker imports, if its Python has several."""
     is_remote: bool = False
+    variables: tuple[tuple[str, str], ...] = ()
+    """Environment variables for the worker."""
+    session: Path | None = None
+    """For a TFLite with another API: a `*_task.py` script whose `SESSION` subclasses the worker's own."""
 
 
 def included_environment() -> Environment:

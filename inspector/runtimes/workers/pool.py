@@ -36,7 +36,10 @@ class _SideThread(threading.Thread):
 
 
 def start_worker(environment: Environment, mode: Mode) -> Worker:
-    return Worker([*environment.command, environment.package, mode], environment.is_remote)
+    command = [*environment.command, environment.package, mode]
+    if environment.session:
+        command.append(str(environment.session))
+    return Worker(command, environment.is_remote, dict(environment.variables))
 
 
 @contextmanager

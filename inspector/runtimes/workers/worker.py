@@ -313,7 +313,17 @@ def supervise() -> None:
     os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
 
 
-def main(package: str, mode: str) -> None:
+def session_class(script: str | None) -> Any:
+    """The script sees this module's names."""
+    if script is None:
+        return Session
+    namespace = dict(globals(), __name__="session")
+    with open(script, encoding="utf-8") as file:
+        exec(compile(file.read(), script, "exec"), namespace)
+    return namespace["SESSION"]
+
+
+def main(package: str, mode: str, script: str | None = None) -> None:
     if hasattr(os, "fork"):
         import resource
 
@@ -323,7 +333,7 @@ def main(package: str, mode: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     replies.write(GREETING)
-    session = Session(None if package == "any" else package, mode == "full")
+    session = session_class(script)(None if package == "any" else package, mode == "full")
     # Starting needs no request, so several workers can start side by side.
     request: dict[str, Any] = {"call": "start", "arguments": {}}
     while True:

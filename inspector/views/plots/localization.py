@@ -25,7 +25,9 @@ def plot_localization(found: Localization) -> Plot:
     places, at_fault = np.arange(len(own)), np.array([error.is_at_fault for error in found.ops], bool)
 
     figure = new_plot(8, 3.4)
-    axes = figure.add_subplot()
+    # Fixed margins and plain tick labels: a layout engine and typeset exponents would double the time.
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((0.1, 0.24, 0.88, 0.67))
     axes.set_yscale("symlog", linthresh=floor, linscale=0.5)
     axes.plot(places, np.minimum(chained, ceiling), color="#999999", linewidth=1.2, label="accumulated")
     axes.scatter(places[~at_fault], alone[~at_fault], s=12, color="#0072b2", zorder=3, label="own error")
@@ -45,6 +47,7 @@ def plot_localization(found: Localization) -> Plot:
             ha="right" if is_right else "left",
         )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter("{x:g}")
     sides = [found.other, found.reference]
     if found.reference_model is not found.model:
         sides = [f"{found.model.name} on {found.other}", f"{found.reference_model.name} on {found.reference}"]
@@ -54,7 +57,7 @@ def plot_localization(found: Localization) -> Plot:
         ylabel="largest error, in steps" if in_steps else "error over signal (RMS)",
         ylim=(-floor / 5, ceiling * 3),
     )
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="lower center", ncols=4, frameon=False)
     return figure
 
 

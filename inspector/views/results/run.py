@@ -41,7 +41,11 @@ def _(run: Run) -> Document:
             title,
             [status_verdict(run.status, run), *filter(None, run.message.splitlines()), *log_section(run)],
         )
-    summary = f"ran {plural(len(run.results), 'case')}, {duration(run.latency)} each"
+    summary = f"ran {plural(len(run.results), 'case')}"
+    if run.latency is not None:
+        summary += f", {duration(run.latency)} each"
+    if run.arena_bytes is not None:
+        summary += f", in an arena of {run.arena_bytes:,} bytes"
     if run.delegated_parts:
         summary += f", with {plural(run.delegated_parts, 'part')} on a delegate"
     rows = (

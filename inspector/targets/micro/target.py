@@ -1,0 +1,3 @@
+from inspector.targets.target import Target
+
+MICRO_TARGETS: tuple[Target, ...] = ()
