@@ -58,16 +58,16 @@ class WheelRunner(Runner):
             seen.notes.append(NoteKind.DELEGATION_UNKNOWN(name=self.name.text))
         try:
             model, signature = self._as_loaded(model, signature)
-            with open_interpreter(
-                obtain(self.host), model, signature, self.settings, timeout, seen
-            ) as interpreter:
+            environment = self._environment()
+            with open_interpreter(environment, model, signature, self.settings, timeout, seen) as interpreter:
                 if not cases:
                     interpreter.prepare({})
                 for case in with_progress(cases, f"Running {self.name.text}", len(cases)):
                     interpreter.prepare(case)
                     outputs, seconds = interpreter.invoke(case)
                     seen.results.append(dict(zip(signature.outputs, outputs, strict=True)))
-                    seen.seconds.append(seconds)
+                    if not environment.is_emulated:
+                        seen.seconds.append(seconds)
         except WorkerFailure as failure:
             seen.status, seen.stage = status_of(failure), failure.stage
             seen.message = self._explain(failure)
@@ -76,6 +76,10 @@ class WheelRunner(Runner):
         if self.name.names_other_package and self.host != self.name.base:
             seen.notes.append(NoteKind.OTHER_PACKAGE(name=self.name.base, version=seen.version))
         return seen
+
+    def _environment(self, install: bool = True) -> Environment:
+        """Where its workers start. Raises UnavailableError if that is missing and may not be installed."""
+        return obtain(self.host, install=install)
 
     def _as_loaded(self, model: Model, signature: Signature) -> tuple[Model, Signature]:
         """The file that the interpreter gets, and its inputs and outputs under the model's names."""
@@ -105,7 +109,7 @@ class WheelRunner(Runner):
     def converter(self) -> Environment:
         if self.host == "litert" or self.settings.library:
             return super().converter()
-        environment = obtain(self.host)
+        environment = self._environment()
         if environment.is_remote:  # it would read that machine's files, and leave its scratch files there
             raise UnavailableError(
                 f"{self.name.text} is on another machine. Convert on this one, and run over there."
@@ -116,22 +120,22 @@ class WheelRunner(Runner):
         return self.host if self.settings.kernels == "default" else None
 
     def install(self) -> None:
-        obtain(self.host)
+        self._environment()
 
     @property
     def is_installed(self) -> bool:
         try:
-            obtain(self.host, install=False)
+            self._environment(install=False)
         except UnavailableError:
             return False
         return True
 
     def warm_up(self, model: Model) -> None:
         with contextlib.suppress(UnavailableError):
-            pool.warm_up(obtain(self.host, install=False), worker_mode(model))
+            pool.warm_up(self._environment(install=False), worker_mode(model))
 
     def examine(self) -> str:
-        with pool.borrow(obtain(self.host, install=False), reuse=False) as worker:
+        with pool.borrow(self._environment(install=False), reuse=False) as worker:
             return f"starts: {worker.identity['package']} {worker.identity['version']}"
 
 

@@ -21,6 +21,8 @@ class Environment:
     """Environment variables for the worker."""
     session: Path | None = None
     """For a TFLite with another API: a `*_task.py` script whose `SESSION` subclasses the worker's own."""
+    is_emulated: bool = False
+    """Whether software stands in for the processor, so that its times say nothing about a real one."""
 
 
 def included_environment() -> Environment:
