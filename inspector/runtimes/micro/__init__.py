@@ -1,0 +1,1 @@
+"""The real TFLite Micro, from its `tflite-micro` wheels."""

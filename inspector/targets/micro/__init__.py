@@ -1,0 +1,1 @@
+"""What TFLite Micro takes, from a table that was measured on its real builds."""
