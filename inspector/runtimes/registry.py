@@ -6,13 +6,14 @@ from typing import Any
 
 from inspector.errors import UnknownRuntimeError, did_you_mean
 from inspector.runtimes import registrations
-from inspector.runtimes.install.catalogue import release_named, releases
+from inspector.runtimes.install.catalogue import all_releases
 from inspector.runtimes.recording import RECORDING_SUFFIX
 from inspector.runtimes.runner import Runner
 from inspector.runtimes.runners.delegate import DelegateRunner, delegate_settings
 from inspector.runtimes.runners.recording import RecordingRunner
+from inspector.runtimes.runners.release import release_runner
 from inspector.runtimes.runners.wheel import WheelRunner
-from inspector.versioning.runtime_names import GPU_KERNELS, RuntimeName, parse_runtime_name
+from inspector.versioning.runtime_names import ARM64, GPU_KERNELS, RuntimeName, parse_runtime_name
 
 
 def _edgetpu(name: RuntimeName, record: dict[str, Any] | None = None) -> Runner:
@@ -23,7 +24,7 @@ def _edgetpu(name: RuntimeName, record: dict[str, Any] | None = None) -> Runner:
 
 def _litert(name: RuntimeName) -> Runner:
     if name.suffix not in GPU_KERNELS:
-        return WheelRunner.named(name, "litert")
+        return release_runner(name)
 
     from inspector.runtimes.gpu.runner import gpu_runner
 
@@ -58,14 +59,21 @@ def runner_for(text: str | os.PathLike[str]) -> Runner:
     if name.base.startswith("micro-"):
         return _micro(name)
     if name.release in built_in_names():
-        return WheelRunner.named(name, release_named(name).name)
+        return release_runner(name)
     registered = registrations.registered_names()
-    first, *_, last = releases()
-    listed = dict.fromkeys(["litert", "stock", *RUNNERS, first, f"tf-2.1 to {last}", *registered])
+    listed = dict.fromkeys(["litert", "stock", *RUNNERS, *_release_spans(), *registered])
     raise UnknownRuntimeError(
         f"There is no runtime {name.base!r}.{did_you_mean(name.base, [*built_in_names(), *registered])}"
-        f" The runtimes are: {', '.join(listed)}."
+        f" The runtimes are: {', '.join(listed)}. LiteRT's GPU accelerator is 'litert:gpu', and "
+        f"'@{ARM64}' after a release names its Arm build. `list_runtimes()` shows them all."
     )
+
+
+def _release_spans() -> list[str]:
+    lines: dict[str, list[str]] = {}
+    for release in all_releases().values():
+        lines.setdefault(release.line, []).append(release.aliases[0])
+    return [f"{names[0]} to {names[-1]}" for names in lines.values()]
 
 
 def _registered(name: RuntimeName, record: dict[str, Any]) -> Runner:
@@ -78,4 +86,5 @@ def _registered(name: RuntimeName, record: dict[str, Any]) -> Runner:
 
 def built_in_names() -> list[str]:
     """Those that every installation knows, and that a user cannot register."""
-    return [*RUNNERS, *(spelling for each in releases().values() for spelling in (each.name, *each.aliases))]
+    spellings = [spelling for each in all_releases().values() for spelling in (each.name, *each.aliases)]
+    return [*RUNNERS, *spellings]

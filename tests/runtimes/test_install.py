@@ -75,7 +75,7 @@ def test_a_cache_folder_that_cannot_be_written_is_named(tmp_path, monkeypatch):
 def test_a_release_with_no_wheel_names_those_that_have_one(empty_cache, monkeypatch):
     monkeypatch.setattr(catalogue.platform, "machine", lambda: "aarch64")
     with pytest.raises(
-        UnavailableError, match=r"no official wheel for linux-aarch64.*linux-x86_64.*litert, tf-2\.16"
+        UnavailableError, match=r"no official wheel for linux-aarch64.*linux-x86_64.*litert, tf-2\.\d+"
     ):
         inspector.install_runtime("tf-2.5")
 

@@ -7,9 +7,19 @@ from functools import cache
 from pathlib import Path
 
 from inspector.errors import UnavailableError, UnknownRuntimeError
-from inspector.versioning.runtime_names import RuntimeName
+from inspector.versioning.runtime_names import RuntimeName, included_litert_version
 
 STOCK_VERSION = "2.10.1"
+ARM_LINUX = "linux-aarch64"
+UV_PLATFORMS = {
+    "linux-x86_64": "x86_64-manylinux_2_28",
+    ARM_LINUX: "aarch64-manylinux_2_34",
+    "darwin-x86_64": "x86_64-apple-darwin",
+    "darwin-arm64": "aarch64-apple-darwin",
+    "windows-amd64": "x86_64-pc-windows-msvc",
+}
+"""The platforms of the catalogue, and uv's names for them."""
+_TITLES = {"tf": "TensorFlow", "tflite-runtime": "tflite-runtime", "litert": "LiteRT"}
 
 
 @dataclass(frozen=True)
@@ -17,39 +27,68 @@ class Wheel:
     project: str
     size: int
     sha256: str
+    other_pins: str = ""
+    """The dependencies that differ from those of x86-64 Linux."""
 
 
 @dataclass(frozen=True)
 class Release:
+    line: str
+    """'tf', or one of the small wheels: 'tflite-runtime' or 'litert'."""
     version: str
     python: str
     wheels: dict[str, Wheel]
     """By platform."""
-    pins: tuple[str, ...]
-    """Its dependencies, at the versions of its own day."""
+    common_pins: tuple[str, ...]
+    """Its dependencies on x86-64 Linux, at the versions of its own day."""
+
+    @property
+    def is_tensorflow(self) -> bool:
+        return self.line == "tf"
 
     @property
     def name(self) -> str:
-        return "stock" if self.version == STOCK_VERSION else self.aliases[0]
+        return "stock" if self.is_tensorflow and self.version == STOCK_VERSION else self.aliases[0]
 
     @property
     def aliases(self) -> tuple[str, str]:
-        return f"tf-{self.version.rpartition('.')[0]}", f"tf-{self.version}"
+        return f"{self.line}-{self.version.rpartition('.')[0]}", f"{self.line}-{self.version}"
 
-    def wheel(self) -> Wheel:
-        """The wheel for this machine."""
-        here = this_platform()
-        if here not in self.wheels:
-            usable = ["litert", *(other.name for other in releases().values() if here in other.wheels)]
-            raise UnavailableError(
-                f"TensorFlow {self.version} has no official wheel for {here}, only for "
-                f"{', '.join(self.wheels)}. These runtimes do work here: {', '.join(usable)}."
-            )
-        return self.wheels[here]
+    @property
+    def title(self) -> str:
+        return f"{_TITLES[self.line]} {self.version}"
 
-    def requirement(self) -> str:
-        wheel = self.wheel()
+    def why_not_on(self, where: str) -> str:
+        """Empty if it has a wheel for that platform."""
+        if where in self.wheels:
+            return ""
+        line = [other for other in all_releases().values() if other.line == self.line]
+        usable = ["litert", *(other.name for other in line if where in other.wheels)]
+        return (
+            f"{self.title} has no official wheel for {where}, only for {', '.join(self.wheels)}. "
+            f"These runtimes have one: {', '.join(usable)}."
+        )
+
+    def wheel(self, where: str | None = None) -> Wheel:
+        """By default, the wheel for this machine."""
+        where = where or this_platform()
+        if reason := self.why_not_on(where):
+            raise UnavailableError(reason)
+        return self.wheels[where]
+
+    def requirement(self, where: str | None = None) -> str:
+        wheel = self.wheel(where)
         return f"{wheel.project}=={self.version} --hash=sha256:{wheel.sha256}"
+
+    def pins_for(self, where: str) -> tuple[str, ...]:
+        others = self.wheels[where].other_pins.split() if where in self.wheels else []
+        by_project = {pin.partition("==")[0]: pin for pin in (*self.common_pins, *others)}
+        return tuple(by_project.values())
+
+    @property
+    def pins(self) -> tuple[str, ...]:
+        """For this machine."""
+        return self.pins_for(this_platform())
 
 
 def this_platform() -> str:
@@ -57,11 +96,12 @@ def this_platform() -> str:
 
 
 @cache
-def releases() -> dict[str, Release]:
-    """By runtime name, oldest first."""
+def all_releases() -> dict[str, Release]:
+    """By runtime name. Each line is oldest first."""
     entries = json.loads(Path(__file__).with_suffix(".json").read_bytes())
     listed = (
         Release(
+            entry["line"],
             entry["version"],
             entry["python"],
             {name: Wheel(**wheel) for name, wheel in entry["wheels"].items()},
@@ -72,9 +112,26 @@ def releases() -> dict[str, Release]:
     return {release.name: release for release in listed}
 
 
+def releases() -> dict[str, Release]:
+    """TensorFlow's."""
+    return {name: release for name, release in all_releases().items() if release.is_tensorflow}
+
+
+def small_releases() -> dict[str, Release]:
+    """Those of tflite-runtime, and then those of LiteRT, which follows it."""
+    return {name: release for name, release in all_releases().items() if not release.is_tensorflow}
+
+
+def included_release() -> Release:
+    """The release of the LiteRT that comes with this package, or else the newest."""
+    minor = ".".join((included_litert_version() or "").split(".")[:2])
+    *_, newest = small_releases().values()
+    return all_releases().get(f"litert-{minor}", newest)
+
+
 def release_named(name: RuntimeName) -> Release:
     """Raises UnknownRuntimeError unless it is one that can be installed."""
-    release = next((each for each in releases().values() if name.release in each.aliases), None)
+    release = next((each for each in all_releases().values() if name.release in each.aliases), None)
     if release is None:
         raise UnknownRuntimeError(f"There is no runtime {name.base!r}.")
     if name.version not in (None, release.version):

@@ -3,7 +3,6 @@
 Run as a program, so that an interrupt stops the download, and a notebook's event loop is not in the way.
 """
 
-import asyncio
 import json
 import os
 import sys
@@ -24,6 +23,8 @@ def install_packages(
     specs: Sequence[str], prefix: Path, downloads: Path, platform: str | None = None, glibc: str = "2.34"
 ) -> None:
     """`platform`, such as linux-aarch64, is for an emulator, whose C library has the version `glibc`."""
+    import asyncio
+
     import rattler
 
     options: dict[str, Any] = {}

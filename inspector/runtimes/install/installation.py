@@ -99,10 +99,10 @@ class Installation:
 @contextmanager
 def installing(what: "Installable") -> Iterator[Installation]:
     """Call with its lock held."""
+    on_disk = f"{what.disk_size / 1e9:.1f} GB" if what.disk_size >= 1e9 else f"{what.disk_size / 1e6:.0f} MB"
     print(
         f"Installing {what.name} ({what.contents}), once: "
-        f"about {what.download_size / 1e6:.0f} MB to download "
-        f"and {what.disk_size / 1e9:.1f} GB on disk.",
+        f"about {what.download_size / 1e6:.0f} MB to download and {on_disk} on disk.",
         file=sys.stderr,
     )
     layout = "{desc} {percentage:3.0f}%|{bar:30}| {elapsed}{postfix}"

@@ -3,8 +3,7 @@
 from inspector.errors import UnavailableError
 from inspector.runtimes import registrations
 from inspector.runtimes.install import store
-from inspector.runtimes.install.catalogue import release_named
-from inspector.runtimes.install.releases import installable_release
+from inspector.runtimes.install.builds import Build
 from inspector.runtimes.workers.environment import (
     Environment,
     included_environment,
@@ -23,16 +22,13 @@ def obtain(name: str, *, install: bool = True) -> Environment:
         if registration["kind"] != "python":
             raise UnavailableError(f"{name} is a delegate, and no other can be loaded into it.")
         return own_environment(name, registration)
-    release = None if name == "patched" else release_named(parse_runtime_name(name))
-    name = release.name if release else name
+    if name != "patched":
+        return Build.named(parse_runtime_name(name)).environment(install=install)
     if record := store.installed(name):
         return installed_environment(name, record["python"])
     if not install:
         raise UnavailableError(f"{name} is not installed.")
     # The installers are imported only now: they take longer to import than a warm run takes.
-    if release is None:
-        from inspector.runtimes.install.patched import build_patched
+    from inspector.runtimes.install.patched import build_patched
 
-        return build_patched(rebuild=False).runtime
-    release.wheel()  # which says so if there is none for this machine
-    return installed_environment(name, installable_release(release).obtain())
+    return build_patched(rebuild=False).runtime
