@@ -23,6 +23,9 @@ SQUEEZE = S("SQUEEZE", [X], ["i8[4,4,8]"])
 STRIDED = S("STRIDED_SLICE", [X, "=i32[4]", ONES, ONES], ["i8[1,1,1,1]"], {"begin_mask": 1}, 2)
 
 
+SPREAD = S("TILE", ["i8[1,1,1,8]", np.int32([1, 4, 4, 1])], [X])
+
+
 def softmax(shape):
     return S("SOFTMAX", [f"i8[{shape}]"], [f"i8[{shape}]"], {"beta": 1.0}, 2)
 
@@ -49,11 +52,12 @@ CASES = [
     ("dense-one-row", DENSE, DENSE.given(0, "i8[3,8]").giving("i8[3,8]")),
     ("batch-axis", MEAN, MEAN.given(1, np.int32([0]))),
     ("batch-axis", PAD, PAD.given(1, np.int32([[0, 1], [0, 0], [0, 0], [0, 0]]))),
-    ("batch-axis", S("SPLIT", [np.int32([-1]), X], [X]), S("SPLIT", [np.int32([-4]), X], [X])),
+    ("batch-axis", S("SPLIT", [np.int32([-1]), X], [X, X]), S("SPLIT", [np.int32([-4]), X], [X, X])),
     ("batch-axis", S("PACK", ["i8[4,4,8]"], [X], {"axis": 1}), S("PACK", ["i8[4,4,8]"], [X], {"axis": 0})),
     ("mean-depth", MEAN.given(1, np.int32([3])), MEAN.given(0, "i8[1,4,4,6]").given(1, np.int32([-1]))),
     ("prelu-alpha", PRELU, PRELU.given(1, "=i8[4,4,8]")),
-    ("softmax-size", softmax("1,16000"), softmax("1,16001")),
+    ("softmax-size", softmax("1,16384"), softmax("1,16385")),
+    ("tile-one-pixel", SPREAD, SPREAD.given(0, "i8[1,2,2,8]")),
     ("softmax-one-row", softmax("1,8"), softmax("3,8")),
     ("squeeze-leading", SQUEEZE, S("SQUEEZE", ["i8[1,4,1,8]"], ["i8[4,8]"])),
     ("slice-strides", STRIDED, STRIDED.given(3, np.int32([1, 2, 2, 1]))),

@@ -12,21 +12,23 @@ from tests.shared import shared_file
 from tests.targets.sketches import graph, indices
 
 PAIRS = [
-    "coral-test_data/bodypix_mobilenet_v1_075_512_512_16_quant_decoder",
-    "coral-test_data/deeplabv3_mnv2_dm05_pascal_quant",
-    "coral-test_data/keras_lstm_mnist_ptq",
-    "coral-test_data/mobilenet_v1_0.25_128_quant",
-    "coral-test_data/movenet_single_pose_lightning_ptq",
-    "coral-test_data/split_concat",
-    "libredgetpu/bright_16x16",
-    "libredgetpu/dense_256",
-    "libredgetpu/gabor_64x64_p4",
+    "models/coral-test_data/bodypix_mobilenet_v1_075_512_512_16_quant_decoder",
+    "models/coral-test_data/deeplabv3_mnv2_dm05_pascal_quant",
+    "models/coral-test_data/keras_lstm_mnist_ptq",
+    "models/coral-test_data/mobilenet_v1_0.25_128_quant",
+    "models/coral-test_data/movenet_single_pose_lightning_ptq",
+    "models/coral-test_data/split_concat",
+    "models/libredgetpu/bright_16x16",
+    "models/libredgetpu/dense_256",
+    "models/libredgetpu/gabor_64x64_p4",
+    "corpus/libredgetpu/bright_128x128",
+    "corpus/coralmicro/yamnet_spectra_in",
 ]
 TPU = "edgetpu-custom-op"
 
 
 def pair(stem):
-    return [inspector.load(shared_file(f"models/{stem}{suffix}.tflite")) for suffix in ("", "_edgetpu")]
+    return [inspector.load(shared_file(f"{stem}{suffix}.tflite")) for suffix in ("", "_edgetpu")]
 
 
 def compiled_as(ops, inputs, outputs, name=lambda index: f"t{index}", scale=0.5):

@@ -8,7 +8,7 @@ LSTMS = "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM"
 REDUCTIONS = "MEAN REDUCE_MAX REDUCE_MIN SUM"
 RESIZES = "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
 WEIGHTED = f"CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED PRELU {LSTMS}"
-PARAMETERIZED = f"{REDUCTIONS} {RESIZES} EXPAND_DIMS PAD RESHAPE SLICE STRIDED_SLICE TRANSPOSE"
+PARAMETERIZED = f"{REDUCTIONS} {RESIZES} EXPAND_DIMS PAD RESHAPE SLICE STRIDED_SLICE TILE TRANSPOSE"
 
 MAPPED_OPS = frozenset(
     f"{WEIGHTED} {PARAMETERIZED} ADD AVERAGE_POOL_2D CONCATENATION L2_NORMALIZATION LOGISTIC MAXIMUM "
@@ -21,10 +21,12 @@ FIXED_PARAMETERS = frozenset(f"{WEIGHTED} {PARAMETERIZED} SPLIT TRANSPOSE_CONV".
 DATA_INPUT = {"SPLIT": 1, "TRANSPOSE_CONV": 2}
 """Where the input that carries data is not the first."""
 
-MAX_SOFTMAX = 16_000
+MAX_SOFTMAX = 2**14
+"""Coral's table says 16,000. A real compilation maps this many."""
 SURE_ENLARGEMENT, MAX_ENLARGEMENT = 2, 8
 """Coral gives no figure. Real compilations map a factor of 2 and refuse 33; the line between is a guess."""
 
+COPIES = "Concatenate copies, or let the next op broadcast."
 SUBSTITUTES = {
     "DEQUANTIZE": "Quantize the op that reads it. At an output, convert with an int8 or uint8 output type.",
     "LEAKY_RELU": "Use PRELU with the same constant alpha for each channel.",
@@ -42,7 +44,7 @@ SUBSTITUTES = {
     "CAST": "Feed the model int8 or uint8 directly, and keep casts outside it.",
     "SHAPE": "Convert with fixed input sizes, so that it becomes a constant.",
     **dict.fromkeys(("SPLIT_V", "UNPACK", "GATHER"), "Use slices, if the positions are constant."),
-    **dict.fromkeys(("TILE", "BROADCAST_TO"), "Concatenate copies, or let the next op broadcast."),
+    "BROADCAST_TO": COPIES,
     **dict.fromkeys(("ARG_MAX", "ARG_MIN", "TOPK_V2"), "Leave it at the end, or search in your own code."),
 }
 
@@ -73,6 +75,8 @@ def _axes(node: Node) -> set[int]:
     match node.name:
         case "PACK":
             axes: tuple[int, ...] = (node.option("axis"),)
+        case "SPLIT" if len(node.outputs) == 1:
+            axes = ()  # into one part, which changes nothing
         case "PAD":
             axes = tuple(place // 2 for place, amount in enumerate(node.input(1).values or ()) if amount)
         case _:
@@ -95,6 +99,12 @@ def _is_one_row(node: Node) -> bool:
 def _squeezes_leading_ones(node: Node) -> bool:
     source, result = node.input(), node.output()
     return source.shape[source.rank - result.rank :] == result.shape
+
+
+def _spreads_one_pixel(node: Node) -> bool:
+    """As in the head of DeepLab. Coral's table has no TILE, but a real compilation maps this one."""
+    source, result = node.input(), node.output()
+    return source.rank == 4 and source.shape[:3] == (1, 1, 1) and source.dim(-1) == result.dim(-1)
 
 
 def _enlargement(node: Node) -> float:
@@ -150,6 +160,8 @@ EDGETPU_RULES = (
          "Write out each axis, and add axes with a reshape.",
          lambda n: not n.option("ellipsis_mask") and not n.option("new_axis_mask"),
          option_values("ellipsis_mask", "new_axis_mask")),
+    Rule("tile-one-pixel", "TILE", "to repeat a single pixel over height and width", COPIES,
+         _spreads_one_pixel),
     Rule("resize-precision", "RESIZE_BILINEAR",
          "a modest enlargement, to keep its precision (the limit is unpublished; we assume "
          f"{MAX_ENLARGEMENT} times)",
