@@ -16,6 +16,7 @@ from inspector.views.widgets.explorer.app import MODEL_VARIABLE
 from inspector.views.widgets.explorer.histogram import value_blocks
 from inspector.views.widgets.explorer.opener import Upload
 from inspector.views.widgets.explorer.search import Search
+from tests.runtimes.file_samples import save_picture
 from tests.shared import each_model
 from tests.views.graph_models import awkward, chain, endless, per_channel_dense
 
@@ -204,6 +205,21 @@ def test_uploaded_inputs_are_used_and_wrong_ones_are_explained(app):
     part(app, "compare").click()
     wait_for_run(app)
     assert app.comparison.case_count == 3
+
+
+def test_a_folder_of_pictures_can_be_typed_in_or_given_in_python(app, tmp_path):
+    for number in range(3):
+        save_picture(tmp_path / f"{number}.png", (80 * number, 0, 0))
+    part(app, "files").value = str(tmp_path / "nothing")
+    assert "does not exist" in text(app, "run-status")
+    part(app, "files").value = str(tmp_path)
+    given = inspector.explore(
+        inspector.example("classifier"), cases=tmp_path, preprocess=inspector.Preprocess(fit="crop")
+    )
+    for each, fit in ((app, "stretched"), (given, "cropped")):
+        part(each, "compare").click()
+        wait_for_run(each)
+        assert each.comparison.case_count == 3 and fit in each.comparison.notes[0]
 
 
 @pytest.mark.parametrize(("action", "delay"), [("compare", 0), ("compare", 1.5), ("localize", 1.5)])
