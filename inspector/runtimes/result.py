@@ -15,6 +15,7 @@ from inspector.notes import Note
 from inspector.results import Basis, KeyFacts, Result
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import settled
+from inspector.runtimes.split import GpuSplit
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,6 +45,10 @@ class Run(Result):
     """The indices of the tensors that those parts write."""
     arena_bytes: int | None = None
     """On TFLite Micro, how much of its arena the model used."""
+    split: GpuSplit | None = None
+    """On LiteRT's GPU accelerator: the adapter, how many ops it took, and why it left the others."""
+    is_float16: bool = False
+    """Whether float32 tensors were computed in float16. The default tolerance is then float16's."""
     notes: tuple[Note, ...] = ()
     log: str = ""
 

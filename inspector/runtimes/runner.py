@@ -15,6 +15,7 @@ from inspector.results import Call
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import CaseStore, settled
 from inspector.runtimes.result import Run, feeding_arguments
+from inspector.runtimes.split import GpuSplit
 from inspector.versioning.runtime_names import RuntimeName
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Execution:
     delegated_parts: int = 0
     delegated_tensors: frozenset[int] = frozenset()
     arena_bytes: int | None = None
+    split: GpuSplit | None = None
+    is_float16: bool = False
     notes: list[Note] = field(default_factory=list)
     log: str = ""
 
@@ -97,6 +100,8 @@ class Runner(ABC):
             delegated_parts=seen.delegated_parts,
             delegated_tensors=seen.delegated_tensors,
             arena_bytes=seen.arena_bytes,
+            split=seen.split,
+            is_float16=seen.is_float16,
             notes=(*notes, *seen.notes),
             log=seen.log,
         )
@@ -159,6 +164,10 @@ class PieceRunner:
 
     def __init__(self, runner: Runner, timeout: float) -> None:
         self._runner, self._timeout = runner, timeout
+
+    def device_of(self, op: int) -> str:
+        """Where an op of the whole model ran. Ops of two devices are not put into one piece."""
+        return ""
 
     def run(self, piece: "Piece", cases: Sequence[Arrays]) -> Run:
         return self._run_on(self._runner, piece, cases)
