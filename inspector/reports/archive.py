@@ -24,6 +24,7 @@ from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.reports.replay import FUNCTIONS, key_facts_of, models_in, replay
 from inspector.results import Basis, Call, KeyFacts, Result
+from inspector.targets.builds.build import Build, build_as_data, build_from_data
 from inspector.versioning.support_table import Support, support_as_data, support_from_data
 from inspector.views.render.document import Block, Document, Table, Verdict, describe
 
@@ -104,6 +105,8 @@ def pack(steps: Sequence[Step]) -> bytes:
                 return {"task": asdict(value)}
             case Support():
                 return {"support": encode(support_as_data(value))}
+            case Build():
+                return {"build": build_as_data(value)}
             case StoredAnswers():
                 return {"answers": encode(value.series)}
             case Mapping():
@@ -218,6 +221,8 @@ def _unpack(content: bytes) -> Bundle:
                 return Task(**fields)
             case {"support": fields}:
                 return support_from_data(decode(fields))
+            case {"build": fields}:
+                return build_from_data(fields)
             case {"answers": series}:
                 return StoredAnswers(decode(series))
             case {"items": items}:

@@ -9,6 +9,7 @@ from inspector.model.model import Model
 from inspector.reports.replay import models_in, values_in
 from inspector.results import Call
 from inspector.runtimes import registrations
+from inspector.targets.builds.build import Build
 from inspector.versioning.runtime_names import parse_runtime_name
 from inspector.versioning.support_table import Support
 from inspector.views.render.document import Block, Cell, Document, Table
@@ -49,6 +50,8 @@ def _data(calls: Sequence[Call], has_seeded_inputs: bool) -> Iterator[Block]:
             f"The list of what {support.name} accepts: {plural(len(support.versions), 'builtin op')}, "
             f"and these custom ops: {custom}."
         )
+    for name in dict.fromkeys(value.name for value in values if isinstance(value, Build)):
+        yield f"Of {name}, only which TFLite it names or holds, as the result shows."
     if any(call.arguments.get("text") for call in calls):
         yield "Of the text that was diagnosed, only the lines that matched, which are shown."
 

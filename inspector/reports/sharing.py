@@ -25,6 +25,7 @@ from inspector.reports.weights import WeightSearch, has_weights
 from inspector.results import Call, KeyFacts, Result
 from inspector.runtimes.inputs.seeded import seeded_cases
 from inspector.runtimes.result import Run
+from inspector.targets.builds.build import Build
 from inspector.versioning.support_table import Support
 from inspector.views.render.document import Document, Section, document_of
 
@@ -90,6 +91,8 @@ class Sharing:
             return self._shared_model(value)
         if isinstance(value, Support) and (name := self.scrubber.text(value.name)) != value.name:
             return replace(value, name=name)
+        if isinstance(value, Build) and (build := value.with_text_changed(self.scrubber.text)) != value:
+            return build
         if isinstance(value, str) and (text := self.scrubber.text(value)) != value:
             return text
         return value

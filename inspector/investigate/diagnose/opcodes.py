@@ -25,11 +25,13 @@ from inspector.model.options.kernels import kernel_for
 from inspector.model.schema import schema_for
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu.rules import MAPPED_OPS
+from inspector.targets.release.advice import Test, build_file_lines, flex_lines
 from inspector.targets.release.check import check_release
 from inspector.targets.release.findings import range_text
 from inspector.versioning.required import required_versions, requirement
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import first_release, release_span, releases, releases_that, support_for
+from inspector.versioning.support_table import Support
 from inspector.wording import some
 
 NO_LATER_COMPILER = "The compiler holds TFLite 2.5.0, and there is no later one."
@@ -83,7 +85,7 @@ def _too_old(context: DiagnosisContext, name: str, version: int, accepting: tupl
             )
         remedy.append('Or let `inspector.retarget(model, "edgetpu")` rewrite the model.')
     elif accepting:
-        remedy.insert(0, _upgrade(context, accepting))
+        remedy.insert(0, _upgrade(context, lambda support: support.accepts(name, version)))
         if support_for("stock").accepts(name, version) and not support_for("patched").accepts(name, version):
             explanation.append("The patched build refuses it too, by design.")
     return Cause(
@@ -98,11 +100,13 @@ def _too_old(context: DiagnosisContext, name: str, version: int, accepting: tupl
     )
 
 
-def _upgrade(context: DiagnosisContext, accepting: tuple[str, ...]) -> str:
+def _upgrade(context: DiagnosisContext, accepts: Test) -> str:
     """With a model, advise a release that will not just stop at its next op."""
+    accepting = releases_that(accepts)
     oldest = context.model.min_runtime.release if context.model else None
     enough = accepting[accepting.index(oldest) :] if oldest in accepting else accepting
-    return f"Upgrade the runtime to {release_span(enough)}, or change the model."
+    lines = build_file_lines(accepts, context.model)
+    return f"Upgrade the runtime to {release_span(enough)}, or change the model. {lines}".strip()
 
 
 def _nodes_needing(context: DiagnosisContext, model: Model, name: str, version: int) -> Additions:
@@ -196,12 +200,14 @@ def _code_out_of_range(context: DiagnosisContext, found: Found) -> Cause:
     if context.model:
         stored = (opcode.version for opcode in context.model.opcode_table if opcode.name == name)
         additions = _nodes_needing(context, context.model, name, max(stored, default=1))
+    if having and not context.is_compiler:
+        remedy = f"{_upgrade(context, lambda support: name in support.versions)} {remedy}"
     since = f"Its first release is {having[0]}." if having else "No measured release has a kernel for it."
     return Cause(
         kind="unknown_opcode",
         summary=f"Builtin code {code} is {name}, and the runtime is older than that op.",
         explanation=f"{since} {NO_LATER_COMPILER}" if context.is_compiler else since,
-        remedy=f"{_upgrade(context, having)} {remedy}" if having and not context.is_compiler else remedy,
+        remedy=remedy,
         basis="measured",
         first_release=having[0] if having else None,
         **additions,
@@ -216,7 +222,7 @@ def _placeholder(context: DiagnosisContext) -> Cause:
         explanation="127 is a placeholder: the real code is in a field that this runtime does not know.",
         remedy=(
             f"Upgrade the runtime to at least {reading[0]}. "
-            f"`check(model, release)` says which release is enough."
+            "`check(model, target)`, with a line of your build file as the target, says what to write there."
         ),
         basis="measured",
         nodes=ops_where(context.model, lambda opcode: opcode.code > 127) if context.model else (),
@@ -273,7 +279,11 @@ def _flex(context: DiagnosisContext, found: Found) -> Cause:
     }
     if context.model:
         names |= {op.name.removeprefix(FLEX_PREFIX) for op in context.model.opcodes if op.kind == "flex"}
-    running = releases_that(lambda support: support.flex and all(map(support.runs_flex, names)))
+
+    def runs_them(support: Support) -> bool:
+        return support.flex and all(map(support.runs_flex, names))
+
+    running = releases_that(runs_them)
     where = (
         f"The full TensorFlow package of {release_span(running)} runs them."
         if running
@@ -286,8 +296,8 @@ def _flex(context: DiagnosisContext, found: Found) -> Cause:
             "In Python, use the interpreter of such a TensorFlow. "
             "On Android add tensorflow-lite-select-tf-ops, "
             "and on iOS TensorFlowLiteSelectTfOps. Or replace them with builtin ops, and convert without "
-            "SELECT_TF_OPS."
-        )
+            f"SELECT_TF_OPS. {flex_lines(runs_them) if running else ''}"
+        ).strip()
     return Cause(
         kind="flex_op",
         summary=f"The model has TensorFlow ops{f' ({some(sorted(names))})' if names else ''}, "
@@ -313,11 +323,12 @@ def _tensor_type(context: DiagnosisContext, found: Found) -> Cause:
         nodes = tuple(
             model.subgraphs[graph].ops[index] for finding in findings for graph, index in finding.nodes
         )
+    lines = build_file_lines(lambda support: dtype in support.dtypes, model)
     return Cause(
         kind="tensor_type",
         summary=f"The runtime does not know tensor type {found['code']}, which is {dtype}.",
         explanation=f"It is known to {release_span(having) or 'no measured release'}.",
-        remedy=f"Upgrade the runtime, or convert without {dtype} tensors.",
+        remedy=f"Upgrade the runtime, or convert without {dtype} tensors. {lines}".strip(),
         basis="measured",
         first_release=having[0] if having else None,
         nodes=nodes,

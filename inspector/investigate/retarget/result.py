@@ -7,6 +7,7 @@ from inspector.investigate.compare.result import Comparison, Row
 from inspector.model.model import Model
 from inspector.notes import Note
 from inspector.results import Basis, KeyFacts, Result, tally
+from inspector.targets.builds.build import StandIn
 from inspector.targets.placement.partition import PlacementCheck
 from inspector.versioning.support_table import Support
 
@@ -81,14 +82,18 @@ class Retargeting(Result):
     repairs: tuple[Repair, ...] = ()
     dropped_metadata: tuple[str, ...] = ()
     """The names of the entries that the result lacks. They name tensors or ops by index."""
+    stand_ins: tuple[StandIn, ...] = ()
+    """For a build, the runtimes that were run in its place."""
 
     @property
     def ok(self) -> bool:
-        """Whether the result ran on the real target and agreed with the original."""
+        """Whether it ran on the real target (for a build, its stand-ins) and agreed with the original."""
         return self.status == "verified"
 
     @property
     def basis(self) -> Basis:
+        if not all(each.is_itself for each in self.stand_ins):
+            return "predicted"
         return "predicted" if self.status == "unverified" or not self.comparisons else "measured"
 
     def key_facts(self) -> KeyFacts:

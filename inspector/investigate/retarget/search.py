@@ -15,6 +15,7 @@ from inspector.investigate.compare.causes import with_causes
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.localize.localize import localize
 from inspector.investigate.retarget.alone import exact_function, measure_alone
+from inspector.investigate.retarget.builds import runnable_stand_ins, with_build_obstacles
 from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import Goal, Plan, make_plan
 from inspector.investigate.retarget.repairs import repaired
@@ -38,9 +39,11 @@ from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.registry import built_in_names, runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
+from inspector.targets.builds.target import BuildTarget
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE, check_edgetpu
 from inspector.targets.registry import TargetLike, target_for
 from inspector.targets.release.check import check_release
+from inspector.targets.target import Target
 from inspector.versioning.support import releases, support_for
 
 EDGETPU = "edgetpu"
@@ -70,12 +73,17 @@ def retarget(
 ) -> Retargeting:
     """Rewrite a model so that `target` takes it, run it there, and compare it with the original.
 
-    `target` is a release, a registered runtime, an op list or "edgetpu". `reference` runs the original: by
-    default litert, or the newest release that can. Every signature is compared; the inputs, `task` and
-    `bar` are for the one that `signature` names. `allow_lossy=False` keeps an op on the CPU where the
-    form that maps to the Edge TPU would cost accuracy. `verify=False` installs and runs nothing.
+    `target` is a release, a registered runtime, an op list, "edgetpu", or a build as `check` takes it, whose
+    stand-ins then run the result. `reference` runs the original: by default litert, or the newest release
+    that can. Every signature is compared; the inputs, `task` and `bar` are for the one that `signature`
+    names. `allow_lossy=False` keeps an op on the CPU where the form that maps to the Edge TPU would cost
+    accuracy. `verify=False` installs and runs nothing.
     """
-    given, goal = load(model), _goal(target, allow_lossy)
+    given, resolved = load(model), target_for(target)
+    build = resolved.build if isinstance(resolved, BuildTarget) else None
+    stand_ins = runnable_stand_ins(build, given) if build else []
+    goal = Goal(stand_ins[0].support) if stand_ins else _goal(resolved, allow_lossy)
+    runtime, *other_runtimes = dict.fromkeys(each.runtime for each in stand_ins) or [_runtime(goal)]
     _require_rewritable(given, goal)
     original, repairs = repaired(given, goal.support)
     chosen = original.signature(signature)
@@ -83,9 +91,12 @@ def retarget(
     tasks = criteria.tasks_for(chosen)
     wanted = Inputs.from_arguments(inputs, cases, seed, shapes, preprocess)
     reference = reference or _reference_for(original)
-    verifier = Verifier(reference, _runtime(goal), criteria, seed, timeout, is_seeded=wanted.given is None)
+    verifier = Verifier(reference, runtime, criteria, seed, timeout, is_seeded=wanted.given is None)
     runner_for(verifier.reference).require_any_model()  # a misspelt name is refused here too, before any work
     plan, notes = make_plan(original, goal), verifier.notes
+    if build:
+        plan = with_build_obstacles(plan, build)
+        notes += build.notes
     comparisons: list[Comparison] = []
     rewrites = plan.rewrites
     if not verify or not verifier.target:
@@ -98,6 +109,10 @@ def retarget(
             for each in entries.values()
         }
         plan, comparisons = _search(verifier, goal, plan, all_cases, chosen.key)
+        if build:
+            plan = with_build_obstacles(plan, build)
+        for other in () if plan.unfixed else other_runtimes:
+            comparisons += _compared(replace(verifier, target=other), plan, all_cases, chosen.key)
         rewrites = plan.rewrites
         if not plan.unfixed and all(row.run.ok for row in comparisons[0].rows):
             rewrites = measure_alone(verifier, plan.draft, rewrites, next(iter(all_cases.values())))
@@ -115,14 +130,14 @@ def retarget(
         "timeout": timeout,
     }
     options |= {"allow_lossy": allow_lossy, "signature": signature, "seed": seed, "shapes": shapes}
-    arguments = {"model": given, "target": EDGETPU if goal.for_edgetpu else goal.support, **options}
+    arguments = {"model": given, "target": EDGETPU if goal.for_edgetpu else build or goal.support, **options}
     return Retargeting(
         call=_call(arguments, plan.model, chosen, comparisons),
         repairs=repairs,
         dropped_metadata=tuple(name for name in given.metadata if _is_dropped(name, plan.model)),
         original=given,
         model=plan.model,
-        target=EDGETPU if goal.for_edgetpu else goal.support.name,
+        target=resolved.name,
         status=status,
         rewrites=tuple(rewrites),
         unfixed=tuple(plan.unfixed),
@@ -130,6 +145,7 @@ def retarget(
         notes=tuple(dict.fromkeys(notes)),
         placement=check_edgetpu(plan.model) if goal.for_edgetpu else None,
         support=goal.support,
+        stand_ins=tuple(stand_ins),
     )
 
 
@@ -150,8 +166,7 @@ def _is_dropped(name: str, result: Model) -> bool:
     return name not in result.metadata and name != OUTSIDE_MARK
 
 
-def _goal(given: TargetLike, allow_lossy: bool) -> Goal:
-    target = target_for(given)
+def _goal(target: Target, allow_lossy: bool) -> Goal:
     if target.name == EDGETPU:
         return Goal(support_for(COMPILER_RELEASE), for_edgetpu=True, allow_lossy=allow_lossy)
     if target.support is None:
@@ -198,6 +213,19 @@ def _baselines(verifier: Verifier, plan: Plan) -> list[Model]:
     return [trusted, trusted_form(original, verifier.reference, inexact)] if inexact else [trusted]
 
 
+def _compared(
+    verifier: Verifier, plan: Plan, all_cases: Mapping[str | None, Sequence[Arrays]], chosen: str | None
+) -> list[Comparison]:
+    """One for each signature."""
+    baselines = _baselines(verifier, plan)
+    return [
+        agreement(
+            verifier if key == chosen else verifier.without_tasks(), baselines, plan.model, cases or 1, key
+        )
+        for key, cases in all_cases.items()
+    ]
+
+
 def _search(
     verifier: Verifier,
     goal: Goal,
@@ -206,13 +234,8 @@ def _search(
     chosen: str | None,
 ) -> tuple[Plan, list[Comparison]]:
     faults: dict[OpKey, str] = {}
-    verifiers = {key: verifier if key == chosen else verifier.without_tasks() for key in all_cases}
     for attempt in itertools.count(1):
-        baselines = _baselines(verifier, plan)
-        comparisons = [
-            agreement(verifiers[key], baselines, plan.model, cases or 1, key)
-            for key, cases in all_cases.items()
-        ]
+        comparisons = _compared(verifier, plan, all_cases, chosen)
         found = {key: why for each in comparisons for key, why in _faults(verifier, plan, each).items()}
         if found.keys() <= faults.keys() or attempt == MAX_ATTEMPTS:
             break

@@ -82,15 +82,16 @@ def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = N
     )
 
 
+def worst_first(findings: Iterable[ReleaseFinding]) -> tuple[ReleaseFinding, ...]:
+    return tuple(sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity)))
+
+
 def _check(needs: ModelNeeds, target: str | Support) -> ReleaseCheck:
     support = target if isinstance(target, Support) else support_for(target)
-    findings = sorted(
-        findings_for(needs, support), key=lambda finding: get_args(Severity).index(finding.severity)
-    )
     return ReleaseCheck(
         model=needs.model,
         target=support.name,
-        findings=tuple(findings),
+        findings=worst_first(findings_for(needs, support)),
         call=Call("check", {"model": needs.model, "target": support}),
         measured_version=support.version,
         support=support,

@@ -29,6 +29,8 @@ NOTABLE_SHARE = 0.1
 """Builds for other platforms always contradict a few markers. More than this share of them is notable."""
 
 _SIGNS = ("tensorflow/", "tensorflow\\", "TfLite", "tflite", "10tensorflow", "TensorFlow")
+_FLEX_DELEGATE = "TfLiteFlexDelegate"
+"""The name that the delegate gives itself. A TFLite that only looks for the delegate does not hold it."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,22 @@ class Fingerprint(Result):
     skipped: tuple[str, ...] = ()
     """The members that could not be read, each with the reason."""
     mentions_tensorflow: bool = False
+    flex_libraries: tuple[str, ...] = ()
+    """The names of the binaries that hold the Flex delegate."""
 
     @property
     def contradictions(self) -> tuple[Evidence, ...]:
         return tuple(item for item in self.evidence if item.contradicts)
+
+    @property
+    def why_undated(self) -> str:
+        if self.mentions_tensorflow:
+            return (
+                "It mentions TensorFlow, but holds no string that dates it. It may only link to the library."
+            )
+        if not self.binaries_read:
+            return "It holds no native program or library. An app may take TFLite from Google Play services."
+        return "No TensorFlow was found in it. A packed or encrypted binary would hide one."
 
     @property
     def is_mixed(self) -> bool:
@@ -119,10 +133,15 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
     mentions = any(not strings.isdisjoint(_SIGNS) for _, strings in searched)
     # Other projects use some of the same words, so a library that never names TensorFlow is left out.
     libraries = [(name, s) for name, s in searched if not s.isdisjoint(_SIGNS) or len(searched) == 1]
+    flex = tuple(name for name, strings in searched if _FLEX_DELEGATE in strings)
     whole = _Tally(set().union(*(strings for _, strings in libraries)))
     if whole.found_count < (1 if mentions else 2) or not (mentions or whole.names_an_op):
         return Fingerprint(
-            path=file, binaries_read=len(searched), skipped=tuple(skipped), mentions_tensorflow=mentions
+            path=file,
+            binaries_read=len(searched),
+            skipped=tuple(skipped),
+            mentions_tensorflow=mentions,
+            flex_libraries=flex,
         )
     tallies = [(name, _Tally(strings)) for name, strings in libraries]
     dated = [(name, tally) for name, tally in tallies if tally.coverage >= ENOUGH_COVERAGE]
@@ -146,13 +165,14 @@ def fingerprint(path: str | os.PathLike[str]) -> Fingerprint:
         binaries_read=len(searched),
         skipped=tuple(skipped),
         mentions_tensorflow=mentions,
+        flex_libraries=flex,
     )
 
 
 @cache
 def _searcher() -> Searcher:
     texts = {text for marker in marker_table().markers for text in (marker.text, *marker.anchors)}
-    return Searcher(sorted(texts.union(_SIGNS)))
+    return Searcher(sorted(texts.union(_SIGNS, [_FLEX_DELEGATE])))
 
 
 class _Tally:

@@ -6,6 +6,8 @@ from itertools import groupby
 
 from inspector.model.topology import Place
 from inspector.targets.batch import BatchCheck, FileCheck
+from inspector.targets.builds.build import StandIn
+from inspector.targets.builds.check import BuildCheck
 from inspector.targets.findings import Check, Finding
 from inspector.targets.release.check import ReleaseCheck, ReleaseMatrix
 from inspector.targets.release.findings import ReleaseFinding
@@ -29,6 +31,7 @@ NODES_SHOWN = 8
 FINDINGS_SHOWN = 50
 NAMES_SHOWN = 6
 NOUNS: dict[Severity, str] = {"blocker": "blocker", "unsafe": "unsafe opcode", "warning": "warning"}
+_NOT_RUN = "This model was not run: one that loads can still fail, or compute something else."
 
 
 def nodes_text(nodes: Sequence[Place]) -> str:
@@ -82,7 +85,29 @@ def _finding_blocks(finding: Finding) -> Iterator[Block]:
         yield f"Remedy: {finding.remedy}"
 
 
+def stand_ins_text(stand_ins: Sequence[StandIn]) -> str:
+    """What stood in for what. Empty where each is the very wheel."""
+    sentences = []
+    for each in stand_ins:
+        if not each.is_itself:
+            flex = f"with the Flex ops of {each.flex}" if each.flex else "with no Flex ops"
+            sentences.append(f"{each.runtime} ({each.support.version}), {flex}, stands in for {each.title}.")
+    return " ".join(sentences)
+
+
+def _about_build(check: BuildCheck) -> Iterator[Block]:
+    if check.passing and not check.ok:
+        yield f"It has no blocker on {', '.join(check.passing)}."
+    if check.notes:
+        yield " ".join(check.notes)
+    if text := stand_ins_text(check.stand_ins):
+        yield f"{text} So this is a prediction."
+
+
 def _source(check: Check) -> str:
+    if isinstance(check, BuildCheck):
+        measured = ", ".join(dict.fromkeys(each.runtime for each in check.stand_ins))
+        return f"The answers are those measured on {measured}, on Linux. {_NOT_RUN}"
     if not isinstance(check, ReleaseCheck):
         return "This is a prediction. Nothing was run."
     if check.support.listed:
@@ -91,7 +116,7 @@ def _source(check: Check) -> str:
     source = f"What {check.target} accepts was measured on {build}"
     if not check.support.exact:
         source += ", which is not the build in question, so this is a prediction"
-    return f"{source}. This model was not run: one that loads can still fail, or compute something else."
+    return f"{source}. {_NOT_RUN}"
 
 
 @describe.register
@@ -102,6 +127,9 @@ def _check(check: Check) -> Document:
         "unsafe": "Would load, and may be wrong: ",
         "warning": "No blocker, but ",
     }
+    if isinstance(check, BuildCheck) and check.passing and not check.stand_ins[0].package:
+        # Its stand-ins are the releases that one library may be.
+        leads["blocker"] = "May be refused: "
     severities = {finding.severity for finding in check.findings}
     lead = next(
         (words + tally.text for severity, words in leads.items() if severity in severities), "No blocker"
@@ -111,6 +139,8 @@ def _check(check: Check) -> Document:
         blocks += _finding_blocks(finding)
     if len(check.findings) > FINDINGS_SHOWN:
         blocks.append(f"… and {len(check.findings) - FINDINGS_SHOWN:,} more, which are in `.findings`.")
+    if isinstance(check, BuildCheck):
+        blocks += _about_build(check)
     return Document(f"{check.model.name} on {check.target}", [*blocks, _source(check)])
 
 

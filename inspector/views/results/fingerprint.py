@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from inspector.versioning.fingerprint import Evidence, Fingerprint
 from inspector.views.render.document import Block, Document, Section, Table, Verdict, capped_table, describe
-from inspector.wording import plural
+from inspector.wording import plural, some
 
 EXAMPLES = 4
 _HEADERS = ("String", "Kind", "Here", "Releases that have it")
@@ -26,14 +26,6 @@ def _examples(caption: str, evidence: Sequence[Evidence]) -> Iterator[Table]:
         yield Table(_HEADERS, rows, caption, len(evidence) - len(rows))
 
 
-def _nothing(result: Fingerprint) -> str:
-    if result.mentions_tensorflow:
-        return "It mentions TensorFlow, but holds no string that dates it. It may only link to the library."
-    if not result.binaries_read:
-        return "It holds no native program or library. An app may take TFLite from Google Play services."
-    return "No TensorFlow was found in it. A packed or encrypted binary would hide one."
-
-
 def _verdicts(result: Fingerprint) -> Iterator[Block]:
     span = _span(result.earliest, result.latest)
     if result.or_earlier:
@@ -46,6 +38,8 @@ def _verdicts(result: Fingerprint) -> Iterator[Block]:
     )
     if result.is_tentative:
         yield "It holds only a fragment of TFLite or TensorFlow, so this is tentative."
+    if result.flex_libraries:
+        yield f"The Flex delegate is in {some(result.flex_libraries)}."
     if result.is_mixed:
         yield "Its libraries come from different releases, so each is dated below."
     elif result.earliest != result.latest and result.contradictions:
@@ -64,7 +58,7 @@ def _(result: Fingerprint) -> Document:
     if len(result.skipped) > EXAMPLES:
         skipped.append(f"{len(result.skipped) - EXAMPLES:,} more were not read. They are in `.skipped`.")
     if result.earliest is None:
-        return Document(title, [Verdict(_nothing(result), "unknown"), *skipped])
+        return Document(title, [Verdict(result.why_undated, "unknown"), *skipped])
     blocks = [*_verdicts(result), *skipped]
     if result.binaries_read > 1 and result.parts:
         rows = ((p.name, _span(p.earliest, p.latest), p.markers_found) for p in result.parts)

@@ -18,6 +18,7 @@ from inspector.views.render.document import (
     document_of,
 )
 from inspector.views.render.wording import byte_size, steps_text
+from inspector.views.results.check import stand_ins_text
 from inspector.views.results.op_errors import agreement_sentences
 from inspector.wording import plural, some
 
@@ -32,7 +33,7 @@ def _(result: Retargeting) -> Any:
 
 @describe.register
 def _(result: Retargeting) -> Document:
-    blocks: list[Block] = [_verdict(result), *_costs(result)]
+    blocks: list[Block] = [_verdict(result), *_stand_ins(result), *_costs(result)]
     blocks += [f"Repaired in {plural(repair.count, 'place')}: {repair.how}." for repair in result.repairs]
     if result.unfixed:
         rows = _merged([[_place(o.subgraph, o.op_index), o.name, o.reason, o.remedy] for o in result.unfixed])
@@ -58,6 +59,11 @@ def _(result: Retargeting) -> Document:
             title += f", for signature {key!r}"
         blocks.append(Section(title, document_of(comparison).blocks, collapsed=comparison.ok))
     return Document(f"{result.original.name}, retargeted to {result.target}", blocks)
+
+
+def _stand_ins(result: Retargeting) -> Iterator[Block]:
+    if text := stand_ins_text(result.stand_ins):
+        yield f"{text} The build itself was not run, so for it this is a prediction."
 
 
 def _costs(result: Retargeting) -> Iterator[Block]:
@@ -113,6 +119,9 @@ def _verdict(result: Retargeting) -> Verdict:
     rows = [comparison.rows[-1] for comparison in result.comparisons]
     cases = plural(sum(len(row.run.cases) for row in rows if row.runtime == rows[-1].runtime), "case")
     where = f"{rows[-1].runtime} ({rows[-1].version})" if rows else result.target
+    if len(result.stand_ins) > 1 and rows:
+        shown = [row for row in rows if not row.ok] or rows
+        where = " and ".join(dict.fromkeys(f"{row.runtime} ({row.version})" for row in shown))
     error = f"the largest error is {_distance(result.max_error, result.max_steps)}"
     match result.status:
         case "verified":
