@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import re
 import shutil
@@ -318,6 +319,11 @@ def test_a_pass_has_to_hold_for_every_release_in_an_apps_range(tmp_path):
     result = check(one_op("BUCKETIZE"), app)
     assert (result.ok, result.passing) == (False, ("lib.aar (as tf-2.8)",))
     assert "May be refused" in inspector.to_text(result)
+
+
+def test_a_library_newer_than_every_tensorflow_may_be_litert():
+    library = Path(importlib.util.find_spec("ai_edge_litert").origin).with_name("libLiteRt.so")
+    assert runtimes(library)[-1] == "litert"
 
 
 def test_a_flex_library_in_an_app_adds_flex(tmp_path):

@@ -40,6 +40,8 @@ def _dated(path: Path) -> Build:
     interpreters = [part for part in found.parts if part.name not in found.flex_libraries]
     spans = [(part.earliest, part.latest) for part in interpreters] or [(found.earliest, found.latest)]
     candidates = [name for name in releases() if any(name in _between(*span) for span in spans)]
+    if found.or_later and releases()[-2] in candidates:
+        candidates.append(releases()[-1])  # LiteRT has gone on from the last TensorFlow
     stand_ins = tuple(
         StandIn(
             title=f"{path.name} (as {release})" if len(candidates) > 1 else path.name,
