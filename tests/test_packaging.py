@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from inspector.runtimes.install.conda_python import python_in
+from inspector.runtimes.install.conda_python import python_in, python_spec
 
 ROOT = Path(__file__).parent.parent
 USE = """
@@ -53,9 +53,9 @@ def test_pip_installs_the_last_commit_with_the_newest_dependencies(version, tmp_
         sys.executable,
         "-m",
         "inspector.runtimes.install.conda_python",
-        version,
         tmp_path / "python",
         tmp_path / "downloads",
+        json.dumps({"specs": [python_spec(version)]}),
     )
     environment = tmp_path / "env"
     call(python_in(tmp_path / "python"), "-m", "venv", environment)

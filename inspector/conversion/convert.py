@@ -8,6 +8,7 @@ from inspector.conversion.request import Source, build_request
 from inspector.errors import ConversionError
 from inspector.model.loading import load
 from inspector.model.model import Model
+from inspector.runtimes.install.defaults import DEFAULT_CONVERTER
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import no_converter
 from inspector.runtimes.workers import pool
@@ -17,7 +18,9 @@ TASK = Path(__file__).with_name("convert_task.py")
 MAX_MESSAGE = 3000
 
 
-def convert(source: Source, on: str = "stock", *, timeout: float | None = None, **options: Any) -> Model:
+def convert(
+    source: Source, on: str = DEFAULT_CONVERTER, *, timeout: float | None = None, **options: Any
+) -> Model:
     """Convert a SavedModel, a Keras file, a frozen graph or a function, with the converter of runtime `on`.
 
     A function runs inside the runtime, where `tf` is that runtime's TensorFlow. One with no parameters

@@ -21,6 +21,7 @@ from inspector.model.graph import Op
 from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.results import Basis, Result
+from inspector.runtimes.install.defaults import DEFAULT_CONVERTER
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import WorkerFailure
@@ -165,7 +166,9 @@ def _names(labels: Counter[str]) -> set[str]:
     return {label.partition(" ")[0] for label in labels}
 
 
-def trace(source: Source, on: str = "stock", *, timeout: float | None = None, **options: Any) -> Trace:
+def trace(
+    source: Source, on: str = DEFAULT_CONVERTER, *, timeout: float | None = None, **options: Any
+) -> Trace:
     """Convert as `convert` does, with the same arguments, and record each pass.
 
     A conversion that fails is returned, not raised: see `failure`. Each trace has a process of its own,

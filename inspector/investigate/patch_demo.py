@@ -6,8 +6,11 @@ import numpy as np
 
 from inspector.accuracy.tolerance import Tolerance
 from inspector.conversion.convert import convert
+from inspector.errors import UnavailableError
 from inspector.investigate.compare.compare import compare_each
 from inspector.investigate.compare.result import ComparisonGrid
+from inspector.runtimes.install.catalogue import this_platform
+from inspector.runtimes.install.defaults import EDITED_PLATFORM, exists_here
 
 RUNTIMES = ("stock", "patched", "tf-2.5")
 CASES = 1000
@@ -23,6 +26,11 @@ def product(x: Any) -> Any:
 
 def investigate() -> ComparisonGrid:
     """Convert a product of four int8 values three ways, and judge each on each runtime against numpy."""
+    if missing := [name for name in RUNTIMES if not exists_here(name)]:
+        raise UnavailableError(
+            f"The demo needs {' and '.join(missing)}, which {this_platform()} does not have. Run it on "
+            f"{EDITED_PLATFORM}, or read its results in the first notebook: `tflite-inspector lab`."
+        )
 
     def converted(on: str, largest: float) -> Any:
         # Inputs reach `largest`, and products its fourth power: the scales are equal only when it is 1.

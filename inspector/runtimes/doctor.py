@@ -11,8 +11,10 @@ from inspector.files import cache_folder
 from inspector.results import Basis, Judged, Result
 from inspector.runtimes.edgetpu.compiler import compiler_version, find_compiler
 from inspector.runtimes.install import store
-from inspector.runtimes.manage import list_runtimes
+from inspector.runtimes.listing import RuntimeEntry, list_runtimes
 from inspector.runtimes.registry import runner_for
+from inspector.runtimes.vela.install import VELA, vela_command
+from inspector.runtimes.workers.process import run_captured
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,29 @@ class Health(Result):
 def doctor() -> Health:
     """Start each runtime that is here or registered, and look for the compiler, the device and ssh."""
     entries = list_runtimes().entries
-    present = [e.name for e in entries if e.state not in ("not installed", "no wheel")]
+    present = [entry.name for entry in entries if _can_be_started(entry)]
     items = [_try("cache folder", _cache), *(_try(name, partial(_examine, name)) for name in present)]
+    if VELA.is_installed:
+        items.append(_try("Vela", _vela))
     items.append(_try("Edge TPU compiler", lambda: f"{compiler_version()}, {find_compiler()}", optional=True))
     if "edgetpu" not in present:
         items.append(_try("edgetpu", partial(_examine, "edgetpu"), optional=True))
     ssh = shutil.which("ssh")
     items.append(Item("ssh", bool(ssh), ssh or "Not on PATH. Only runtimes on other machines need it.", True))
     return Health(tuple(items), tuple(entry.name for entry in entries if entry.state == "not installed"))
+
+
+def _can_be_started(entry: RuntimeEntry) -> bool:
+    if entry.state == "included":  # the GPU accelerator may still lack a driver
+        return runner_for(entry.name).is_installed
+    return entry.group != "part" and entry.state not in ("not installed", "no wheel")
+
+
+def _vela() -> str:
+    code, printed = run_captured([*vela_command(VELA.obtain(install=False)), "--version"])
+    if code:
+        raise UnavailableError(f"It does not start: {printed.strip()[-300:]} Remove the runtime 'vela'.")
+    return f"starts: {printed.strip()}"
 
 
 def _try(name: str, examine: Callable[[], str], *, optional: bool = False) -> Item:

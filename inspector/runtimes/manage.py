@@ -1,14 +1,11 @@
-"""Listing, installing, removing and registering runtimes."""
+"""Installing, removing and registering runtimes."""
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from inspector.display import Displayable
 from inspector.errors import InputError, UnavailableError
 from inspector.runtimes import registrations
 from inspector.runtimes.edgetpu.compiler import compile_edgetpu
@@ -19,7 +16,10 @@ from inspector.runtimes.edgetpu.runner import (
     edgetpu_library,
 )
 from inspector.runtimes.install import store
-from inspector.runtimes.install.catalogue import release_named, releases, this_platform
+from inspector.runtimes.install.builds import Build, is_emulated
+from inspector.runtimes.listing import RuntimeList as RuntimeList
+from inspector.runtimes.listing import list_runtimes as list_runtimes
+from inspector.runtimes.listing import location_of, parts
 from inspector.runtimes.probe.asking import forget_probe, probe_registered
 from inspector.runtimes.recording import RECORDING_SUFFIX
 from inspector.runtimes.registry import built_in_names, runner_for
@@ -29,56 +29,13 @@ from inspector.runtimes.workers.environment import own_environment
 from inspector.runtimes.workers.worker import PACKAGES
 from inspector.targets.registry import TARGETS
 
-State = Literal["included", "installed", "not installed", "no wheel", "registered", "damaged"]
-
-
-@dataclass(frozen=True)
-class RuntimeEntry:
-    name: str
-    version: str
-    state: State
-    download_size: int | None = None
-    """Of the TensorFlow wheel, in bytes."""
-    location: str = ""
-
-
-@dataclass(frozen=True, repr=False)
-class RuntimeList(Displayable):
-    """Every runtime, and whether it is installed."""
-
-    view = "runtimes"
-
-    entries: tuple[RuntimeEntry, ...]
-
-    def __iter__(self) -> Iterator[RuntimeEntry]:
-        return iter(self.entries)
-
-
-def list_runtimes() -> RuntimeList:
-    """Every runtime, and whether it is installed. Starts none."""
-    entries = [RuntimeEntry("litert", version("ai-edge-litert"), "included")]
-    for name, release in (releases() | {"patched": releases()["stock"]}).items():
-        wheel = release.wheels.get(this_platform())
-        if record := store.installed(name):
-            entries.append(RuntimeEntry(name, record["version"], "installed", None, str(record["python"])))
-        elif wheel:
-            entries.append(RuntimeEntry(name, release.version, "not installed", wheel.size))
-        else:
-            entries.append(RuntimeEntry(name, release.version, "no wheel"))
-    return RuntimeList((*entries, *map(_registered_entry, registrations.registered_names())))
-
-
-def _registered_entry(name: str) -> RuntimeEntry:
-    try:
-        record = registrations.read_registration(name)
-    except UnavailableError as error:
-        return RuntimeEntry(name, "unknown", "damaged", location=str(error))
-    return RuntimeEntry(name, record.get("version", ""), "registered", location=_location(record))
-
 
 def install_runtime(name: str) -> None:
-    """Install now what would otherwise be installed on first use."""
-    runner_for(name).install()
+    """Install now what would otherwise be installed on first use. It takes any name of `list_runtimes`."""
+    if name in parts() and not registrations.is_registered(name):
+        parts()[name].obtain()
+    else:
+        runner_for(name).install()
 
 
 def remove_runtime(name: str) -> None:
@@ -88,15 +45,28 @@ def remove_runtime(name: str) -> None:
         registrations.delete_registration(name)
         forget_probe(name)
         return
-    parsed = runner_for(name).name
-    name = release_named(parsed).name if parsed.release else parsed.base
-    if name != "patched" and name not in releases():
-        raise InputError(f"{name} was neither installed nor registered, so it cannot be removed.")
-    pool.stop_workers(name)
+    is_part = name in parts()
+    if not is_part:
+        name = _installed_as(name)
+    pool.stop_workers(None if is_part else name)  # any runtime may be using a part
     was_installed = store.installed(name)
     store.remove(name)  # in any case, to clear what a killed install left
     if not was_installed:
         raise InputError(f"{name} is not installed.")
+
+
+def _installed_as(text: str) -> str:
+    """The name that a runtime has in the cache, whatever its spelling, kernels and CPU."""
+    parsed = runner_for(text).name
+    is_release = parsed.release is not None or (parsed.base == "litert" and is_emulated(parsed))
+    name = Build.named(parsed).name if is_release else parsed.base
+    states = {entry.name: entry.state for entry in list_runtimes()}
+    if registrations.is_registered(parsed.base) or states.get(name) in (None, "included"):
+        raise InputError(
+            f"{text} was neither installed nor registered under that name, so it cannot be removed. "
+            "`list_runtimes()` shows the names that can."
+        )
+    return name
 
 
 def register_runtime(
@@ -128,7 +98,7 @@ def register_runtime(
         try:
             record["version"] = worker.identity["version"]
         except WorkerFailure as failure:
-            raise UnavailableError(f"{_location(record)} cannot be a runtime: {failure}") from None
+            raise UnavailableError(f"{location_of(record)} cannot be a runtime: {failure}") from None
     pool.stop_workers(name)
     registrations.write_registration(name, record)
     probe_registered(name)
@@ -189,14 +159,10 @@ def _register(
 
 
 def _require_free(name: str) -> None:
-    is_taken = name in (*built_in_names(), *TARGETS, "expected") or name.endswith(RECORDING_SUFFIX)
+    is_ours = name in (*built_in_names(), *parts(), *TARGETS, "expected") or name.endswith(RECORDING_SUFFIX)
+    # A name that the user took before it was ours can be registered again.
+    is_taken = is_ours and (name == "edgetpu" or not registrations.is_registered(name))
     if is_taken or not registrations.NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name a runtime: use letters, digits, '.', '-' and '_', and no built-in name."
         )
-
-
-def _location(record: dict[str, Any]) -> str:
-    if record["kind"] == "delegate":
-        return f"{record['library']} on {record['on']}"
-    return f"{record['python']} on {record['ssh']}" if record["ssh"] else str(record["python"])

@@ -13,6 +13,7 @@ from inspector.runtimes.runners.delegate import DelegateRunner, delegate_setting
 from inspector.runtimes.runners.recording import RecordingRunner
 from inspector.runtimes.runners.release import release_runner
 from inspector.runtimes.runners.wheel import WheelRunner
+from inspector.targets.micro.builds import BUILDS as MICRO_BUILDS
 from inspector.versioning.runtime_names import ARM64, GPU_KERNELS, RuntimeName, parse_runtime_name
 
 
@@ -58,10 +59,10 @@ def runner_for(text: str | os.PathLike[str]) -> Runner:
         return RUNNERS[name.base](name)
     if name.base.startswith("micro-"):
         return _micro(name)
-    if name.release in built_in_names():
+    if any(name.release in release.aliases for release in all_releases().values()):
         return release_runner(name)
     registered = registrations.registered_names()
-    listed = dict.fromkeys(["litert", "stock", *RUNNERS, *_release_spans(), *registered])
+    listed = dict.fromkeys(["litert", "stock", *RUNNERS, *MICRO_BUILDS, *_release_spans(), *registered])
     raise UnknownRuntimeError(
         f"There is no runtime {name.base!r}.{did_you_mean(name.base, [*built_in_names(), *registered])}"
         f" The runtimes are: {', '.join(listed)}. LiteRT's GPU accelerator is 'litert:gpu', and "
@@ -87,4 +88,4 @@ def _registered(name: RuntimeName, record: dict[str, Any]) -> Runner:
 def built_in_names() -> list[str]:
     """Those that every installation knows, and that a user cannot register."""
     spellings = [spelling for each in all_releases().values() for spelling in (each.name, *each.aliases)]
-    return [*RUNNERS, *spellings]
+    return list(dict.fromkeys([*RUNNERS, *spellings, *MICRO_BUILDS]))

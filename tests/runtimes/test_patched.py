@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from inspector.errors import BuildError
-from inspector.runtimes.install import source_build, store
+from inspector.runtimes.install import catalogue, source_build, store
 from inspector.runtimes.install.catalogue import releases
 from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.install.patch_checks import check_patch
@@ -162,8 +162,34 @@ def test_a_source_at_another_commit_is_refused(clone, tmp_path, monkeypatch):
 def test_every_missing_prerequisite_is_named_at_once(tmp_path, monkeypatch):
     (tmp_path / "git").symlink_to(shutil.which("git"))
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CC", raising=False)
     with pytest.raises(BuildError, match=r"needs:\n  - gcc.*\n  - g\+\+.*\n  - Bazel 5.1.1"):
         SourceBuild(tmp_path / "build").run()
+
+
+def test_a_gcc_that_is_too_new_is_refused_before_anything_is_fetched(tmp_path, monkeypatch):
+    for major, is_refused in ((12, False), (13, True)):
+        compiler = tmp_path / f"gcc-{major}"
+        compiler.write_text(f'#!/bin/sh\nexec gcc -w -U__GNUC__ -D__GNUC__={major} "$@"\n')
+        compiler.chmod(0o755)
+        monkeypatch.setenv("CC", str(compiler))
+        monkeypatch.setattr(source_build, "FREE_SPACE", 10**18)  # so that neither goes on to build
+        build = SourceBuild(tmp_path / "build")
+        with pytest.raises(BuildError) as raised:
+            build.run()
+        assert ("GCC 12 or older" in str(raised.value)) == is_refused
+        assert not build.checkout.exists()
+
+
+@pytest.mark.parametrize(("system", "machine"), [("Darwin", "arm64"), ("Windows", "AMD64")])
+def test_a_platform_where_the_wheel_would_not_install_is_refused_first(
+    system, machine, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(catalogue.platform, "system", lambda: system)
+    monkeypatch.setattr(catalogue.platform, "machine", lambda: machine)
+    with pytest.raises(BuildError, match="installs only on linux-x86_64"):
+        SourceBuild(tmp_path / "build").run()
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.sweep

@@ -17,6 +17,7 @@ from inspector.conversion.convert import convert
 from inspector.conversion.request import Quantize
 from inspector.errors import InputError
 from inspector.runtimes.inputs.array_files import read_arrays, unstack
+from inspector.runtimes.install.defaults import DEFAULT_CONVERTER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_conversion_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a SavedModel folder, a .keras or .h5 file, or a frozen .pb or .pbtxt")
-    add_runtime_argument(parser, "stock")
+    add_runtime_argument(parser, DEFAULT_CONVERTER)
     parser.add_argument("--quantize", choices=get_args(Quantize))
     parser.add_argument(
         "--calibration",

@@ -8,9 +8,9 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import NOTHING_FOUND, emit
 from inspector.runtimes.edgetpu.runner import EDGETPU_INTERPRETER
+from inspector.runtimes.listing import list_runtimes
 from inspector.runtimes.manage import (
     install_runtime,
-    list_runtimes,
     register_delegate,
     register_edgetpu,
     register_runtime,

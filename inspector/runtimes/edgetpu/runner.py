@@ -14,6 +14,7 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes.edgetpu.compiler import compile_edgetpu, is_compiled
 from inspector.runtimes.inputs.fitting import Arrays
+from inspector.runtimes.install.defaults import default_edgetpu_interpreter
 from inspector.runtimes.result import Run
 from inspector.runtimes.runner import PieceRunner
 from inspector.runtimes.runners.delegate import DelegateRunner, delegate_settings
@@ -25,8 +26,7 @@ from inspector.versioning.runtime_names import RuntimeName
 
 LINUX_LIBRARY = "libedgetpu.so.1"
 _OTHER_LIBRARIES = {"Darwin": "libedgetpu.1.dylib", "Windows": "edgetpu.dll"}
-EDGETPU_INTERPRETER = "tf-2.5"
-"""Google's libedgetpu 16.0 is built against this release, and crashes in much later ones."""
+EDGETPU_INTERPRETER = default_edgetpu_interpreter()
 
 _DEVICE = re.compile(r"(usb|pci)?(:\d+)?", re.ASCII)
 

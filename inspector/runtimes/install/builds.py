@@ -72,6 +72,15 @@ class Build:
         return self.release.why_not_on(self.platform)
 
     @property
+    def is_installed(self) -> bool:
+        """With the shared parts that it needs."""
+        try:
+            self.environment(install=False)
+        except UnavailableError:
+            return False
+        return True
+
+    @property
     def _has_own_python(self) -> bool:
         return self.release.is_tensorflow and not self.is_emulated
 
@@ -102,18 +111,19 @@ class Build:
         python = self._python(install)  # first, so that one progress bar does not open inside another
         return self._environment(python, self.installable().obtain(install=install))
 
-    def _python(self, install: bool) -> tuple[str, ...]:
+    def _python(self, install: bool) -> Environment:
         if self.is_emulated:
             return emulated_python(self.release.python, self.cpu, install=install)
-        return (str(shared_python(self.release.python, emulated=False).obtain(install=install)),)
+        python = shared_python(self.release.python, emulated=False)
+        return Environment(python.name, (str(python.obtain(install=install)),))
 
-    def _environment(self, python: tuple[str, ...], packages: Path) -> Environment:
-        command = (*python, "-I", "-c", _LAUNCHER, str(packages), str(WORKER_SCRIPT))
-        return Environment(self.name, command, is_emulated=self.is_emulated)
+    def _environment(self, python: Environment, packages: Path) -> Environment:
+        command = (*python.command, "-I", "-c", _LAUNCHER, str(packages), str(WORKER_SCRIPT))
+        return replace(python, name=self.name, command=command)
 
     def _install_packages(self, installation: "Installation") -> Path:
         python, packages = self._python(install=True), installation.folder / "packages"
-        options = ["--python", python[0]]
+        options = ["--python", python.command[0]]
         if self.is_emulated:
             options = ["--python", sys.executable, "--python-version", self.release.python]
             options += ["--python-platform", UV_PLATFORMS[ARM_LINUX]]

@@ -5,6 +5,7 @@ import platform
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from inspector.errors import UnavailableError, UnknownRuntimeError
 from inspector.versioning.runtime_names import RuntimeName, included_litert_version
@@ -33,8 +34,7 @@ class Wheel:
 
 @dataclass(frozen=True)
 class Release:
-    line: str
-    """'tf', or one of the small wheels: 'tflite-runtime' or 'litert'."""
+    line: Literal["tf", "tflite-runtime", "litert"]
     version: str
     python: str
     wheels: dict[str, Wheel]

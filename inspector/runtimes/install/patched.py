@@ -9,14 +9,13 @@ from pathlib import Path
 from inspector.errors import BuildError
 from inspector.runtimes.install import store
 from inspector.runtimes.install.catalogue import releases, this_platform
+from inspector.runtimes.install.defaults import EDITED_PLATFORM, SOURCE_PLATFORMS
 from inspector.runtimes.install.installation import Installation, installing
 from inspector.runtimes.install.patch_checks import PatchChecks, check_patch
 from inspector.runtimes.install.releases import installable_release
 from inspector.runtimes.install.wheel_edits import patch_wheel, read_edits
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.environment import Environment, installed_environment
-
-EDITED_PLATFORM = "linux-x86_64"
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,11 @@ class PatchedBuild:
 def build_patched(*, rebuild: bool, official_wheel: Path | None = None) -> PatchedBuild:
     """Edit the official wheel, which is downloaded unless it is given."""
     if this_platform() != EDITED_PLATFORM:
+        advice = f"Use it on {EDITED_PLATFORM}, for example in a container."
+        if this_platform() in SOURCE_PLATFORMS:
+            advice = "./build_tf.sh --from-source applies the same patch to the source."
         raise BuildError(
-            f"The wheel edits exist only for {EDITED_PLATFORM}, and this is {this_platform()}. "
-            "./build_tf.sh --from-source applies the same patch to the source."
+            f"The wheel edits exist only for {EDITED_PLATFORM}, and this is {this_platform()}. {advice}"
         )
     edits = read_edits()
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from inspector.runtimes.install import conda_python
 from inspector.runtimes.install.catalogue import ARM_LINUX, all_releases, small_releases, this_platform
 from inspector.runtimes.install.installable import Installable
+from inspector.runtimes.workers.environment import Environment
 from inspector.versioning.runtime_names import ARM64
 
 if TYPE_CHECKING:
@@ -84,12 +85,15 @@ def shared_python(version: str, *, emulated: bool) -> Installable:
     )
 
 
-def emulated_python(version: str, cpu: str | None = None, *, install: bool = True) -> tuple[str, ...]:
-    """The command that starts Arm's Python of this version."""
+def emulated_python(version: str, cpu: str | None = None, *, install: bool = True) -> Environment:
+    """Its command starts Arm's Python of this version, and as yet no script."""
     qemu = emulator().obtain(install=install)
     python = shared_python(version, emulated=True).obtain(install=install)
     sysroot = qemu.parent.parent / _SYSROOT
-    return str(qemu), "-cpu", cpu or DEFAULT_CPU, "-L", str(sysroot), str(python)
+    command = (str(qemu), "-cpu", cpu or DEFAULT_CPU, "-L", str(sysroot), str(python))
+    # Some wheels expect the system's C++ library, and the sysroot has none.
+    variables = (("LD_LIBRARY_PATH", str(python.parent.parent / "lib")),)
+    return Environment(f"python-{version}@{ARM64}", command, variables=variables, is_emulated=True)
 
 
 def shared_installables() -> list[Installable]:

@@ -3,6 +3,7 @@
 Every step finds out for itself whether it is done, so running the build again resumes it.
 """
 
+import json
 import os
 import re
 import shutil
@@ -18,13 +19,16 @@ from uv import find_uv_bin
 from inspector.errors import BuildError
 from inspector.files import bundled_folder
 from inspector.runtimes.install import conda_python
-from inspector.runtimes.install.catalogue import releases
+from inspector.runtimes.install.catalogue import releases, this_platform
+from inspector.runtimes.install.defaults import SOURCE_PLATFORMS
 from inspector.runtimes.install.wheel_edits import read_edits, tag_wheel
 
 UPSTREAM = "https://github.com/tensorflow/tensorflow.git"
 TAG = "v2.10.1"
 COMMIT = "fdfc646704c37bdf450525f6ced9d80df86e4993"
 BAZEL_VERSION = "5.1.1"
+NEWEST_GCC = 12
+"""Later ones no longer include <cstdint> through other headers, which this source relies on."""
 MARKER = ".tflite-inspector-build"
 PACKAGER = "tensorflow/tools/pip_package/build_pip_package"
 BUILD_PACKAGES = (
@@ -58,6 +62,11 @@ class SourceBuild:
 
     def run(self) -> Path:
         """Build, and give the wheel."""
+        if this_platform() not in SOURCE_PLATFORMS:
+            raise BuildError(
+                f"This is {this_platform()}, and the source build gives a wheel that installs only on "
+                f"{' and '.join(SOURCE_PLATFORMS)}. Build and use it there, for example in a container."
+            )
         self.claim_folder()
         try:
             with FileLock(self.folder / "lock", timeout=0):
@@ -78,7 +87,13 @@ class SourceBuild:
 
     def check_prerequisites(self) -> str:
         """Name all that is missing at once. Gives the path of Bazel."""
-        missing = [f"{tool} on PATH" for tool in ("git", "gcc", "g++") if not shutil.which(tool)]
+        compiler = os.environ.get("CC") or "gcc"  # as Bazel chooses it
+        missing = [f"{tool} on PATH" for tool in ("git", compiler, "g++") if not shutil.which(tool)]
+        if (major := self._gcc_version(compiler)) > NEWEST_GCC:
+            missing.append(
+                f"GCC {NEWEST_GCC} or older (found: {compiler}, version {major}, which cannot compile {TAG}). "
+                f"Choose another with CC=gcc-{NEWEST_GCC}"
+            )
         bazel = shutil.which("bazelisk") or shutil.which("bazel") or ""
         found = self._output([bazel, "--version"]) if bazel else None
         if not re.search(rf"\b{re.escape(BAZEL_VERSION)}\b", found or ""):
@@ -89,6 +104,14 @@ class SourceBuild:
         if missing:
             raise BuildError("Building from source needs:\n" + "\n".join(f"  - {item}" for item in missing))
         return bazel
+
+    def _gcc_version(self, compiler: str) -> int:
+        """0 if it cannot be told. Clang answers 4."""
+        if not shutil.which(compiler):
+            return 0
+        macros = self._output([compiler, "-dM", "-E", "-x", "c", os.devnull]) or ""
+        found = re.search(r"^#define __GNUC__ (\d+)", macros, re.MULTILINE)
+        return int(found[1]) if found else 0
 
     def get_source(self) -> None:
         if self._git_output("rev-parse", "HEAD") == self.commit:
@@ -122,8 +145,9 @@ class SourceBuild:
         prefix, pins = self.folder / "python", self.folder / "pins.txt"
         shutil.rmtree(prefix, ignore_errors=True)
         pins.write_text("\n".join(stock.pins), encoding="utf-8")
-        install = [sys.executable, "-P", conda_python.__file__, stock.python]
-        self._step(f"Getting Python {stock.python}", [*install, prefix, self.folder / "downloads"])
+        wanted = json.dumps({"specs": [conda_python.python_spec(stock.python)]})
+        install = [sys.executable, "-P", conda_python.__file__]
+        self._step(f"Getting Python {stock.python}", [*install, prefix, self.folder / "downloads", wanted])
         install = [find_uv_bin(), "pip", "install", "--quiet", "--python", str(self.python)]
         self._step("Getting the build's packages", [*install, "--constraint", pins, *BUILD_PACKAGES])
         done.touch()

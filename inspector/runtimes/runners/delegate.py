@@ -33,21 +33,25 @@ class DelegateRunner(WheelRunner):
             return f"{self.settings.library} would not make a delegate: {failure}."
         return str(failure)
 
-    def open_and_release(self) -> None:
-        """With no interpreter, so that none is installed if the device is missing."""
-        with pool.borrow(obtain(self.host if self.is_installed else "litert")) as worker:
+    def open_and_release(self) -> str:
+        """With no interpreter, so that none is installed if the device is missing. Gives the runtime used."""
+        used = self.host if self.is_installed else "litert"
+        with pool.borrow(obtain(used)) as worker:
             worker.loaded = None
             worker.call(
                 "open_delegate", OPEN_TIMEOUT, library=self.settings.library, options=self.settings.options
             )
             worker.call("release", OPEN_TIMEOUT)
+        return used
 
     def warm_up(self, model: Model) -> None:
         """The delegate may turn out to be missing, so nothing is started for it."""
 
     def examine(self) -> str:
         try:
-            self.open_and_release()
+            used = self.open_and_release()
         except WorkerFailure as failure:
             raise UnavailableError(self._explain(failure)) from None
-        return f"{self.settings.library} opens; models run on {self.host}"
+        if used != self.host:
+            return f"{self.settings.library} opens in {used}; its own runtime is not installed, and was not tried"
+        return f"{self.settings.library} opens in {used}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from fast_sugiyama import from_edges
+from inspector.views.graph.plain_layout import place_in_rows
 
 Point: TypeAlias = tuple[float, float]
 
@@ -79,12 +79,18 @@ def _placed_parts(count: int, edges: Sequence[tuple[int, int]]) -> Iterator[tupl
             (~node, ~other) for node in sorted(part) for other in sorted(neighbours[node]) if node < other
         ]
         if named:
-            positions, _, _, links = from_edges(
-                named, vertex_spacing=_SPACING, dummy_size=1, check_layout=False
-            )[0]
-            yield positions, links
+            yield _place(named)
         else:
             yield [(~first, (0, 0))], []
+
+
+def _place(edges: list[tuple[int, int]]) -> tuple[Any, Any]:
+    try:
+        from fast_sugiyama import from_edges
+    except ImportError:  # it is not a dependency on Arm Linux
+        return place_in_rows(edges, _SPACING)
+    positions, _, _, links = from_edges(edges, vertex_spacing=_SPACING, dummy_size=1, check_layout=False)[0]
+    return positions, links
 
 
 def _follow_bends(

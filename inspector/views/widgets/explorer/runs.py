@@ -17,9 +17,9 @@ from inspector.model.model import Model
 from inspector.runtimes.inputs.array_files import read_arrays, unstack
 from inspector.runtimes.inputs.choice import Inputs
 from inspector.runtimes.inputs.files.finding import find_files
-from inspector.runtimes.manage import list_runtimes
+from inspector.runtimes.listing import list_runtimes
 from inspector.runtimes.workers import pool
-from inspector.versioning.runtime_names import KERNELS
+from inspector.versioning.runtime_names import GPU_KERNELS, KERNELS
 from inspector.views.render.document import Verdict, printable
 from inspector.views.render.wording import byte_size
 from inspector.views.widgets.explorer.controls import Pane, bar, button, classed, set_visible
@@ -195,8 +195,10 @@ def _keep_interrupting(thread: threading.Thread) -> None:
 def _runtime_choices() -> list[tuple[str, str]]:
     """Those that are ready come first."""
     ready = [(name, name) for name in ("litert", *(f"litert:{kernels}" for kernels in KERNELS))]
-    later = []
+    later = [(f"litert:{kernels}", f"litert:{kernels}") for kernels in GPU_KERNELS]
     for entry in list_runtimes():
+        if entry.group == "part":
+            continue
         if entry.state in ("installed", "registered"):
             ready.append((entry.name, entry.name))
         elif entry.state == "not installed":
