@@ -9,9 +9,11 @@ from inspector.targets.release.check import check_releases as check_releases
 
 
 def check(model: ModelLike, target: TargetLike, **options: Any) -> Check:
-    """Say what would stop a target from taking the model. Nothing is installed, started or run.
+    """Say what would stop a target from taking the model. The model is not run.
 
-    The target is a release ("tf-2.5", "stock", "patched", "litert"), a registered runtime, "gpu",
-    "edgetpu", or an op list in any form that `op_list` takes. Only "gpu" and "edgetpu" have options.
+    The target is a release ("tf-2.5", "stock", "patched", "litert"), a registered runtime, a line of a build
+    file, "gpu", "litert:gpu", "edgetpu", "micro" or a dated build such as "micro-2023.12", an Ethos-U such as
+    "ethos-u55-128", or an op list in any form that `op_list` takes. A resolver for TFLite Micro implies
+    "micro". Only accelerators have options. Only an Ethos-U installs or starts anything: its compiler.
     """
     return target_for(target).check(load(model), **options)

@@ -10,7 +10,8 @@ from inspector.targets.edgetpu.target import EDGE_TPU
 from inspector.targets.ethos_u.target import ETHOS_U_TARGETS
 from inspector.targets.gpu.target import GPU
 from inspector.targets.litert_gpu.target import LITERT_GPU_TARGETS
-from inspector.targets.micro.target import MICRO_TARGETS
+from inspector.targets.micro.builds import require_build
+from inspector.targets.micro.target import MICRO_TARGETS, micro_target, micro_target_for
 from inspector.targets.release.check import check_release
 from inspector.targets.release.op_list import OpListSource, op_list
 from inspector.targets.target import Target
@@ -30,10 +31,13 @@ def target_for(given: TargetLike) -> Target:
     if isinstance(given, Target):
         return given
     if isinstance(given, str) and given.lower() in TARGETS:
-        return TARGETS[given.lower()]
+        target = TARGETS[given.lower()]
+        return micro_target(target.name) if target in MICRO_TARGETS else target
     if (build := build_target(given)) is not None:
         return build
     support = _support_for(given)
+    if (micro := micro_target_for(support)) is not None:
+        return micro
     return Target(support.name, support.name, partial(check_release, target=support), support=support)
 
 
@@ -47,6 +51,8 @@ def _support_for(given: Support | OpListSource) -> Support:
     except UnknownRuntimeError as error:
         if os.path.isfile(os.path.expanduser(given)):
             return op_list(given)
+        if given.startswith("micro-"):
+            require_build(given)
         others = did_you_mean(given, TARGETS) or f" The other targets are {', '.join(TARGETS)}."
         raise UnknownRuntimeError(f"{error}{others}") from None
 

@@ -27,10 +27,12 @@ class Target:
     title: str
     """As it reads after "on the"."""
     checker: Callable[..., Check]
-    """Gets a loaded model, and the options that were given. It starts and installs nothing."""
+    """Gets a loaded model, and the options that were given. Only an Ethos-U's starts a process."""
     options: Sequence[TargetOption] = ()
     support: Support | None = None
     """For a runtime or an op list, what it accepts."""
+    is_known_by_name: bool = False
+    """Whether every installation knows it, so that a report need not store its `support`."""
 
     def check(self, model: Model, **options: Any) -> Check:
         known = [option.name for option in self.options]
@@ -44,5 +46,6 @@ class Target:
                     f"A check against {self.name} has no option {name!r}.{did_you_mean(name, known)} "
                     f"Its options are {', '.join(known)}."
                 )
-        call = Call("check", {"model": model, "target": self.support or self.name, **options})
+        target = self.name if self.is_known_by_name else self.support or self.name
+        call = Call("check", {"model": model, "target": target, **options})
         return replace(self.checker(model, **options), call=call)

@@ -11,7 +11,12 @@ from inspector.versioning.runtime_names import KERNELS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
     parser.add_argument("--between", nargs=2, metavar=("OLDEST", "NEWEST"), help="default: all releases")
-    parser.add_argument("--releases", nargs="+", metavar="RUNTIME", help="a list of your own, oldest first")
+    parser.add_argument(
+        "--releases",
+        nargs="+",
+        metavar="RUNTIME",
+        help="a list of your own, oldest first; or 'micro' alone, for every build of TFLite Micro",
+    )
     parser.add_argument("--kernels", choices=KERNELS, help="default: each release's own choice")
     parser.add_argument("--every", action="store_true", help="go on to the changes before the newest")
     add_expected_argument(parser)

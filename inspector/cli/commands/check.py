@@ -26,17 +26,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="tf-2.5 or another release, stock, patched, litert, a registered runtime, "
-        f"{', '.join(TARGETS)}, or a file that lists ops. May be repeated. "
-        f"With none, every release is checked",
+        f"{', '.join(TARGETS)}, a line of a build file, a TFLite Micro resolver, "
+        "or a file that lists ops. May be repeated. "
+        "With none, every release is checked",
     )
     parser.add_argument("--strict", action="store_true", help="exit with 1 on warnings too")
-    for name, target in TARGETS.items():
-        group = parser.add_argument_group(f"for the {name} target")
-        for option in target.options:
-            settings: dict[str, Any] = {"type": option.type, "choices": option.choices}
-            if option.type is bool:
-                settings = {"action": argparse.BooleanOptionalAction}
-            group.add_argument(_flag(option), help=option.help, **settings)
+    groups = {}
+    for option, names in _options_and_their_targets():
+        title = f"for the {_either(names)} target"
+        if title not in groups:
+            groups[title] = parser.add_argument_group(title)
+        settings: dict[str, Any] = {"type": option.type, "choices": option.choices}
+        if option.type is bool:
+            settings = {"action": argparse.BooleanOptionalAction}
+        groups[title].add_argument(_flag(option), help=option.help, **settings)
     add_output_arguments(parser)
 
 
@@ -67,13 +70,26 @@ def _flag(option: TargetOption) -> str:
     return "--" + option.name.replace("_", "-")
 
 
-def _target_options(arguments: argparse.Namespace, chosen: list[str]) -> dict[str, dict[str, Any]]:
-    options: dict[str, dict[str, Any]] = {}
+def _options_and_their_targets() -> list[tuple[TargetOption, list[str]]]:
+    """Targets that have an option of the same name share its flag."""
+    found: dict[str, tuple[TargetOption, list[str]]] = {}
     for name, target in TARGETS.items():
         for option in target.options:
-            if (value := getattr(arguments, option.name)) is not None:
-                if name not in chosen:
-                    raise InputError(f"{_flag(option)} applies only with --target {name}.")
+            found.setdefault(option.name, (option, []))[1].append(name)
+    return list(found.values())
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(names) if len(names) <= 2 else f"{names[0]} to {names[-1]}"
+
+
+def _target_options(arguments: argparse.Namespace, chosen: list[str]) -> dict[str, dict[str, Any]]:
+    options: dict[str, dict[str, Any]] = {}
+    for option, names in _options_and_their_targets():
+        if (value := getattr(arguments, option.name)) is not None:
+            if set(names).isdisjoint(chosen):
+                raise InputError(f"{_flag(option)} applies only with --target {_either(names)}.")
+            for name in names:
                 options.setdefault(name, {})[option.name] = value
     return options
 

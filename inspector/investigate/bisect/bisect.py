@@ -1,7 +1,6 @@
 """Finding the release at which a model's loading, running or result changes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,25 +12,23 @@ from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.investigate.bisect.release_search import ReleaseSearch
 from inspector.investigate.bisect.result import (
     Bisection,
-    ChangeKind,
     ReleaseChange,
-    TriedRelease,
     main_change,
 )
-from inspector.investigate.compare.causes import with_causes
+from inspector.investigate.bisect.trials import ReleaseTrials
 from inspector.investigate.compare.compare import Expected, compare_outputs
-from inspector.investigate.compare.result import Comparison, Row
 from inspector.investigate.op_by_op.examine import Progress
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
-from inspector.notes import Note
-from inspector.results import Call
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
-from inspector.targets.release.check import check_release
+from inspector.targets.check import check
 from inspector.versioning import support
 from inspector.versioning.runtime_names import parse_runtime_name
+
+SHORT_LINE = 6
+"""A line with so few releases, such as TFLite Micro's, is run whole."""
 
 
 def bisect(
@@ -57,6 +54,7 @@ def bisect(
     """Search back from the newest release for the neighbours between which the model's behaviour changes.
 
     `between` is the oldest and newest release to consider, and `releases` a list of your own, oldest first.
+    "micro" alone, as either, means all builds of TFLite Micro. They are few and small, so all are run.
     `every` goes on to earlier changes. Outputs that differ only by rounding that adds up count as unchanged,
     unless `tolerance`, `bar` or `expected` is given. A release is installed only when the search reaches it.
     `progress(tried, releases, name)` is called before each.
@@ -75,14 +73,17 @@ def bisect(
         timeout=timeout,
     )
     is_strict = expected is not None or tolerance is not None or bool(criteria.bars)
-    trials = _ReleaseTrials(compare_on, labels, is_strict, progress)
+    trials = ReleaseTrials(compare_on, labels, is_strict, progress)
     newest = next((place for place in reversed(range(len(labels))) if trials.can_run(place)), None)
-    at_hand = [place for place, runner in enumerate(runners) if runner.is_installed]
-    search = ReleaseSearch(trials.is_alike, at_hand, _predicted_changes(model, names))
+    line = runner_for(names[0]).releases()
     changes: list[ReleaseChange] = []
-    while newest is not None and (pair := search.last_change(newest)):
-        changes.append(trials.change(*pair))
-        newest = pair[0] if every or changes[-1].is_slight else None
+    if newest is not None and len(line) <= SHORT_LINE and set(names) <= set(line):
+        changes = _all_changes(trials, newest)
+    elif newest is not None:
+        at_hand = [place for place, runner in enumerate(runners) if runner.is_installed]
+        search = ReleaseSearch(trials.is_alike, at_hand, _predicted_changes(model, names))
+        changes = _searched_changes(trials, search, newest, every)
+    trials.judge_those_that_only_ran()
     probes = tuple(trials.probes[place] for place in sorted(trials.probes))
     tried = [probe for probe in probes if probe.status != "unavailable"]
     if len(tried) < 2:
@@ -100,15 +101,48 @@ def bisect(
         changes=tuple(changes),
         probes=probes,
         not_run=tuple(label for place, label in enumerate(labels) if place not in trials.probes),
+        line=tuple(line or support.releases()),
         cases=tried[-1].run.cases,
         tolerance=tolerance or Tolerance(),
         notes=tuple(trials.notes),
     )
 
 
+def _all_changes(trials: ReleaseTrials, newest: int) -> list[ReleaseChange]:
+    older = [place for place in reversed(range(newest)) if trials.is_alike(place, newest) is not None]
+    neighbours = pairwise([newest, *older])
+    return [
+        trials.change(before, after) for after, before in neighbours if not trials.is_alike(before, after)
+    ]
+
+
+def _searched_changes(
+    trials: ReleaseTrials, search: ReleaseSearch, newest: int, every: bool
+) -> list[ReleaseChange]:
+    changes: list[ReleaseChange] = []
+    while pair := search.last_change(newest):
+        changes.append(trials.change(*pair))
+        if not every and not changes[-1].is_slight:
+            break
+        newest = pair[0]
+    return changes
+
+
+def _whole_line(given: Sequence[str] | None) -> list[str]:
+    """For one name alone, the line of releases that it belongs to, if it has its own."""
+    names = [given] if isinstance(given, str) else list(given or ())
+    return runner_for(names[0]).releases() if len(names) == 1 else []
+
+
 def _candidates(between: Sequence[str] | None, releases: Sequence[str] | None) -> list[str]:
+    if releases is None and (line := _whole_line(between)):
+        return line
+    releases = _whole_line(releases) or releases
     if isinstance(between, str) or isinstance(releases, str) or (between is not None and len(between) != 2):
-        raise InputError("`between` is two releases, such as ('tf-2.5', 'litert'), and `releases` is a list.")
+        raise InputError(
+            "`between` is two releases, such as ('tf-2.5', 'litert'), and `releases` is a list. "
+            "Either may be 'micro' alone."
+        )
     if releases is None:
         own_line = runner_for(between[0]).releases() if between else []
         releases = own_line or support.releases()
@@ -132,107 +166,12 @@ def _predicted_changes(model: Model, names: Sequence[str]) -> list[int]:
 
     def outlook(name: str) -> str | None:
         try:
-            check = check_release(model, name)
+            findings = check(model, name).findings
         except InspectorError:
             return None
-        if any(f.severity == "blocker" for f in check.findings):
+        if any(f.severity == "blocker" for f in findings):
             return "refuses"
-        return "is misled" if any(f.severity == "unsafe" for f in check.findings) else "takes it"
+        return "is misled" if any(f.severity == "unsafe" for f in findings) else "takes it"
 
     answers = pairwise(map(outlook, names))
     return [place for place, pair in enumerate(answers) if None not in pair and pair[0] != pair[1]]
-
-
-class _ReleaseTrials:
-    """Runs releases, and remembers what each did."""
-
-    def __init__(
-        self,
-        compare_on: Callable[[list[str]], Comparison],
-        labels: list[str],
-        is_strict: bool,
-        progress: Progress | None,
-    ) -> None:
-        """With `is_strict`, the user's own rule decides, and no change is slight."""
-        self._compare_on, self._labels, self._progress = compare_on, labels, progress
-        self._is_strict = is_strict
-        self._pairs: dict[tuple[int, int], Comparison] = {}
-        self._last_call: Call | None = None
-        self.probes: dict[int, TriedRelease] = {}
-        self.notes: dict[Note, None] = {}
-
-    def call(self, changes: Sequence[ReleaseChange], tried: Sequence[TriedRelease]) -> Call | None:
-        """It runs only the releases that bound a change, since each is a large download."""
-        main = main_change(changes)
-        compared = main.comparison.call if main else self._last_call
-        if compared is None:
-            return None
-        bounds = {name for change in changes for name in (change.before, change.after)}
-        arguments = {name: value for name, value in compared.arguments.items() if name != "on"}
-        arguments |= {
-            "releases": [probe.release for probe in tried if probe.release in bounds or not changes],
-            "every": True,
-        }
-        return replace(compared, function="bisect", arguments=arguments)
-
-    def can_run(self, place: int) -> bool:
-        comparison = self._compare(place)
-        self._last_call = comparison.call
-        self.notes |= dict.fromkeys(comparison.notes_for_a_search)
-        self._record(place, comparison)
-        return self.probes[place].status != "unavailable"
-
-    def is_alike(self, older: int, newer: int) -> bool | None:
-        known, anchor = self.probes.get(older), self.probes[newer]
-        if known is not None and not (known.run.ok and anchor.run.ok):
-            return None if known.status == "unavailable" else known.run.status == anchor.run.status
-        if not anchor.run.ok:
-            # Running it again would say nothing new, and a hang would cost the timeout each time.
-            return self.is_alike(older, newer) if self.can_run(older) else None
-        comparison = self._pair(older, newer)
-        new, old = comparison.rows
-        self._record(older, comparison)
-        if not old.run.ok:
-            return self.is_alike(older, newer)
-        return old.ok == new.ok
-
-    def change(self, before: int, after: int) -> ReleaseChange:
-        comparison = self._pair(before, after)
-        statuses = {row.run.status for row in comparison.rows}
-        examination = comparison.rows[1].examination
-        faults = [error for error in examination.ops if error.is_at_fault] if examination else []
-        worst = min(faults, key=lambda error: error.is_slight, default=None)
-        kind: ChangeKind = "result" if statuses == {"ok"} else "running"
-        if "rejected" in statuses:
-            kind = "loading"
-        return ReleaseChange(
-            before=self._labels[before],
-            after=self._labels[after],
-            kind=kind,
-            op=worst.op if worst else None,
-            # Neighbours can agree with each other, while only one of them is within the tolerance of a third.
-            is_slight=not self._is_strict and (worst.is_slight if worst else comparison.ok),
-            skipped=tuple(self._labels[before + 1 : after]),
-            comparison=comparison,
-        )
-
-    def _pair(self, older: int, newer: int) -> Comparison:
-        if (older, newer) not in self._pairs:
-            self._pairs[older, newer] = with_causes(self._compare(newer, older))
-        return self._pairs[older, newer]
-
-    def _compare(self, *places: int) -> Comparison:
-        labels = [self._labels[place] for place in places]
-        if self._progress and places[-1] not in self.probes:
-            self._progress(len(self.probes), len(self._labels), labels[-1])
-        return self._compare_on(labels)
-
-    def _record(self, place: int, comparison: Comparison) -> None:
-        row: Row = comparison.rows[-1]
-        against = comparison.reference if row.run.ok and not row.is_reference else None
-        message = "" if row.ok else row.message
-        facts = {"release": row.runtime, "version": row.version, "message": message}
-        self.probes.setdefault(
-            place,
-            TriedRelease(status=row.status, against=against, max_error=row.max_error, run=row.run, **facts),
-        )

@@ -72,6 +72,8 @@ class Bisection(Result):
     probes: tuple[TriedRelease, ...]
     """Oldest first."""
     not_run: tuple[str, ...]
+    line: tuple[str, ...] = field(default=(), metadata={"json": False})
+    """All releases of their kind, oldest first."""
     cases: Sequence[Arrays] = field(metadata={"json": False})
     tolerance: Tolerance
     notes: tuple[Note, ...]

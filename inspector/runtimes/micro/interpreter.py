@@ -92,5 +92,5 @@ class MicroInterpreter:
             if value.shape != stored:
                 raise UnavailableError(
                     f"TFLite Micro cannot resize an input: {name!r} is stored as {list(stored)}, and was "
-                    f"given as {list(value.shape)}. Give it the stored shape, or convert with the one you need."
+                    f"given as {list(value.shape)}. Give it the stored shape, or convert it again."
                 )

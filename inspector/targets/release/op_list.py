@@ -18,6 +18,8 @@ OpListSource: TypeAlias = str | os.PathLike[str] | bytes | Mapping[str, object] 
 MAX_BYTES = 1_000_000
 MAX_OPS = 5_000
 MAX_VERSION = 99
+MICRO_RESOLVER = "TFLite Micro"
+"""The `version` of a list that was read from a resolver, by which `check` knows whose kernels it names."""
 _ANY_VERSION = range(1, MAX_VERSION + 1)
 
 _Entry: TypeAlias = tuple[str, Iterable[int]]
@@ -33,6 +35,8 @@ MICRO_CUSTOM_OPS = {
     "DetectionPostprocess": "TFLite_Detection_PostProcess",
     "EthosU": "ethos-u",
     "CircularBuffer": "CIRCULAR_BUFFER",
+    "Decode": "TFLM_DECODE",
+    "BasicClassifier": "BasicClassifier",
     "PCAN": "SignalPCAN",
 } | {
     name: f"Signal{name}"
@@ -51,12 +55,17 @@ def op_list(source: OpListSource, *, name: str | None = None) -> Support:
     """
     label, content = _read(source)
     label = name or label
-    is_micro = False
+    ignores_versions = is_resolver = False
     if isinstance(content, Mapping):
         entries: Iterable[_Entry] = (_mapping_entry(op, versions) for op, versions in content.items())
     elif _CPP_CALL.search(content):
-        entries = _cpp_entries(_CPP_COMMENT.sub("", content))
-        is_micro = "AddBuiltin" not in content
+        code = _CPP_COMMENT.sub("", content)
+        entries = _cpp_entries(code)
+        ignores_versions = "AddBuiltin" not in content
+        # TFLite's own resolver has AddCustom too.
+        is_resolver = ignores_versions and any(
+            call[2] not in (None, "Custom") for call in _CPP_CALL.finditer(code)
+        )
     else:
         entries = _text_entries(content)
     accepted: dict[str, set[int]] = {}
@@ -65,7 +74,7 @@ def op_list(source: OpListSource, *, name: str | None = None) -> Support:
             if count == MAX_OPS:
                 raise InputError(f"It names more than the limit of {MAX_OPS:,} ops.")
             # TFLite Micro finds a kernel by its op alone.
-            accepted.setdefault(op, set()).update(_ANY_VERSION if is_micro else versions)
+            accepted.setdefault(op, set()).update(_ANY_VERSION if ignores_versions else versions)
         if not accepted:
             raise InputError("It names no op.")
     except InputError as error:
@@ -74,6 +83,7 @@ def op_list(source: OpListSource, *, name: str | None = None) -> Support:
     builtins = set(_builtins().values())
     return Support(
         name=label,
+        version=MICRO_RESOLVER if is_resolver else "",
         versions={op: bounds for op, bounds in ranges.items() if op in builtins},
         custom_ops={op: bounds for op, bounds in ranges.items() if op not in builtins},
         gaps=gaps,

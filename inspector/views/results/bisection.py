@@ -5,7 +5,6 @@ from itertools import groupby
 
 from inspector.investigate.bisect.result import Bisection, ReleaseChange, TriedRelease
 from inspector.investigate.compare.result import Row
-from inspector.versioning.support import releases
 from inspector.views.render.document import (
     Block,
     Cell,
@@ -33,12 +32,13 @@ _STATUS_WORDS = {
 def _(found: Bisection) -> Document:
     blocks: list[Block] = [_change(found.change) if found.change else _no_change(found)]
     blocks += [_change(change) for change in found.changes if change is not found.change]
+    blocks += _silent_differences(found)
     newest = next((probe.release for probe in reversed(found.probes) if probe.run.ok), "")
     headers = ["release", "version", "status", "against", "max error", "message"]
     rows = [_row(probe, newest) for probe in found.probes]
     blocks.append(Table(headers, rows, f"Measured on {plural(len(found.cases), 'case')}"))
     if found.not_run:
-        blocks.append(Verdict(f"Not tested: {_spans(found.not_run)}.", "unknown"))
+        blocks.append(Verdict(f"Not tested: {_spans(found.not_run, found.line)}.", "unknown"))
     blocks += found.notes
     blocks += [
         Section(f"{change.before} and {change.after}", document_of(change.comparison).blocks, collapsed=True)
@@ -47,9 +47,23 @@ def _(found: Bisection) -> Document:
     return Document(f"{found.model.name} across releases", blocks)
 
 
-def _spans(labels: Sequence[str]) -> str:
+def _silent_differences(found: Bisection) -> list[Verdict]:
+    """Of a release that is said only to run the model, since the next one refuses it."""
+    only_ran = {change.before for change in found.changes if change.kind != "result"}
+    return [
+        Verdict(
+            f"{probe.release} gives no error, but its result differs from that of {probe.against}. "
+            f"{probe.message}",
+            "bad",
+        )
+        for probe in found.probes
+        if probe.release in only_ran and probe.status == "differs" and probe.against != "expected"
+    ]
+
+
+def _spans(labels: Sequence[str], line: Sequence[str]) -> str:
     """Three or more releases in a row are given by their ends."""
-    places = {name: place for place, name in enumerate(releases())}
+    places = {name: place for place, name in enumerate(line)}
     # Along a run of releases, the distance between the two positions stays the same.
     runs = groupby(
         enumerate(labels), lambda pair: places.get(pair[1].partition(":")[0], -pair[0] - 1) - pair[0]
