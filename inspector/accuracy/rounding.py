@@ -15,7 +15,7 @@ from inspector.model.values import real_values
 SIXTEEN_BIT_STEPS = 32
 """An eighth of an 8-bit step."""
 FLOAT_FLOOR = 1e-6
-_CANCELLING = ("GELU", "ELU", "TANH", "LOGISTIC", "HARD_SWISH", "LOG", "LOG_SOFTMAX", "FlexErf")
+CANCELLING = ("GELU", "ELU", "TANH", "LOGISTIC", "HARD_SWISH", "LOG", "LOG_SOFTMAX", "FlexErf")
 HYBRID_MARGIN = 4
 """Two kernels each round the inputs, and a sum can be smaller than its terms."""
 
@@ -67,7 +67,7 @@ def sixteen_bit_rounding(op: Op, error: Distance) -> str:
 
 def rounding_near_zero(op: Op, error: Distance) -> str:
     """Why a float function's error is still rounding, though its result is too small for a relative bound."""
-    if op.name in _CANCELLING and error.steps is None and error.max_error <= FLOAT_FLOOR:
+    if op.name in CANCELLING and error.steps is None and error.max_error <= FLOAT_FLOOR:
         return "Its result is close to zero, as the difference of two terms that are close to 1."
     return ""
 

@@ -13,6 +13,8 @@ from inspector.model.values import quantization_of
 
 RELATIVE = 1e-4
 RELATIVE_FLOAT16 = 2e-3
+RELATIVE_COMPUTED_IN_FLOAT16 = 4e-3
+"""Four of float16's last digits. It must stay well below 1%, the least wrong scale that is to be found."""
 _SLACK = 1e-3
 """In steps. A float output that was dequantized is a whole number of steps only up to its own rounding."""
 
@@ -26,7 +28,7 @@ class Tolerance:
 
     steps: float = 1
     rtol: float | None = None
-    """By default 1e-4, or 2e-3 for float16."""
+    """By default 1e-4, or 2e-3 for float16, or 4e-3 where a runtime computes in float16."""
     atol: float | None = None
     """By default `rtol` times the output's typical size, so that tiny outputs cannot pass by being tiny."""
 
@@ -55,6 +57,16 @@ class Tolerance:
         if self.rtol is not None:
             return self.rtol
         return RELATIVE_FLOAT16 if np.float16 in (reference.dtype, dtype) else RELATIVE
+
+
+class _Float16Default(Tolerance):
+    def _relative(self, reference: NDArray[Any], dtype: np.dtype[Any]) -> float:
+        return RELATIVE_COMPUTED_IN_FLOAT16
+
+
+def default_tolerance(is_float16: bool) -> Tolerance:
+    """`is_float16` says that either side computed its float32 tensors in float16."""
+    return _Float16Default() if is_float16 else Tolerance()
 
 
 def step_size(tensor: Tensor) -> float | None:

@@ -8,7 +8,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, get_args
@@ -27,14 +27,17 @@ from inspector.runtimes.inputs.array_files import add_array
 from inspector.runtimes.inputs.fitting import Arrays, label_of, with_label
 from inspector.runtimes.inputs.store import collect, with_progress
 from inspector.runtimes.result import Run
+from inspector.runtimes.split import GpuSplit
 
 FORMAT = 2
-"""Format 1 lacks the model's name, the tensors' types and scales, and the cases' labels."""
+"""Format 1 lacks the model's name, the tensors' types and scales, the cases' labels and `LATER_FACTS`."""
 RECORDING_SUFFIX = ".recording"
 MAX_BYTES = 2**31
 
 MAX_CASES = 10**6
 RUN_FACTS = ("status", "version", "message", "stage", "seconds", "delegated_parts")
+LATER_FACTS = {"arena_bytes": None, "split": None, "is_float16": False}
+"""With what stands for each in a recording that lacks it."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,14 @@ class Recording:
     results: Sequence[Arrays]
     signature: Signature | None
     """The recorded model's inputs and outputs, as tensors of a model with no ops. None in format 1."""
+    facts: dict[str, Any]
+    """Fields of the recorded `Run`, by name."""
 
 
 def write_recording(result: Run, target: Path) -> None:
     entry = result.signature
-    header = {name: getattr(result, name) for name in RUN_FACTS}
+    header = {name: getattr(result, name) for name in (*RUN_FACTS, *LATER_FACTS)}
+    header["split"] = asdict(result.split) if result.split else None
     header |= {
         "format": FORMAT,
         "sha256": result.model.sha256,
@@ -101,6 +107,14 @@ def _signature(header: dict[str, Any]) -> Signature | None:
     return Signature(header["signature"], 0, inputs, dict(zip(header["out"], model.outputs, strict=True)))
 
 
+def _facts(header: dict[str, Any]) -> dict[str, Any]:
+    facts = {name: header[name] for name in RUN_FACTS}
+    facts |= {name: header.get(name, default) for name, default in LATER_FACTS.items()}
+    if split := facts["split"]:
+        facts["split"] = GpuSplit(**split | {"reasons": tuple(map(str, split["reasons"]))})
+    return facts
+
+
 def read_recording(path: Path) -> Recording:
     try:
         with zipfile.ZipFile(path) as archive:
@@ -120,7 +134,7 @@ def read_recording(path: Path) -> Recording:
             # Release 0.1.0 wrote a time for each result, and no count of them.
             count = header.get("results", len(header["seconds"]))
             results = collect(_read_cases(arrays, "out", header["out"], count))
-            signature = _signature(header)
+            signature, facts = _signature(header), _facts(header)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
     except (
@@ -136,7 +150,7 @@ def read_recording(path: Path) -> Recording:
         zlib.error,
     ):
         raise InputError(f"{path} is not a recording, or is damaged.") from None
-    return Recording(path, header, cases, results, signature)
+    return Recording(path, header, cases, results, signature, facts)
 
 
 def _read_cases(arrays: Any, side: str, names: Sequence[str], count: int) -> Iterator[Arrays]:

@@ -66,7 +66,9 @@ def examine_row(comparison: Comparison, row: Row, **options: Any) -> Examination
 def with_cause(comparison: Comparison, row: Row, examination: Examination) -> Row:
     row = replace(row, examination=examination, fault=examination.first_fault)
     if fault := examination.first_fault:
-        return _still_differing(row, f"The first op at fault is {fault.index} {fault.name}.")
+        limit = examination.ops[fault.index].float16_limit
+        cause = f": float16 {limit}" if limit else ""
+        return _still_differing(row, f"The first op at fault is {fault.index} {fault.name}{cause}.")
     if doubt := doubt_about_rounding(comparison, row, examination):
         return _still_differing(row, doubt)
     return replace(row, status="rounding", message="No op is at fault: each only rounds, and that adds up.")

@@ -69,7 +69,7 @@ def _reference(recording: Recording, recorded: Signature, current: Signature) ->
         return dict(zip(outputs, case.values(), strict=True))
 
     cases = Computed(real_cases(recorded, recording.results), renamed)
-    return Reference(replace(current, outputs=outputs), cases)
+    return Reference(replace(current, outputs=outputs), cases, is_float16=recording.facts["is_float16"])
 
 
 def _are_alike(given: Sequence[Arrays], recorded: Sequence[Arrays], signature: Signature) -> bool:

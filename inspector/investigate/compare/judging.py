@@ -9,7 +9,7 @@ from inspector.accuracy.statuses import RowStatus, worst_agreement
 from inspector.accuracy.tasks.meter import AgreementMeter, TaskAgreement
 from inspector.accuracy.tasks.task import Task
 from inspector.accuracy.tasks.writers import holds_ids
-from inspector.accuracy.tolerance import Tolerance, step_size, widest
+from inspector.accuracy.tolerance import Tolerance, default_tolerance, step_size, widest
 from inspector.diffing.tensor_matching import match_names
 from inspector.investigate.compare.reference import Reference, real_cases, series_of
 from inspector.investigate.compare.result import Row
@@ -62,7 +62,7 @@ class RowJudge:
     def _measure(
         self, run: Run, matched: dict[str, str], steps: dict[str, float | None]
     ) -> tuple[list[OutputError], TaskAgreement]:
-        tolerance = self.criteria.tolerance or Tolerance()
+        tolerance = self.criteria.tolerance or default_tolerance(run.is_float16 or self.reference.is_float16)
         meters = {name: ErrorMeter(name, step, tolerance) for name, step in steps.items()}
         task_meter = AgreementMeter(self.tasks, self.task_signature)
         pairs = zip(self.reference.cases, real_cases(run.signature, run.results), strict=True)

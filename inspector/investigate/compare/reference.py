@@ -28,10 +28,11 @@ class Reference:
     run: Run | None = None
     is_exact: bool = False
     """Whether the values came from a function, so that no quantization step of its own applies."""
+    is_float16: bool = False
 
     @classmethod
     def of(cls, run: Run) -> "Reference":
-        return cls(run.signature, real_cases(run.signature, run.results), run)
+        return cls(run.signature, real_cases(run.signature, run.results), run, is_float16=run.is_float16)
 
     @cached_property
     def names(self) -> list[str]:

@@ -36,6 +36,8 @@ class Activations:
     """By op index, the run of that op alone."""
     delegated: set[int] = field(default_factory=set)
     """The tensors that a delegate wrote."""
+    float16: set[int] = field(default_factory=set)
+    """The tensors of the pieces that were computed in float16."""
     was_split: bool = False
 
 
@@ -125,11 +127,15 @@ class Tracer:
     def _outputs(self, ops: Sequence[int]) -> list[int]:
         return [t for op in ops for t in self.slicer.writes[op] if t in self.slicer.activations]
 
-    def _windows(self, ops: Sequence[int], length: int) -> Iterator[list[int]]:
+    def _windows(self, ops: Sequence[int], runner: PieceRunner) -> Iterator[list[int]]:
+        length = 1 if runner.takes_ops_singly else WINDOW_OPS
         window: list[int] = []
         size = 0.0
         for op in ops:
             if not self.slicer.unpacks_weights(op):
+                if window and not self.shares_state and runner.device_of(op) != runner.device_of(window[0]):
+                    yield window
+                    window, size = [], 0
                 window.append(op)
                 size += self.slicer.activation_bytes[op] * self._case_count
             if not self.shares_state and (len(window) == length or size > WINDOW_BYTES):
@@ -149,7 +155,7 @@ class Tracer:
     ) -> None:
         """A window that does not run is halved, until the ops that stop it stand alone."""
         allowances = {"crashed": MAX_CRASHES, "timeout": MAX_TIMEOUTS, "unavailable": MAX_TIMEOUTS}
-        pending = list(self._windows(ops, 1 if runner.takes_ops_singly else WINDOW_OPS))[::-1]
+        pending = list(self._windows(ops, runner))[::-1]
         while pending and min(allowances.values()) > 0:
             window = pending.pop()
             if on_op:
@@ -161,6 +167,8 @@ class Tracer:
             if run.ok:
                 by_output = zip(*(result.values() for result in run.results), strict=True)
                 trace.values.update(zip(piece.outputs, map(list, by_output), strict=True))
+                if run.is_float16:
+                    trace.float16.update(piece.outputs)
                 if run.delegated_parts:
                     outputs = zip(piece.outputs, run.signature.outputs.values(), strict=True)
                     trace.delegated.update(t for t, own in outputs if runner.was_delegated(run, own.index))

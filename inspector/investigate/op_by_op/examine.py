@@ -6,10 +6,11 @@ from functools import partial
 
 from inspector.accuracy.distance import Distance, Values, distance, distances
 from inspector.accuracy.measure import OutputError
-from inspector.accuracy.tolerance import Tolerance
+from inspector.accuracy.tolerance import Tolerance, default_tolerance
 from inspector.diffing.tensor_matching import match_names
 from inspector.investigate.op_by_op.activations import Activations, OnOp, Tracer, input_values
 from inspector.investigate.op_by_op.counterparts import find_counterparts
+from inspector.investigate.op_by_op.float16 import judge_float16
 from inspector.investigate.op_by_op.op_errors import MAX_NOISE, OpError, OpJudge
 from inspector.investigate.op_by_op.unpacking import blame_unpackers
 from inspector.model.edit.slicing import Slicer
@@ -109,24 +110,34 @@ def examine(
         truth, chained = pool.side_by_side(trace_reference, trace_other)
     given = _translate(truth.values, counterparts, original, examined)
 
-    def measure(values: Values) -> dict[int, Distance]:
-        tensors, rule = values.keys() & given.keys(), tolerance or Tolerance()
+    float16 = chained.float16 | {own for own, theirs in counterparts.items() if theirs in truth.float16}
+
+    def measure_by(rule: Tolerance, tensors: set[int], values: Values) -> dict[int, Distance]:
         found = distances(examined.subgraph, sorted(tensors - recoded), given, values, rule)
         for index in tensors & recoded:
             source, own = original.tensor(counterparts[index]), examined.tensor(index)
             found[index] = distance(truth.values[source.index], values[index], source, own, rule)
         return found
 
+    def measure(values: Values) -> dict[int, Distance]:
+        """An op that stayed on the CPU keeps the tolerance of float32."""
+        tensors = values.keys() & given.keys()
+        found = measure_by(tolerance or Tolerance(), tensors - float16, values)
+        return found | measure_by(tolerance or default_tolerance(is_float16=True), tensors & float16, values)
+
     accumulated = measure(chained.values)
     settled = set() if is_twin or other.model.has_variables else _fed_alike(examined, accumulated)
     unsettled = [op for op in _judgeable(examined, given) if op not in settled]
     on_op = announcer(examined, 1, f"Running each op alone on {other.runtime}")
     isolated = tracer.isolated(runners[1], unsettled, given, on_op=on_op)
+    float16 |= isolated.float16
     own = measure(isolated.values)
     for tensor in (tensor for op in settled for tensor in examined.writes[op]):
         isolated.values[tensor], own[tensor] = chained.values[tensor], accumulated[tensor]
         if tensor in chained.delegated:
             isolated.delegated.add(tensor)
+        if tensor in chained.float16:
+            isolated.float16.add(tensor)
 
     judge = OpJudge(
         examined=examined,
@@ -142,8 +153,10 @@ def examine(
         max_noise=max_noise,
         is_lossless=is_rewrite or not is_twin,
         state_was_cut=tracer.shares_state and (truth.was_split or isolated.was_split),
+        float16_tensors=float16,
     )
     ops = tuple(map(judge.judge, range(len(examined.names))))
+    ops = judge_float16(ops, judge, tracer, runners[0])
     ops = blame_unpackers(ops, judge, tracer, runners[0], runners[1], measure)
     outputs = match_names(reference.signature.outputs, other.signature.outputs)
     indices = {name: other.signature.outputs[own_name].index for name, own_name in outputs.items()}

@@ -1,6 +1,7 @@
 """Judging each op: is it wrong itself, does it only round, or was it handed wrong inputs?"""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from inspector.model.values import encoding, quantization_of, real_values
 from inspector.runtimes.result import Run
 from inspector.targets.edgetpu.check import COMPILED_OP
 
+Float16Limit = Literal["overflow", "underflow", "precision"]
+
 AT_FAULT = ("fault", *STOPS)
 
 MAX_NOISE = 0.1
@@ -43,6 +46,8 @@ class OpError:
     message: str = ""
     delegated: bool = False
     """Whether a delegate, and not a built-in kernel, computed `own`."""
+    float16_limit: Float16Limit | None = None
+    """Set if the op is at fault only because float16 cannot hold its values."""
 
     @property
     def is_at_fault(self) -> bool:
@@ -51,7 +56,8 @@ class OpError:
     @property
     def is_slight(self) -> bool:
         """Beyond the tolerance, yet small beside the values themselves."""
-        return self.status == "fault" and self.own is not None and self.own.noise < SLIGHT_NOISE
+        is_small = self.own is not None and self.own.noise < SLIGHT_NOISE
+        return self.status == "fault" and is_small and self.float16_limit is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +82,8 @@ class OpJudge:
     is_lossless: bool
     """Whether the examined file should compute what the reference's does, and not an approximation of it."""
     state_was_cut: bool
+    float16_tensors: set[int]
+    """Those that either side computed in float16."""
 
     def judge(self, index: int) -> OpError:
         op = self.examined.op(index)

@@ -30,7 +30,9 @@ def gpu_environment(install: bool = True) -> Environment:
 
 
 def _environment(name: str, variables: dict[str, str]) -> Environment:
-    return replace(included_environment(), name=name, variables=tuple(variables.items()), session=SESSION_SCRIPT)
+    return replace(
+        included_environment(), name=name, variables=tuple(variables.items()), session=SESSION_SCRIPT
+    )
 
 
 def smallest_model() -> Model:

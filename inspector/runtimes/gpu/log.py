@@ -14,7 +14,7 @@ _ROUTINE = re.compile(
     r"INFO: |I\d{4} |WARNING: Logging before|WARNING: \[npu_registry|Warning: maxDynamic|$"
     r"|WARNING: \[compiled_model.cc:\d+\] Failed to get buffer requirements|WARNING: \[compiler_plugin"
 )
-_SOURCE_PLACE = re.compile(r"^(?:└ )?(?:ERROR: |E\d{4} \S+ +\d+ )?(?:\[\S+:\d+\]|\S+:\d+\])? ?")
+_SOURCE_PLACE = re.compile(r"^(?:└ )?(?:ERROR: |WARNING: |E\d{4} \S+ +\d+ )?(?:\[\S+:\d+\]|\S+:\d+\])? ?")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,11 @@ def without_routine(log: str) -> str:
 
 def complaints(log: str, exception: str) -> str:
     """Why it stopped. Its exceptions hold little but places in its source, so the log must tell."""
-    lines = [line for line in _SUBGRAPH.sub("", log).splitlines() if re.match(r"ERROR: |E\d{4} ", line)]
+    lines = [
+        line
+        for line in _SUBGRAPH.sub("", log).splitlines()
+        if re.match(r"ERROR: |E\d{4} |WARNING: Attempting", line)
+    ]
     said = (_SOURCE_PLACE.sub("", line).strip() for line in [*lines, *exception.splitlines()])
     useful = [line for line in said if line and not line.startswith(("Following op", "CompiledModel error"))]
     return "\n".join(dict.fromkeys(useful)) or exception

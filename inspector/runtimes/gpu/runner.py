@@ -134,7 +134,15 @@ def _note_failure(failure: WorkerFailure, compiled: CompiledModel, model: Model,
 
 
 def _ops_on_cpu(whole: Run) -> frozenset[int]:
-    return frozenset()
+    """The accelerator only counts them. So `check` names them, if it predicts the very same counts."""
+    if whole.split is None or not whole.split.on_cpu:
+        return frozenset()
+    from inspector.targets.litert_gpu.check import check_litert_gpu  # its tables are slow to import
+
+    subgraph = whole.signature.subgraph
+    predicted = check_litert_gpu(whole.model, whole.runtime).on_cpu
+    indices = frozenset(op.index for op in predicted if op.subgraph.index == subgraph)
+    return indices if len(indices) == whole.split.on_cpu else frozenset()
 
 
 class _PiecesAsSplit(PieceRunner):

@@ -13,7 +13,7 @@ from inspector.model.signatures import Signature
 from inspector.notes import NoteKind
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import as_store
-from inspector.runtimes.recording import RUN_FACTS, Recording, read_recording
+from inspector.runtimes.recording import Recording, read_recording
 from inspector.runtimes.runner import Execution, Runner
 
 
@@ -46,8 +46,7 @@ class RecordingRunner(Runner):
                 f"{recording.path} was recorded with other inputs. Leave them out to use its own."
             )
         note = NoteKind.RECORDING(name=self.name.text, runtime=recording.header["runtime"])
-        facts = {name: recording.header[name] for name in RUN_FACTS}
-        return Execution(as_store(recording.results), notes=[note], **facts)
+        return Execution(as_store(recording.results), notes=[note], **recording.facts)
 
     def require_any_model(self) -> None:
         raise InputError(

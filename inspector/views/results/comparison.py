@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inspector.accuracy.tasks.writers import holds_ids
-from inspector.accuracy.tolerance import Tolerance
+from inspector.accuracy.tolerance import RELATIVE_COMPUTED_IN_FLOAT16, Tolerance
 from inspector.investigate.compare.result import Comparison, ComparisonGrid, Row
 from inspector.notes import WEAK_OUTPUTS
 from inspector.views.render.document import (
@@ -20,7 +20,7 @@ from inspector.views.render.document import (
 )
 from inspector.views.render.wording import duration, op_text
 from inspector.views.results.op_errors import fault_text
-from inspector.views.results.run import log_section, status_verdict
+from inspector.views.results.run import log_section, split_blocks, status_verdict
 from inspector.views.results.worst_cases import worst_cases
 from inspector.wording import plural, some
 
@@ -48,7 +48,8 @@ def _(comparison: Comparison) -> Document:
         Table(list(shown), list(zip(*shown.values(), strict=True))),
     ]
     blocks += [Verdict(note, "unknown") for note in comparison.notes if note.kind in WEAK_OUTPUTS]
-    blocks += [*_faults(comparison), *worst_cases(comparison), _method(comparison), *_readings(comparison)]
+    blocks += [*_faults(comparison), *(block for row in rows for block in split_blocks(row.run))]
+    blocks += [*worst_cases(comparison), _method(comparison), *_readings(comparison)]
     blocks += [note for note in comparison.notes if note.kind not in WEAK_OUTPUTS]
     blocks += _by_output(comparison)
     blocks += [section for row in rows for section in log_section(row.run)]
@@ -143,6 +144,8 @@ def _method(comparison: Comparison) -> str:
         method += f" Required: {', '.join(map(str, comparison.criteria.bars))}."
     elif any(row.max_steps is not None for row in comparison.rows):
         method += f" Close means within {comparison.tolerance.steps:g} of the output's quantization steps."
+    elif comparison.criteria.tolerance is None and any(row.run.is_float16 for row in comparison.rows):
+        method += f" In float16, close means within {RELATIVE_COMPUTED_IN_FLOAT16:.1%}."
     return method
 
 

@@ -32,6 +32,7 @@ from inspector.views.results.op_errors import (
     fault_text,
     percent,
 )
+from inspector.views.results.run import split_blocks
 from inspector.wording import plural
 
 TONES: dict[str, Tone] = {
@@ -47,6 +48,7 @@ _MAX_FAULTS = 20
 @describe.register
 def _(found: Localization) -> Document:
     blocks: list[Block] = [*_findings(found), _method(found), *_mapping(found)]
+    blocks += [block for row in found.comparison.rows for block in split_blocks(row.run)]
     if found.faults:
         shown = found.faults[:_MAX_FAULTS]
         table = _op_table(shown, "Ops at fault")
@@ -86,7 +88,8 @@ def verdict(found: Localization) -> Verdict:
             "bad",
         )
     start = ""
-    if any(error.status == "rounding" and error.message for error in found.ops):
+    is_float16 = any(row.run.is_float16 for row in found.comparison.rows)
+    if not is_float16 and any(error.status == "rounding" and error.message for error in found.ops):
         noisiest = max(found.ops, key=lambda error: error.own.noise if error.own else 0)
         noise = percent(noisiest.own.noise if noisiest.own else 0)
         start = f" Quantization adds the most noise at {op_text(noisiest.op)}: {noise} of the signal."

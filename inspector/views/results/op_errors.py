@@ -11,7 +11,7 @@ from inspector.views.render.wording import steps_text
 def fault_text(error: OpError, runtime: str) -> str:
     if error.status != "fault":
         return f"Alone, it {STOP_VERBS[error.status]} on {runtime}."
-    if not error.own or not math.isfinite(error.own.max_error):
+    if error.float16_limit or not error.own or not math.isfinite(error.own.max_error):
         return error.message
     text = f"Fed the reference's inputs, it is off by up to {distance_text(error.own)}"
     if noise := percent(error.own.noise):

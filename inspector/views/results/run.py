@@ -33,20 +33,36 @@ def log_section(run: Run) -> list[Block]:
     )
 
 
+def split_blocks(run: Run) -> list[Block]:
+    """Where LiteRT's GPU accelerator put the ops, and why. If it took none, the run's message says so."""
+    split = run.split
+    if split is None or not split.uses_gpu:
+        return []
+    precision = "float16" if run.is_float16 else "float32"
+    share = f"{split.on_gpu:,} of {plural(split.on_gpu + split.on_cpu, 'op')}"
+    if split.on_gpu_in_calls:
+        share += f", and {split.on_gpu_in_calls:,} in called subgraphs,"
+    text = f"On {run.runtime}, the GPU took {share} in {precision}. The adapter is {split.adapter}"
+    text += ": a software driver, so there is no latency." if split.is_software else "."
+    if not split.reasons:
+        return [text]
+    return [f"{text} The accelerator's reasons for leaving ops to the CPU:", Code("\n".join(split.reasons))]
+
+
 @describe.register
 def _(run: Run) -> Document:
     title = f"{run.model.name} on {run.runtime}" + (f" ({run.version})" if run.version else "")
     if not run.ok:
+        lines = filter(None, run.message.splitlines())
         return Document(
-            title,
-            [status_verdict(run.status, run), *filter(None, run.message.splitlines()), *log_section(run)],
+            title, [status_verdict(run.status, run), *lines, *split_blocks(run), *log_section(run)]
         )
     summary = f"ran {plural(len(run.results), 'case')}"
     if run.latency is not None:
         summary += f", {duration(run.latency)} each"
     if run.arena_bytes is not None:
         summary += f", in an arena of {run.arena_bytes:,} bytes"
-    if run.delegated_parts:
+    if run.delegated_parts and run.split is None:
         summary += f", with {plural(run.delegated_parts, 'part')} on a delegate"
     rows = (
         [name, run.signature.outputs[name].dtype, str(list(values.shape)), _preview(values)]
@@ -54,7 +70,9 @@ def _(run: Run) -> Document:
     )
     caption = "Outputs" if len(run.results) == 1 else "Outputs of the last case"
     table = capped_table(["name", "type", "shape", "real values"], rows, len(run.outputs), caption)
-    return Document(title, [Verdict(summary, "good"), table, *run.notes, *log_section(run)])
+    return Document(
+        title, [Verdict(summary, "good"), *split_blocks(run), table, *run.notes, *log_section(run)]
+    )
 
 
 def _preview(values: NDArray[Any]) -> str:

@@ -1,0 +1,124 @@
+"""What float16 can hold, and how far an op that computes in it may be off by rounding alone."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.accuracy.rounding import CANCELLING
+from inspector.model.graph import Op
+
+LARGEST = 65504.0
+SMALLEST = 2.0**-14
+"""Below this it loses digits, and many GPUs give zero."""
+UNIT = 2.0**-11
+"""The most that one rounding changes a value by, as a share of it."""
+
+FEWEST_TERMS = 16
+"""An op that sums nothing still rounds its inputs, its constants and a few steps of its own."""
+PEAK_FACTOR = 8
+"""How far the largest of many rounding errors may stand out from their root mean square."""
+LEAST_GAIN = 8 * UNIT
+_GAIN_SHARE = 0.8
+_FEWEST_VALUES_FOR_A_GAIN = 8
+
+_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
+_ADDING = ("ADD", "ADD_N", "SUB", "RESIZE_BILINEAR", "MEAN", "AVERAGE_POOL_2D", "SUM", "CUMSUM")
+_ALONG_A_ROW = ("SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION", "STABLEHLO_COMPOSITE")
+
+Numbers: TypeAlias = NDArray[np.floating[Any]]
+
+
+class Operand(NamedTuple):
+    """An input of an op."""
+
+    shape: tuple[int, ...]
+    values: Numbers
+    """Real values, of all cases in one row. Empty if they are plain integers, such as an axis."""
+
+
+def overflows(values: Numbers) -> bool:
+    return bool(np.abs(values[np.isfinite(values)]).max(initial=0) > LARGEST)
+
+
+def tiny_values(values: Numbers) -> Numbers:
+    return values[(values != 0) & (np.abs(values) < SMALLEST)]
+
+
+def rounded(values: NDArray[Any]) -> NDArray[Any]:
+    """As a GPU holds them once it has read them."""
+    if values.dtype != np.float32:
+        return values
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16).astype(np.float32)
+
+
+def is_rounding(op: Op, operands: Sequence[Operand], want: Numbers, got: Numbers, step: float = 0) -> bool:
+    """Whether summing in float16, in the least careful order, could be this far off.
+
+    Each addition rounds the sum so far, so the error grows with the root of the number of terms, and with
+    their size, even where they cancel. `step` is the output's, if it is quantized.
+    """
+    is_finite = np.isfinite(want)
+    if want.shape != got.shape or not np.array_equal(want[~is_finite], got[~is_finite], equal_nan=True):
+        return False
+    want, errors = want[is_finite], got[is_finite] - want[is_finite]
+    if not np.isfinite(errors).all() or (op.name in _WEIGHTED and _is_scaled(want, errors)):
+        return False
+    terms = _term_count(op, operands, want.size)
+    share = UNIT * math.sqrt(max(terms, FEWEST_TERMS))
+    size = max(_root_mean_square(want), _size_of_sums(op, operands, terms))
+    peak = max(PEAK_FACTOR * size, 2 * np.abs(want).max(initial=0))
+    is_small_overall = _root_mean_square(errors) <= share * size + step / 2
+    return bool(is_small_overall and np.abs(errors).max(initial=0) <= share * peak + step)
+
+
+def _is_scaled(want: Numbers, errors: Numbers) -> bool:
+    """Whether the error is mostly a multiple of the values. That of rounding has no such direction."""
+    squares = np.square(want, dtype=np.float64)
+    energy = squares.sum()
+    if not energy or energy**2 < _FEWEST_VALUES_FOR_A_GAIN * np.square(squares).sum():
+        return False
+    gain = np.multiply(want, errors, dtype=np.float64).sum() / energy
+    explains_most = gain**2 * energy > _GAIN_SHARE * np.square(errors, dtype=np.float64).sum()
+    return bool(abs(gain) > LEAST_GAIN and explains_most)
+
+
+def _term_count(op: Op, operands: Sequence[Operand], output_size: int) -> float:
+    """How many values are added up for one value of the output."""
+    shapes = [operand.shape or (1,) for operand in operands]
+    match op.name:
+        case "CONV_2D" | "TRANSPOSE_CONV" | "FULLY_CONNECTED":
+            return math.prod(shapes[1][1:])
+        case "DEPTHWISE_CONV_2D":
+            return math.prod(shapes[1][:-1])
+        case "BATCH_MATMUL":
+            return shapes[0][-2 if op.options.get("adj_x") else -1]
+        case "AVERAGE_POOL_2D":
+            return int(op.options.get("filter_width", 1) * op.options.get("filter_height", 1))
+        case "MEAN" | "SUM":
+            return operands[0].values.size / max(output_size, 1)
+        case "CUMSUM":
+            return max(shapes[0])
+    return shapes[0][-1] if op.name in _ALONG_A_ROW and shapes else 1
+
+
+def _size_of_sums(op: Op, operands: Sequence[Operand], terms: float) -> float:
+    """The usual size of what it holds on the way, which may be far above that of its result."""
+    sizes = [_root_mean_square(operand.values) for operand in operands]
+    if op.name in _WEIGHTED:
+        # The first input of TRANSPOSE_CONV is a shape.
+        first, second, *bias = sizes[1:] if op.name == "TRANSPOSE_CONV" else sizes
+        return max([math.sqrt(terms) * first * second, *bias])
+    if op.name in ("SUM", "CUMSUM"):
+        return math.sqrt(terms) * sizes[0]
+    if op.name in _ADDING:
+        return max(sizes)
+    return 1.0 if op.name in CANCELLING else 0.0
+
+
+def _root_mean_square(values: Numbers) -> float:
+    finite = values[np.isfinite(values)]
+    return math.sqrt(np.square(finite, dtype=np.float64).mean()) if finite.size else 0.0
