@@ -28,7 +28,8 @@ NEED_TENSORFLOW = ("the_converters_flex_op", "as_tensorflow_wrote_it", "conversi
 AS_AN_ARM_HOST = """
 import inspector
 run = inspector.run(inspector.example("product"), "tflite-runtime-2.14@arm64")
-print(run.status, run.version, [entry.name for entry in inspector.list_runtimes() if entry.state == "installed"])
+installed = [entry.name for entry in inspector.list_runtimes() if entry.state == "installed"]
+print(run.status, run.version, installed)
 """
 
 

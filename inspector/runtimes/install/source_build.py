@@ -91,7 +91,7 @@ class SourceBuild:
         missing = [f"{tool} on PATH" for tool in ("git", compiler, "g++") if not shutil.which(tool)]
         if (major := self._gcc_version(compiler)) > NEWEST_GCC:
             missing.append(
-                f"GCC {NEWEST_GCC} or older (found: {compiler}, version {major}, which cannot compile {TAG}). "
+                f"GCC {NEWEST_GCC} or older (found: GCC {major}, which cannot compile {TAG}). "
                 f"Choose another with CC=gcc-{NEWEST_GCC}"
             )
         bazel = shutil.which("bazelisk") or shutil.which("bazel") or ""

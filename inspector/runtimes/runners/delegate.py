@@ -52,6 +52,5 @@ class DelegateRunner(WheelRunner):
             used = self.open_and_release()
         except WorkerFailure as failure:
             raise UnavailableError(self._explain(failure)) from None
-        if used != self.host:
-            return f"{self.settings.library} opens in {used}; its own runtime is not installed, and was not tried"
-        return f"{self.settings.library} opens in {used}"
+        opens = f"{self.settings.library} opens in {used}"
+        return opens if used == self.host else f"{opens}; its own runtime is not installed, and was not tried"
