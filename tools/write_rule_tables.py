@@ -5,13 +5,15 @@ from pathlib import Path
 from inspector.targets.edgetpu import rules as edgetpu_rules
 from inspector.targets.gpu import delegate_rules as delegate
 from inspector.targets.gpu import offline_rules as offline
+from inspector.targets.litert_gpu import faults, ops
+from inspector.targets.litert_gpu import rules as accelerator
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = "Written from the tables in the code by `python tools/write_rule_tables.py`."
 
 
-def names(ops):
-    return ", ".join(f"`{name}`" for name in sorted(ops)) or "every op"
+def names(items):
+    return ", ".join(f"`{name}`" for name in sorted(items)) or "every op"
 
 
 def table(rules):
@@ -23,11 +25,38 @@ def table(rules):
     return "\n".join(["| Rule | Ops | The node needs | What would fix it |", "|---|---|---|---|", *rows])
 
 
-def pages():
-    limits = delegate.MAX_VERSIONS
-    versions = [
-        f"| {v} | {names(op for op in limits if limits[op] == v)} |" for v in sorted({*limits.values()})
+def version_table(limits):
+    rows = [f"| {v} | {names(op for op in limits if limits[op] == v)} |" for v in sorted({*limits.values()})]
+    return "\n".join(["| Highest version | Ops |", "|---|---|", *rows])
+
+
+def litert_gpu_page():
+    further = [
+        f"| {names(row.split())} | {', '.join(inputs)} | {', '.join(outputs)} |"
+        for row, inputs, outputs in ops.FURTHER_TYPES
     ]
+    return [
+        "# LiteRT GPU rules",
+        f"The rules behind [the prediction for LiteRT's GPU](gpu.md#literts-accelerator). {GENERATED}",
+        "## Ops, versions and types",
+        f"The accelerator has: {names(ops.ACCELERATOR_OPS)}.",
+        f"It knows the composites {names(ops.COMMON_COMPOSITES + ops.OTHER_COMPOSITES)}.",
+        f"LiteRT loads no model that has one of {names(ops.UNLOADABLE_OPS)}.",
+        version_table(ops.MAX_VERSIONS),
+        f"In any op, a computed tensor may be {', '.join(ops.USUAL_TYPES)}, and an input may be bool.",
+        "\n".join(["| Ops | Further input types | Further output types |", "|---|---|---|", *further]),
+        "## What keeps an op on the CPU",
+        table(accelerator.OWN_RULES),
+        "These rows are shared with [the classic delegate](gpu-rules.md).",
+        table(accelerator.SHARED_RULES),
+        "## What makes LiteRT fail or crash as it creates the model",
+        table(faults.BUILD_RULES),
+        "## What the accelerator takes, and computes wrongly",
+        table(faults.MISCOMPUTE_RULES),
+    ]
+
+
+def pages():
     extras = [
         f"| `{op}` | {', '.join(inputs)} | {', '.join(outputs)} |"
         for op, (inputs, outputs) in sorted(delegate.EXTRA_TYPES.items())
@@ -43,10 +72,12 @@ def pages():
         table([*offline.BROADCAST_RULES.values(), *offline.OFFLINE_RULES]),
         "## What the delegate adds",
         table([*delegate.DELEGATE_RULES, delegate.NO_QUANTIZED_MODELS]),
-        "\n".join(["| Highest version | Ops |", "|---|---|", *versions]),
+        version_table(delegate.MAX_VERSIONS),
         "\n".join(["| Op | Further input types | Further output types |", "|---|---|---|", *extras]),
         "## What makes the delegate fail after it has chosen its ops",
         table(delegate.BUILD_RULES),
+        "## What the delegate takes, and computes wrongly",
+        table(delegate.MISCOMPUTE_RULES),
     ]
     edgetpu = [
         "# Edge TPU rules",
@@ -56,6 +87,7 @@ def pages():
     ]
     return {
         DOCS / "gpu-rules.md": "\n\n".join(gpu) + "\n",
+        DOCS / "litert-gpu-rules.md": "\n\n".join(litert_gpu_page()) + "\n",
         DOCS / "edgetpu-rules.md": "\n\n".join(edgetpu) + "\n",
     }
 

@@ -45,7 +45,8 @@ RESIZE = S("RESIZE_BILINEAR", [X, np.int32([4, 4])], [X], {"align_corners": True
 IN_DIM = S("STABLEHLO_BROADCAST_IN_DIM", [ROW, "=i32[2]"], [X])
 CLAMP = S("STABLEHLO_CLAMP", ["f32[]", X, X], [X])
 PRELU = S("PRELU", [X, "=f32[1,1,8]"], [X])
-TRANSPOSE = S("TRANSPOSE", [ROW, np.int32([1, 0])], ["f32[8,1]"])
+TRANSPOSE = S("TRANSPOSE", ["f32[1,4,8]", np.int32([0, 2, 1])], ["f32[1,8,4]"])
+JOIN = S("CONCATENATION", [X, "=" + X], ["f32[1,4,4,16]"], {"axis": 3})
 
 OFFLINE_CASES = {
     "broadcast-standard": (ADD.given(1, ROW), ADD.given(1, "f32[4,8]")),
@@ -130,7 +131,10 @@ DELEGATE_CASES = {
     "build-slice-parameters": (SLICE, SLICE.given(1, "=i64[4]")),
     "build-slice-direction": (STRIDED, STRIDED.given(3, -ONES)),
     "build-transpose-rank": (TRANSPOSE, S("TRANSPOSE", ["f32[8]", INDEX], ["f32[8]"])),
+    "build-joined-constant": (JOIN, S("CONCATENATION", ["f32[1,4,8]", "=f32[1,4,8]"], ["f32[1,4,16]"])),
+    "build-gather-table": (GATHER, GATHER.given(0, "=" + ROW)),
+    "build-scalar": (SUB.given(1, "=f32[]"), SUB.given(1, "f32[]")),
 }
 
-NEIGHBOUR_RULES = {"comparison-use", "bool-cast-use", "build-same-operands"}
-"""These depend on how ops are wired, and have tests of their own."""
+NEIGHBOUR_RULES = {"comparison-use", "bool-cast-use", "build-same-operands", "matmul-adjoint"}
+"""These depend on how ops are wired, or leave the op on the GPU, and have tests of their own."""

@@ -6,7 +6,7 @@ import pytest
 import inspector
 from inspector.errors import InputError
 from tests.shared import shared_file
-from tests.targets.gpu_cases import ADD, CONV, DENSE, MATMUL
+from tests.targets.gpu_cases import ADD, CONV, DENSE, JOIN, MATMUL, ROW, X
 from tests.targets.sketches import Sketch, add_operand, graph, indices, kinds
 
 
@@ -112,6 +112,55 @@ def test_only_add_and_mul_may_read_one_tensor_twice():
 def test_a_node_that_stays_on_the_cpu_is_never_built():
     check = inspector.check(MATMUL.given(1, "=f32[1,1,1,8,8]").build(), "gpu")
     assert kinds(check) == {"tensor-rank"} and not check.refusals
+
+
+@pytest.mark.parametrize(
+    "sketch",
+    [
+        JOIN.but(inputs=[ROW, "=" + ROW]).giving("f32[1,16]"),
+        Sketch("PACK", [ROW, "=" + ROW], ["f32[1,2,8]"], {"axis": 1}),
+        Sketch("GATHER", ["=f32[1,8]", "i32[1]"], [ROW]),
+        Sketch("SUM", [X, np.int32([0, 1, 2, 3])], ["f32[]"]),
+        Sketch("RESHAPE", ["f32[1]", np.int32([])], ["f32[]"]),
+    ],
+    ids=lambda sketch: sketch.name,
+)
+def test_what_the_delegate_cannot_read_fails_it_whole(sketch):
+    check = inspector.check(sketch.build(), "gpu")
+    assert len(check.refusals) == 1 and [p.device for p in check.if_accepted] == ["gpu"]
+
+
+def test_a_shape_that_the_file_leaves_out_is_not_taken_for_a_scalar():
+    builder = inspector.ModelBuilder()
+    x, y, z = builder.tensor("x", [1, 4]), builder.tensor("y", []), builder.tensor("z", [])
+    builder.op("ABS", [x], [y])
+    builder.op("NEG", [y], [z])
+    assert not inspector.check(builder.build([x], [z]), "gpu").findings
+    assert kinds(inspector.check(graph("ABS", "NEG", operand="f32[]"), "gpu")) == {"build-scalar"}
+
+
+@pytest.mark.parametrize("option", ["adj_x", "adj_y"])
+def test_a_transposing_matmul_is_taken_and_computed_wrongly(option):
+    def matmul(value):
+        builder = inspector.ModelBuilder()
+        left, right, product = (builder.tensor(name, [1, 4, 4]) for name in "abc")
+        builder.op("BATCH_MATMUL", [left, right], [product], options=("BatchMatMulOptions", {option: value}))
+        return builder.build([left, right], [product])
+
+    assert not inspector.check(matmul(False), "gpu").findings
+    check = inspector.check(matmul(True), "gpu")
+    assert not check.ok and not check.on_cpu and not check.refusals
+    assert [finding.kind for finding in check.miscomputed] == ["matmul-adjoint"]
+    assert "computes 1 op wrongly" in repr(check) and "stay on the CPU" not in repr(check)
+
+
+def test_a_second_batch_size_on_the_gpu_is_a_warning_about_opengl():
+    folding = Sketch("RESHAPE", [X, np.int32([16, 8])], ["f32[16,8]"])
+    check = inspector.check(folding.build(), "gpu")
+    assert check.ok and kinds(check) == {"opengl-batch"}
+    assert "1 in 'in0', and 16 in 'out0'" in check.findings[0].reason
+    assert not inspector.check(folding.given(0, "f32[16,2,4]").build(), "gpu").findings
+    assert kinds(inspector.check(folding.but(version=2).build(), "gpu")) == {"version"}
 
 
 def test_a_circle_model_never_reaches_the_delegate():

@@ -97,7 +97,7 @@ def test_a_rule_passes_one_node_and_flags_its_twin(rule):
     }
     good, bad = (inspector.check(s.build(), "gpu", **options) for s in (OFFLINE_CASES | DELEGATE_CASES)[rule])
     assert good.ok and not good.findings and not good.on_cpu
-    assert kinds(bad) == {rule} and not bad.ok and len(bad.on_cpu) == 1
+    assert kinds(bad) - {"opengl-batch"} == {rule} and not bad.ok and len(bad.on_cpu) == 1
     assert bad.findings[0].remedy and bad.findings[0].basis == "predicted"
 
 

@@ -1,38 +1,27 @@
 """Predicting what TFLite's GPU delegate does with a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-import numpy as np
-
 from inspector.errors import InputError
-from inspector.model.columns import Ints, Mask
-from inspector.model.graph import Subgraph
 from inspector.model.loading import ModelLike, load
 from inspector.targets.findings import Finding
 from inspector.targets.gpu.delegate_rules import (
     BUILD_RULES,
     DELEGATE_OPS,
     DELEGATE_RULES,
+    MISCOMPUTE_RULES,
     NO_QUANTIZED_MODELS,
     OFFLINE_ONLY,
 )
 from inspector.targets.gpu.offline_rules import BROADCAST_RULES, OFFLINE_OPS, OFFLINE_RULES
+from inspector.targets.gpu.opengl import batch_findings
+from inspector.targets.gpu.placing import Delegate, GpuPlacementCheck, blockers_of_kind, place
 from inspector.targets.placement.dynamic import dynamic_origins
-from inspector.targets.placement.nodes import Node, NodeGroups
-from inspector.targets.placement.partition import (
-    Partition,
-    PlacementCheck,
-    Split,
-    all_on_cpu,
-    breach_findings,
-    op_names,
-    partitions_of,
-    split,
-    stranded_findings,
-)
-from inspector.targets.placement.rules import Breach, Breaches, Rule, RuleTable, find_breaches
+from inspector.targets.placement.nodes import Node
+from inspector.targets.placement.partition import Partition, all_on_cpu, partitions_of
+from inspector.targets.placement.rules import Breach, Rule, RuleTable
 from inspector.targets.release.check import check_release
 
 Broadcast = Literal["standard", "enhanced"]
@@ -63,13 +52,12 @@ SUBSTITUTES = {
 }
 MOVE_IT = "Express it with other ops, or move it to the start or the end of the model."
 BUILD_IDS = frozenset(rule.id for rule in BUILD_RULES)
+MISCOMPUTE_IDS = frozenset(rule.id for rule in MISCOMPUTE_RULES)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class GpuCheck(PlacementCheck):
+class GpuCheck(GpuPlacementCheck):
     """Which ops the GPU delegate would take."""
-
-    view = "gpu"
 
     broadcast: Broadcast
     max_partitions: int
@@ -96,7 +84,14 @@ def check_gpu(
         raise InputError(f"broadcast is 'standard' or 'enhanced', not {broadcast!r}.")
     if not isinstance(max_partitions, int) or max_partitions < 1:
         raise InputError(f"max_partitions is a whole number from 1, not {max_partitions!r}.")
-    breaches = partial(_breaches, RuleTable(gpu_rules(broadcast, quantized, offline)), offline)
+    delegate = Delegate(
+        breaches=partial(_breaches, RuleTable(gpu_rules(broadcast, quantized, offline)), offline),
+        failing=BUILD_IDS,
+        miscomputing=MISCOMPUTE_IDS,
+        max_partitions=max_partitions,
+        stranded_remedy="Deal with the refused op, or raise the delegate's max_delegated_partitions.",
+        in_a_runtime=not offline,
+    )
     refusals: list[Finding] = []
     if model.format != "tflite" or not model.subgraphs:
         refusals += [
@@ -107,17 +102,13 @@ def check_gpu(
     for subgraph in model.subgraphs:
         if not subgraph.ops:
             continue
-        widening = _float16_weight_ops(subgraph)
-        verdicts = find_breaches(
-            NodeGroups(subgraph, subgraph.topology.tensors_of("outputs", widening)), breaches
-        )
-        delegated, found = _place(subgraph, verdicts, widening, max_partitions)
+        delegated, found = place(subgraph, delegate)
         partitions += partitions_of(subgraph, delegated, "gpu")
-        # A node that stays on the CPU is never built, so the rules of that step do not reach it.
-        found = [f for f in found if f.kind not in BUILD_IDS or delegated[f.op_index]]
-        dynamic = [] if offline else dynamic_origins(subgraph, folds_shapes=True)
-        refusals += dynamic + [f for f in found if f.kind in BUILD_IDS and f.severity == "blocker"]
-        findings += dynamic + found
+        if not offline:
+            dynamic = dynamic_origins(subgraph, folds_shapes=True)
+            refusals += dynamic + blockers_of_kind(found, BUILD_IDS)
+            found = dynamic + found + batch_findings(subgraph, delegated)
+        findings += found
     return GpuCheck(
         model=model,
         target="gpu",
@@ -125,6 +116,7 @@ def check_gpu(
         refusals=tuple(refusals),
         partitions=all_on_cpu(model.subgraphs) if refusals else tuple(partitions),
         if_accepted=tuple(partitions),
+        miscomputed=tuple(blockers_of_kind(findings, MISCOMPUTE_IDS)),
         broadcast=broadcast,
         max_partitions=max_partitions,
         quantized=quantized,
@@ -137,7 +129,7 @@ def gpu_rules(broadcast: Broadcast = "standard", quantized: bool = True, offline
     rules = [*OFFLINE_RULES, BROADCAST_RULES[broadcast]]
     if offline:
         return rules
-    rules += [*DELEGATE_RULES, *BUILD_RULES]
+    rules += [*DELEGATE_RULES, *BUILD_RULES, *MISCOMPUTE_RULES]
     return rules if quantized else [*rules, NO_QUANTIZED_MODELS]
 
 
@@ -157,56 +149,8 @@ def _breaches(table: RuleTable, offline: bool, node: Node) -> list[Breach]:
                 reason=breach.reason + " Enhanced broadcasting accepts this."
             )
         elif breach.rule in BUILD_IDS:
-            certain = not any(operand.vague for operand in node.inputs)
+            certain = not any(operand.vague or operand.shapeless for operand in node.inputs)
             reason = f"{breach.reason} The delegate takes such an op, and then fails to start."
             reason += "" if certain else " But some of these sizes are placeholders."
             breaches[position] = breach._replace(reason=reason, certain=certain)
     return breaches
-
-
-def _float16_weight_ops(subgraph: Subgraph) -> Mask:
-    """The DEQUANTIZE ops that only widen a stored constant. The delegate reads the constant instead."""
-    weights = subgraph.tensor_columns.typed("float16") & subgraph.tensor_columns.is_constant
-    return subgraph.op_columns.named("DEQUANTIZE") & subgraph.topology.ops_touching("inputs", weights)
-
-
-def _place(subgraph: Subgraph, verdicts: Breaches, widening: Mask, limit: int) -> tuple[Mask, list[Finding]]:
-    """The ops that the delegate takes, and the findings on all ops."""
-    names = op_names(subgraph)
-    exempt = np.where(widening, len(verdicts.breaches), verdicts.group_of)
-    verdicts = Breaches(exempt, [*verdicts.breaches, ()])
-    findings = breach_findings(subgraph, verdicts, names)
-    refused = verdicts.where(lambda breach: breach.rule not in BUILD_IDS)
-    if not refused.any():
-        return ~refused, findings
-    # Unless it can take every op, the delegate leaves all the widening to the CPU.
-    cut = split(subgraph, ~refused & ~widening)
-    stages, sizes = cut.accepted_stages()
-    delegated = cut.ops_in(stages[np.argsort(-sizes, kind="stable")[:limit]])
-    findings += stranded_findings(
-        subgraph,
-        cut.accepted & ~delegated,
-        _cutters(cut, refused),
-        names,
-        f"the delegate takes only the {'largest partition' if limit == 1 else f'{limit} largest partitions'}",
-        "Deal with the refused op, or raise the delegate's max_delegated_partitions.",
-    )
-    note = Finding(
-        subgraph=subgraph.index,
-        op_index=None,
-        name="DEQUANTIZE",
-        kind="float16-weights",
-        reason="It only widens float16 weights, and stays on the CPU whenever another op does. It runs once.",
-        basis="predicted",
-        severity="warning",
-    )
-    findings += [replace(note, op_index=index) for index in np.flatnonzero(widening).tolist()]
-    return delegated, findings
-
-
-def _cutters(cut: Split, refused: Mask) -> Ints:
-    """For each op, the refused op that it waits for; failing that, the next refused op to run."""
-    culprits = np.flatnonzero(refused)
-    culprits = culprits[np.argsort(cut.stages[culprits], kind="stable")]
-    following = culprits[np.minimum(cut.stages[culprits].searchsorted(cut.stages), len(culprits) - 1)]
-    return np.where((cut.held_by >= 0) & refused[cut.held_by], cut.held_by, following)

@@ -2,7 +2,7 @@
 
 from inspector.targets.gpu.offline_rules import BINARY, COMPARISONS, FLOATS, FOLD, OFFLINE_OPS, PADS, UNARY
 from inspector.targets.placement.nodes import Node, Operand
-from inspector.targets.placement.rules import Rule
+from inspector.targets.placement.rules import Rule, option_values
 
 OFFLINE_ONLY = frozenset((
     "ATAN2", "BITCAST", "CEIL", "DYNAMIC_UPDATE_SLICE", "EMBEDDING_LOOKUP", "LOGICAL_NOT", "LOGICAL_OR",
@@ -59,14 +59,32 @@ def _cast_is_inside_a_chain(node: Node) -> bool:
     return node.input().is_inside_cast_chain and node.output().is_inside_cast_chain
 
 
+def shape_on_the_gpu(operand: Operand) -> tuple[int, ...]:
+    """Each tensor is made 4-D by adding axes of 1 after the first."""
+    return operand.shape[:1] + (1,) * (4 - operand.rank) + operand.shape[1:]
+
+
 def _alpha_fits(node: Node) -> bool:
-    alpha, source = node.input(1), node.input()
-    per_channel = alpha.size == alpha.dim(-1) == source.dim(-1)
-    return alpha.constant and (per_channel or (alpha.rank >= 3 and alpha.shape[-3:] == source.shape[-3:]))
+    alpha, source = node.input(1), shape_on_the_gpu(node.input())
+    per_channel = alpha.size == alpha.dim(-1) == source[-1]
+    return alpha.constant and (per_channel or (alpha.rank >= 3 and alpha.shape[-3:] == source[-3:]))
 
 
 def _constant_has_no_batch(node: Node) -> bool:
     return not any(operand.constant and operand.rank == 4 and operand.dim(0) != 1 for operand in node.inputs)
+
+
+def _has_no_scalar(node: Node) -> bool:
+    return not any(x.runtime and x.rank == 0 and not x.shapeless for x in node.inputs + node.outputs)
+
+
+def version_rule(highest: dict[str, int]) -> Rule:
+    return Rule(
+        "version", "", "a version that the delegate knows",
+        "Remove the feature that raises the version, in every op that shares the opcode. `op.why` names it.",
+        lambda n: n.version <= highest.get(n.name, n.version),
+        lambda n: f"version {n.version}, and the highest is {highest[n.name]}",
+    )  # fmt: skip
 
 
 NO_QUANTIZED_MODELS = Rule(
@@ -78,10 +96,7 @@ NO_QUANTIZED_MODELS = Rule(
 )  # fmt: skip
 
 DELEGATE_RULES = (
-    Rule("version", "", "a version that the delegate knows",
-         "Remove the feature that raises the version, in every op that shares the opcode. `op.why` names it.",
-         lambda n: n.version <= MAX_VERSIONS.get(n.name, n.version),
-         lambda n: f"version {n.version}, and the highest is {MAX_VERSIONS[n.name]}"),
+    version_rule(MAX_VERSIONS),
     Rule("tensor-type", "", "computed tensors of float32, float16, int8 or uint8",
          "Do this arithmetic in float. Shape arithmetic goes away when the input sizes are fixed.",
          _types_are_known),
@@ -123,5 +138,20 @@ BUILD_RULES = (
          lambda n: f"strides {n.input(3).values}"),
     Rule("build-transpose-rank", "TRANSPOSE", "2 to 4 axes", "Remove it: one axis cannot be transposed.",
          lambda n: n.input(1).size >= 2),
+    Rule("build-joined-constant", "CONCATENATION PACK", "any constant input to be 4-D",
+         "Concatenate in 4-D and reshape the result, or feed the constant as an input of the model.",
+         lambda n: all(operand.rank == 4 for operand in n.inputs if operand.constant)),
+    Rule("build-gather-table", "GATHER", "a table that is computed at run time",
+         "Look the rows up in your own code, or feed the table as an input of the model.",
+         lambda n: not n.input().constant),
+    Rule("build-scalar", "", "at least one dimension in each computed tensor",
+         "Give the scalar the shape [1]. In a reduction, keep the dimensions.", _has_no_scalar),
 )  # fmt: skip
 """Checked only after the ops are chosen. Breaking one makes the delegate fail, and not just leave the op."""
+
+MISCOMPUTE_RULES = (
+    Rule("matmul-adjoint", "BATCH_MATMUL", "adj_x and adj_y to be off, since the delegate ignores them",
+         "Transpose the operand with an op of its own.",
+         lambda n: not n.option("adj_x") and not n.option("adj_y"), option_values("adj_x", "adj_y")),
+)  # fmt: skip
+"""Never checked by the delegate, which takes such an op and computes something else."""

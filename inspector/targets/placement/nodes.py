@@ -24,6 +24,13 @@ MAX_RANK = 16
 """Dimensions beyond these are ignored in a size, so that a damaged shape cannot make a huge number."""
 MAX_SHOWN = 8
 
+MAY_GIVE_A_SCALAR = (
+    "ARG_MAX", "ARG_MIN", "GATHER", "GATHER_ND", "IF", "MEAN", "RANK", "REDUCE_ALL", "REDUCE_ANY",
+    "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SIZE", "STABLEHLO_COMPOSITE", "STRIDED_SLICE", "SUM",
+    "UNPACK", "WHILE",
+)  # fmt: skip
+"""The ops that can make a scalar out of several values."""
+
 
 @dataclass(slots=True)
 class Operand:
@@ -36,6 +43,9 @@ class Operand:
     constant: bool = False
     variable: bool = False
     quantized: bool = False
+    per_channel: bool = False
+    shapeless: bool = False
+    """The file stores no shape, though it need not be a scalar. The runtime computes the shape."""
     vague: bool = False
     """A size other than the batch is a placeholder, which the runtime computes again."""
     is_zero_padding: bool = False
@@ -187,11 +197,29 @@ def _operand_columns(subgraph: Subgraph, folded: Mask | None) -> dict[str, Mask]
         "constant": tensors.is_constant if folded is None else tensors.is_constant | folded,
         "variable": tensors.is_variable,
         "quantized": tensors.scales.lengths > 0,
+        "per_channel": tensors.scales.lengths > 1,
+        "shapeless": _shapeless(subgraph),
         "vague": signatures.rows_with((signatures.flat == -1) & (signatures.slots > 0)),
         "is_zero_padding": _zero_padding(subgraph),
         "feeds_float_choice": tensors.typed("bool") & pick(is_float_choice, topology.sole_consumers, False),
         "is_inside_cast_chain": is_at_a_cast & (topology.producers >= 0) & (topology.sole_consumers >= 0),
     }
+
+
+def _shapeless(subgraph: Subgraph) -> Mask:
+    """An empty shape means a scalar, or that the converter left it out. The op that writes it tells."""
+    tensors, ops, topology = subgraph.tensor_columns, subgraph.op_columns, subgraph.topology
+    empty = np.equal(tensors.rank, 0)
+    has_several_values = tensors.shape.rows_with(tensors.shape.flat > 1)
+    gives_several = topology.ops_touching("inputs", has_several_values) & ~ops.named(*MAY_GIVE_A_SCALAR)
+    writes_empty = topology.ops_touching("outputs", empty)
+    doubtful = gives_several & writes_empty
+    if doubtful.any():
+        writers, readers = topology.edges
+        onward = writes_empty[writers] & writes_empty[readers]
+        for writer, reader in zip(writers[onward].tolist(), readers[onward].tolist(), strict=True):
+            doubtful[reader] |= doubtful[writer]
+    return empty & topology.tensors_of("outputs", doubtful)
 
 
 def _zero_padding(subgraph: Subgraph) -> Mask:

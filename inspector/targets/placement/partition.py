@@ -99,11 +99,8 @@ class PlacementCheck(Check):
     @property
     def culprits(self) -> tuple[Op, ...]:
         """The ops that are themselves at fault."""
-        places = {
-            (finding.subgraph, finding.op_index)
-            for finding in self.findings
-            if finding.severity == "blocker" and finding.subgraph is not None and finding.op_index is not None
-        }
+        blockers = [finding for finding in self.findings if finding.severity == "blocker"]
+        places = {place for finding in blockers for place in finding.places}
         return tuple(self.model.subgraphs[subgraph].ops[index] for subgraph, index in sorted(places))
 
 

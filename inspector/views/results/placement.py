@@ -98,7 +98,7 @@ def causes_table(findings: Iterable[Finding], caption: str) -> list[Table]:
 
 def _cause_row(group: list[Finding]) -> list[Cell]:
     first = group[0]
-    nodes = [(f.subgraph or 0, f.op_index) for f in group if f.op_index is not None]
+    nodes = [place for finding in group for place in finding.places]
     where = nodes_text(nodes) or ("the model" if first.subgraph is None else f"subgraph {first.subgraph}")
     varies = any(finding.reason != first.reason for finding in group)
     tone = "unknown" if first.basis == "unknown" else finding_tone(first)
@@ -117,10 +117,15 @@ def stranded_table(findings: Iterable[Finding]) -> list[Table]:
     return [capped_table(["Ops", "Where", "Why"], rows, len(groups), "Stranded")] if groups else []
 
 
-def placement_blocks(check: PlacementCheck, device: Device, elsewhere: Sequence[str] = ()) -> Iterator[Block]:
-    """The refusals, the causes, the stranded ops and the partitions, except the kinds shown `elsewhere`."""
-    told = set(map(id, check.refusals))
-    rest = [f for f in check.findings if id(f) not in told and f.kind not in elsewhere]
+def placement_blocks(
+    check: PlacementCheck, device: Device, elsewhere: Sequence[str] = (), *, told: Sequence[Finding] = ()
+) -> Iterator[Block]:
+    """The refusals, the causes, the stranded ops and the partitions.
+
+    The caller shows the kinds of finding in `elsewhere`, and the findings in `told`.
+    """
+    shown = set(map(id, (*check.refusals, *told)))
+    rest = [f for f in check.findings if id(f) not in shown and f.kind not in elsewhere]
     stranded = [finding for finding in rest if finding.kind == "stranded"]
     yield from causes_table(check.refusals, "Why the whole model is refused")
     if check.refusals:
