@@ -137,6 +137,7 @@ def test_a_shape_that_the_file_leaves_out_is_not_taken_for_a_scalar():
     builder.op("NEG", [y], [z])
     assert not inspector.check(builder.build([x], [z]), "gpu").findings
     assert kinds(inspector.check(graph("ABS", "NEG", operand="f32[]"), "gpu")) == {"build-scalar"}
+    assert kinds(inspector.check(graph("MyOp", "NEG", operand="f32[]"), "gpu")) == {"unsupported-op"}
 
 
 @pytest.mark.parametrize("option", ["adj_x", "adj_y"])

@@ -213,7 +213,8 @@ def _shapeless(subgraph: Subgraph) -> Mask:
     has_several_values = tensors.shape.rows_with(tensors.shape.flat > 1)
     gives_several = topology.ops_touching("inputs", has_several_values) & ~ops.named(*MAY_GIVE_A_SCALAR)
     writes_empty = topology.ops_touching("outputs", empty)
-    doubtful = gives_several & writes_empty
+    is_opaque = ops.where(lambda opcode: opcode.kind != "builtin")
+    doubtful = (gives_several | is_opaque) & writes_empty
     if doubtful.any():
         writers, readers = topology.edges
         onward = writes_empty[writers] & writes_empty[readers]
