@@ -1,16 +1,12 @@
 """Driving the real edgetpu_compiler."""
 
-import hashlib
 import os
 import re
 import shutil
-import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from inspector.errors import InputError, RunError, UnavailableError
 from inspector.files import cache_folder
@@ -24,7 +20,8 @@ from inspector.runtimes.edgetpu.compiler_log import (
     lacks_segments,
     parse_compiler_log,
 )
-from inspector.runtimes.workers.process import describe_exit, run_captured
+from inspector.runtimes.workers.compilers import keep, kept_folder, run_limited, scratch_beside
+from inspector.runtimes.workers.process import describe_exit
 from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
@@ -90,7 +87,7 @@ def find_compiler() -> str:
 
 
 def compiler_version() -> str:
-    return parse_compiler_log(_run([find_compiler(), "-v"], GRACE)[1]).version or "unknown"
+    return parse_compiler_log(run_limited([find_compiler(), "-v"], GRACE)[1]).version or "unknown"
 
 
 def compile_edgetpu(
@@ -124,8 +121,8 @@ def compile_edgetpu(
     flags = [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
     switches = {"-d": search_delegate, "-a": multiple_subgraphs}
     flags += [flag for flag, is_on in switches.items() if is_on] + list(extra_flags)
-    key = repr([[source.sha256 for source in sources], flags, find_compiler(), compiler_version()])
-    kept = cache_folder() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
+    hashes = [source.sha256 for source in sources]
+    kept = kept_folder(cache_folder(), hashes, flags, find_compiler(), compiler_version())
     if kept.is_dir():
         if _is_complete(kept, sources, parse_compiler_log(kept / "output.txt")):
             return _read(kept, sources, flags)
@@ -134,21 +131,8 @@ def compile_edgetpu(
     if search_delegate:  # it makes one attempt for each step back through the ops
         attempts += sum(len(source.ops) for source in sources) // (delegate_search_step or 1)
     limit = attempts * (timeout_sec or COMPILER_TIMEOUT) + GRACE
-    try:
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
-            return _compile(Path(scratch), kept, sources, flags, limit)
-    except OSError as error:
-        raise UnavailableError(f"The compiler cannot work in {kept.parent}: {error.strerror}.") from None
-
-
-def _run(command: list[str], limit: float, **options: Any) -> tuple[int | None, str]:
-    """The exit code is None if it had to be stopped."""
-    deadline = time.monotonic() + limit
-    try:
-        return run_captured(command, on_wait=lambda: time.monotonic() > deadline, **options)
-    except OSError as error:
-        raise UnavailableError(f"{command[0]} cannot be started: {error.strerror}.") from None
+    with scratch_beside(kept) as scratch:
+        return _compile(scratch, kept, sources, flags, limit)
 
 
 def _stems(sources: tuple[Model, ...]) -> list[str]:
@@ -165,13 +149,13 @@ def _compile(
     ]
     results = scratch / "out"
     results.mkdir()
-    code, output = _run([find_compiler(), "-s", "-o", results.name, *flags, *files], limit, cwd=scratch)
+    command = [find_compiler(), "-s", "-o", results.name, *flags, *files]
+    code, output = run_limited(command, limit, cwd=scratch)
     log = parse_compiler_log(output)
     if code == 0 and _is_complete(results, sources, log):
         (results / "output.txt").write_text(output, encoding="utf-8")
         compilation = _read(results, sources, flags)
-        if not kept.exists():
-            shutil.move(results, kept)
+        keep(results, kept)
         return compilation
     ending = (
         f"was stopped after {limit:.0f} s"

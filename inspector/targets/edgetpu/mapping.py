@@ -12,7 +12,6 @@ from typing import cast
 
 import numpy as np
 
-from inspector.diffing.tensor_matching import TensorMatch, uniquely_named
 from inspector.errors import InputError
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.loading import ModelLike, load
@@ -20,6 +19,7 @@ from inspector.model.model import Model
 from inspector.results import Basis, Result
 from inspector.targets.edgetpu.check import COMPILED_OP, EdgeTpuCheck, check_edgetpu
 from inspector.targets.placement.partition import Partition, ops_on_cpu
+from inspector.targets.placement.tracing import CompiledGraph
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -83,10 +83,10 @@ def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike])
     if not files or not all(file.subgraphs for file in (model, *files)):
         raise InputError("A mapping needs a model and its compiled form, each with a subgraph.")
     source = model.subgraphs[0]
-    graphs = [_CompiledGraph(source, file.subgraphs[0]) for file in files]
-    partitions = tuple(partition for graph in graphs for partition in graph.partitions)
+    graphs = [_EdgeTpuGraph(source, file.subgraphs[0]) for file in files]
+    partitions = tuple(partition for graph in graphs for partition in graph.placed)
     placed = np.bincount([i for p in partitions for i in p.op_indices], minlength=len(source.ops))
-    several = any(sum(p.device == "edgetpu" for p in graph.partitions) > 1 for graph in graphs)
+    several = any(sum(p.device == "edgetpu" for p in graph.placed) > 1 for graph in graphs)
     if placed.max(initial=0) > 1 and len(files) > 1:
         raise InputError(
             f"Op {placed.argmax()} of {model.name} is in two of the files. Give each segment once."
@@ -102,32 +102,17 @@ def recover_mapping(model: ModelLike, compiled: ModelLike | Sequence[ModelLike])
     )
 
 
-class _CompiledGraph:
-    """One compiled graph, matched with its source."""
+class _EdgeTpuGraph(CompiledGraph):
+    """The user gives both files, so all that does not fit is an error."""
+
+    compiled_op = COMPILED_OP
 
     def __init__(self, source: Subgraph, compiled: Subgraph) -> None:
-        self._source, self._compiled = source, compiled
-        self._match = TensorMatch(lambda own, other: own.dtype == other.dtype)
-        self._tensors = self._match.pairs
-        self._ops: dict[int, int] = {}
-        self._match_by_name()
-        cpu_ops = [op for op in compiled.ops if op.name != COMPILED_OP]
-        # Names that repeat or are empty say nothing, so those tensors are found through their neighbours.
-        for op in reversed(cpu_ops):
-            self._match_op(
-                op, [self._source.topology.producers.item(i) for i in self._found(op.output_indices)]
-            )
-        taken = set(self._ops.values())
-        for op in cpu_ops:
-            if op.index not in self._ops:
-                readers = [r for i in self._found(op.input_indices)[:1] for r in source.topology.consumers(i)]
-                self._match_op(op, [reader for reader in readers if reader not in taken])
-                taken.add(self._ops.get(op.index, -1))
+        super().__init__(source, compiled)
         self._require(compiled.inputs + compiled.outputs)
-        self.added = [op for op in cpu_ops if op.index not in self._ops]
         self._require_no_other_compiler()
-        self.partitions = self._partitions()
-        if source.ops and not any(partition.op_indices for partition in self.partitions):
+        self.placed = self.partitions("edgetpu")
+        if source.ops and not any(partition.op_indices for partition in self.placed):
             raise self._misfit("it holds none of the source's ops, and no Edge TPU op that stands for them")
 
     def _require_no_other_compiler(self) -> None:
@@ -137,28 +122,6 @@ class _CompiledGraph:
                     f"{self._compiled.model.name} is not the Edge TPU compiler's output: it holds the op "
                     f"{op.name!r}, which the source lacks. It may be from another compiler, such as Vela."
                 )
-
-    def _found(self, indices: Sequence[int]) -> list[int]:
-        return [self._tensors[index] for index in indices if index in self._tensors]
-
-    def _match_by_name(self) -> None:
-        source, compiled = self._source, self._compiled
-        self._match.pair_by_name(compiled.tensors, source.tensors)
-        # The compiler keeps the order of inputs and outputs, which tells apart those with no name of their
-        # own.
-        named = uniquely_named(source.tensors)
-        for ours, theirs in ((compiled.inputs, source.inputs), (compiled.outputs, source.outputs)):
-            for tensor, original in zip(ours, theirs, strict=False):
-                if len(ours) == len(theirs) and original.name not in named:
-                    self._match.pair(tensor, original)
-
-    def _match_op(self, op: Op, candidates: list[int]) -> None:
-        for original in (Op(self._source, index) for index in candidates if index >= 0):
-            if original.name == op.name:
-                self._ops[op.index] = original.index
-                self._match.pair_in_order(op.inputs, original.inputs)
-                self._match.pair_in_order(op.outputs, original.outputs)
-                return
 
     def _misfit(self, cause: str) -> InputError:
         return InputError(
@@ -173,38 +136,12 @@ class _CompiledGraph:
                     f"the source has no tensor {tensor.name!r} of {tensor.dtype}{list(tensor.shape)}"
                 )
 
-    def _partitions(self) -> list[Partition]:
-        stages: list[tuple[bool, list[int]]] = []
-        seen = set(self._ops.values())
-        for op in self._compiled.ops:
-            if op.name == COMPILED_OP:
-                stages.append((True, self._ops_inside(op, seen)))
-            elif op.index in self._ops:
-                if not stages or stages[-1][0]:
-                    stages.append((False, []))
-                stages[-1][1].append(self._ops[op.index])
-        return [
-            Partition(0, "edgetpu" if on_device else "cpu", tuple(sorted(set(indices))), self._source)
-            for on_device, indices in stages
-        ]
-
-    def _ops_inside(self, op: Op, seen: set[int]) -> list[int]:
-        """Walk the source back from an Edge TPU op's outputs to its inputs."""
+    def _results_of(self, op: Op) -> list[int]:
         self._require(op.inputs + op.outputs)
-        source, edge = self._source, set(self._found(op.input_indices))
-        model_inputs, inside = set(source.input_indices), []
-        pending = self._found(op.output_indices)
-        while pending:
-            tensor = source.tensor_at(pending.pop())
-            if tensor is None or tensor.index in edge:
-                continue
-            if tensor.index in model_inputs:
-                raise self._misfit(f"its Edge TPU op {op.index} would need the input {tensor.name!r}")
-            if (producer := tensor.producer) and producer.index not in seen:
-                seen.add(producer.index)
-                inside.append(producer.index)
-                pending += producer.input_indices
-        return inside
+        return super()._results_of(op)
+
+    def _on_input_not_handed(self, op: Op, tensor: Tensor) -> None:
+        raise self._misfit(f"its Edge TPU op {op.index} would need the input {tensor.name!r}")
 
     def doubts(self) -> list[str]:
         doubts = []

@@ -25,7 +25,7 @@ from inspector.views.render.document import Verdict, document_of
 Marks: TypeAlias = dict[int, dict[int, Mark]]
 
 VERSIONS = "op version"
-_REGISTERED_IN = {"diff": "changes", "localization": "divergence"}
+_REGISTERED_IN = {"diff": "changes", "localization": "divergence", "ethos_u": "ethos_u"}
 """By a result's view. Imported on demand, so that a plain picture does not load the runtimes."""
 
 
@@ -141,7 +141,7 @@ def _(result: Check, model: Model) -> Overlay:
 
 
 @overlay_of.register
-def _(result: PlacementCheck, model: Model) -> Overlay:
+def placement(result: PlacementCheck, model: Model) -> Overlay:
     require_same(result.model, model)
     found, device = blockers(result), device_title(result.target)
     marks: Marks = defaultdict(dict)
@@ -158,5 +158,5 @@ def _(result: PlacementCheck, model: Model) -> Overlay:
         for index in partition.op_indices:
             own = findings.get(index)
             marks[partition.subgraph][index] = replace(own, label=f"{own.label[:2]}{label}") if own else mark
-    title = f"{device} partitions " + ("if the model were not refused" if result.refusals else "(predicted)")
-    return Overlay(title, marks, found.summary, result)
+    note = "if the model were not refused" if result.refusals else f"({result.basis})"
+    return Overlay(f"{device} partitions {note}", marks, found.summary, result)

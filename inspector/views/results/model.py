@@ -11,6 +11,8 @@ from inspector.errors import ModelError
 from inspector.model.graph import Subgraph, Tensor
 from inspector.model.metadata import ConversionMetadata, read_model_card
 from inspector.model.model import Model
+from inspector.model.options.decoded import LayoutError
+from inspector.model.options.ethos_u import ETHOS_U_OP, is_compiled_by_vela, read_program
 from inspector.model.problems import Problem
 from inspector.views.render.data import as_data
 from inspector.views.render.document import (
@@ -49,6 +51,7 @@ def _(model: Model) -> Document:
         _tensor_table("Outputs", signature.outputs),
         _opcodes(model),
         *_custom_ops(model),
+        *_ethos_u_ops(model),
         *_subgraphs(model),
         *_signatures(model),
         Section("Metadata and associated files", list(_metadata(model)), collapsed=True),
@@ -118,6 +121,22 @@ def _custom_ops(model: Model) -> Iterator[Table]:
     yield capped_table(
         ["op", "kernel from", "first at", "its options"], rows, len(opcodes), "Custom and Flex ops"
     )
+
+
+def _ethos_u_ops(model: Model) -> list[Block]:
+    if not is_compiled_by_vela(model):
+        return []
+    from inspector.views.results.ethos_u_ops import ethos_u_blocks
+
+    return ethos_u_blocks(model.ops.filter(name=ETHOS_U_OP))
+
+
+def _ethos_u_data(model: Model) -> Iterator[dict[str, Any]]:
+    for op in model.ops.filter(name=ETHOS_U_OP):
+        try:
+            yield {"op": op, **asdict(read_program(op))}
+        except LayoutError as error:
+            yield {"op": op, "error": str(error)}
 
 
 def _entered_by(subgraph: Subgraph, keys: dict[int, list[str]]) -> str:
@@ -219,4 +238,6 @@ def summary_data(model: Model) -> Any:
         "conversion_metadata": _conversion(model),
         "associated_files": model.associated_files.sizes,
     }
+    if is_compiled_by_vela(model):
+        summary["ethos_u"] = list(_ethos_u_data(model))
     return as_data(summary)
