@@ -64,15 +64,26 @@ def is_rounding(op: Op, operands: Sequence[Operand], want: Numbers, got: Numbers
     is_finite = np.isfinite(want)
     if want.shape != got.shape or not np.array_equal(want[~is_finite], got[~is_finite], equal_nan=True):
         return False
-    want, errors = want[is_finite], got[is_finite] - want[is_finite]
+    want = want[is_finite]
+    errors = np.subtract(got[is_finite], want, dtype=np.float64)
     if not np.isfinite(errors).all() or (op.name in _WEIGHTED and _is_scaled(want, errors)):
         return False
     terms = _term_count(op, operands, want.size)
     share = UNIT * math.sqrt(max(terms, FEWEST_TERMS))
     size = max(_root_mean_square(want), _size_of_sums(op, operands, terms))
-    peak = max(PEAK_FACTOR * size, 2 * np.abs(want).max(initial=0))
+    peak = max(PEAK_FACTOR * size, 2 * float(np.abs(want).max(initial=0)))
     is_small_overall = _root_mean_square(errors) <= share * size + step / 2
-    return bool(is_small_overall and np.abs(errors).max(initial=0) <= share * peak + step)
+    return is_small_overall and float(np.abs(errors).max(initial=0)) <= share * peak + step
+
+
+def may_overflow_inside(op: Op, operands: Sequence[Operand], output_size: int) -> bool:
+    """Whether a sum that it makes could pass float16's range, though its inputs do not."""
+    terms = _term_count(op, operands, output_size)
+    peaks = [float(np.abs(each.values).max()) for each in operands if each.values.size]
+    if op.name in _WEIGHTED and len(peaks) > 1:
+        return terms * peaks[0] * peaks[1] > LARGEST
+    peak = max(peaks, default=0.0)
+    return terms * (peak if op.name in _ADDING else peak * peak) > LARGEST
 
 
 def _is_scaled(want: Numbers, errors: Numbers) -> bool:

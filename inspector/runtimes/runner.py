@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from inspector.accuracy.statuses import RunStatus
 from inspector.errors import InputError, UnavailableError
+from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import Note
@@ -157,17 +158,21 @@ class PieceRunner:
 
     takes_ops_singly = False
     """Whether each op must be a model of its own, since its neighbours would decide where it runs."""
+    confirms_faults_singly = False
+    """Whether ops can disturb each other in a piece, so that one is at fault only if it is as a model of its own."""
     holds_a_device = False
     """Whether it may need a device that serves one process at a time."""
     mapping: "EdgeTpuMapping | None" = None
     """Where a compiler put the ops of the whole model."""
+    notes: tuple[Note, ...] = ()
+    """How its parts may run otherwise than in the whole model."""
 
     def __init__(self, runner: Runner, timeout: float) -> None:
         self._runner, self._timeout = runner, timeout
 
-    def device_of(self, op: int) -> str:
-        """Where an op of the whole model ran. Ops of two devices are not put into one piece."""
-        return ""
+    def keeps_apart(self, earlier: Op, later: Op) -> bool:
+        """Whether a new piece must start between these ops of the whole model."""
+        return False
 
     def run(self, piece: "Piece", cases: Sequence[Arrays]) -> Run:
         return self._run_on(self._runner, piece, cases)

@@ -28,6 +28,7 @@ def with_causes(
         rows.append(row)
     rounding = [row for row in rows if row.status == "rounding"]
     notes = comparison.notes
+    notes += tuple(note for row in rows if row.examination for note in row.examination.notes)
     if comparison.is_seeded and any(row.task_agreement.changed_cases for row in rounding):
         notes += (NoteKind.SEEDED_ANSWERS(),)
     # `compare` would not excuse two files, so its call would give another result.

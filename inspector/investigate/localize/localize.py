@@ -121,7 +121,7 @@ def localize_comparison(
         cases=tuple(good.run.cases[case] for case in examination.cases),
         tolerance=comparison.tolerance,
         max_noise=max_noise,
-        notes=comparison.notes_for_a_search,
+        notes=tuple(dict.fromkeys([*comparison.notes_for_a_search, *examination.notes])),
         mapping=_mapping(good.run.model, bad.run.model)
         if examination.mapping is None
         else examination.mapping,

@@ -133,7 +133,7 @@ class Tracer:
         size = 0.0
         for op in ops:
             if not self.slicer.unpacks_weights(op):
-                if window and not self.shares_state and runner.device_of(op) != runner.device_of(window[0]):
+                if window and self._must_part(runner, window[-1], op):
                     yield window
                     window, size = [], 0
                 window.append(op)
@@ -143,6 +143,9 @@ class Tracer:
                 window, size = [], 0
         if window:
             yield window
+
+    def _must_part(self, runner: PieceRunner, earlier: int, later: int) -> bool:
+        return not self.shares_state and runner.keeps_apart(self.slicer.op(earlier), self.slicer.op(later))
 
     def _sweep(
         self,

@@ -16,6 +16,7 @@ from inspector.investigate.op_by_op.unpacking import blame_unpackers
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op
 from inspector.model.values import encoding, recode
+from inspector.notes import Note
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run
 from inspector.runtimes.runner import PieceRunner
@@ -44,6 +45,7 @@ class Examination:
     drifts: dict[str, Distance]
     """By output, how far apart the two traced runs ended."""
     mapping: EdgeTpuMapping | None
+    notes: tuple[Note, ...]
     values: Values = field(repr=False)
     """The reference's activations, if they were asked for."""
 
@@ -155,8 +157,18 @@ def examine(
         state_was_cut=tracer.shares_state and (truth.was_split or isolated.was_split),
         float16_tensors=float16,
     )
-    ops = tuple(map(judge.judge, range(len(examined.names))))
-    ops = judge_float16(ops, judge, tracer, runners[0])
+
+    def judge_all() -> tuple[OpError, ...]:
+        return judge_float16(list(map(judge.judge, range(len(examined.names)))), judge, tracer, runners[0])
+
+    ops = judge_all()
+    suspects = [error.op.index for error in ops if error.status == "fault"]
+    if suspects and runners[1].confirms_faults_singly and len(ops) > 1 and not tracer.shares_state:
+        for op in suspects:
+            alone = tracer.isolated(runners[1], [op], given).values
+            isolated.values.update(alone)
+            own.update(measure(alone))
+        ops = judge_all()
     ops = blame_unpackers(ops, judge, tracer, runners[0], runners[1], measure)
     outputs = match_names(reference.signature.outputs, other.signature.outputs)
     indices = {name: other.signature.outputs[own_name].index for name, own_name in outputs.items()}
@@ -166,6 +178,7 @@ def examine(
         first_fault=_first_fault(ops),
         drifts={name: accumulated[index] for name, index in indices.items() if index in accumulated},
         mapping=runners[1].mapping,
+        notes=(*runners[0].notes, *runners[1].notes),
         values=given if keep_values else {},
     )
 

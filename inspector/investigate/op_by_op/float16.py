@@ -120,9 +120,9 @@ class _Evidence:
         for tensor, values in inputs:
             if float16.overflows(values):
                 return self._blame_input(tensor, "overflow", _too_large(values))
-        results = [self._exact_output(tensor) for tensor in self._outputs(op)]
+        results = [self._output(tensor, in_float16=False) for tensor in self._outputs(op)]
         for values in results:
-            if float16.overflows(values):
+            if float16.overflows(values) and self._runs_out_of_range(op):
                 return _Finding("overflow", f"It overflows float16: its results {_too_large(values)}.")
         for values in results:
             if own.max_error < SMALLEST and float16.tiny_values(values).size:
@@ -131,29 +131,23 @@ class _Evidence:
             tiny = float16.tiny_values(values)
             is_all_tiny = tiny.size and tiny.size == np.count_nonzero(values)
             # Many tensors hold a few tiny values. They matter where the op divides by them, or the like.
-            if is_all_tiny or (tiny.size and is_rounding and self._flushing_matters(op, tensor)):
+            if is_all_tiny or (tiny.size and is_rounding and _magnifies_tiny_values(op, tensor)):
                 return self._blame_input(tensor, "underflow", _too_small(values))
         spans = " and ".join(_span(values) for _, values in inputs[:2] if values.size)
         if is_rounding:
             return _Finding(
                 "precision", f"Float16 keeps 3 digits, too few for its inputs, which run {spans}."
             )
-        if self._may_overflow_inside(op, inputs):
+        operands = list(map(self._operand, op.inputs))
+        if self._runs_out_of_range(op) and float16.may_overflow_inside(op, operands, results[0].size):
             text = f"It gives infinity or NaN in float16, though its inputs fit: they run {spans}."
             return _Finding("overflow", f"{text} A sum inside it can pass {LARGEST:,.0f}.")
         return None
 
-    def _flushing_matters(self, op: Op, tensor: Tensor) -> bool:
-        return op.name in ("RSQRT", "SQRT", "LOG", "POW", "MUL") or (
-            op.name == "DIV" and tensor == op.inputs[1]
-        )
-
-    def _may_overflow_inside(self, op: Op, inputs: Sequence[tuple[Tensor, Numbers]]) -> bool:
-        found = self._judge.isolated.values
-        if all(np.isfinite(_row(tensor, found[tensor.index])).all() for tensor in self._outputs(op)):
-            return False
-        totals = (np.square(values, dtype=np.float64).sum() for _, values in inputs)
-        return any(total > LARGEST for total in totals)
+    def _runs_out_of_range(self, op: Op) -> bool:
+        """Whether float16 gave infinity or NaN. Some GPUs stop at its largest value instead."""
+        outputs = (self._output(tensor, in_float16=True) for tensor in self._outputs(op))
+        return not all((np.abs(values) < LARGEST).all() for values in outputs)
 
     def _blame_input(self, tensor: Tensor, limit: Float16Limit, problem: str) -> _Finding:
         producer = self._slicer.producers.get(tensor.index)
@@ -175,10 +169,12 @@ class _Evidence:
         known = self._judge.given.keys() & self._judge.isolated.values.keys() & set(op.output_indices)
         return list(map(self._slicer.tensor, sorted(known)))
 
-    def _exact_output(self, tensor: Tensor) -> Numbers:
-        """From the side that does not compute in float16."""
+    def _output(self, tensor: Tensor, in_float16: bool) -> Numbers:
+        """Either side may be the one that computes in float16."""
         judge = self._judge
-        side = judge.given if tensor.index in judge.isolated.float16 else judge.isolated.values
+        side = (
+            judge.isolated.values if in_float16 == (tensor.index in judge.isolated.float16) else judge.given
+        )
         return _row(tensor, side[tensor.index]) if _holds_reals(tensor) else _NONE
 
     def _operand(self, tensor: Tensor | None) -> Operand:
@@ -193,6 +189,11 @@ class _Evidence:
         else:
             return Operand(tensor.shape, _NONE)
         return Operand(cases[0].shape, _row(tensor, cases))
+
+
+def _magnifies_tiny_values(op: Op, tensor: Tensor) -> bool:
+    is_divisor = op.name == "DIV" and tensor == op.inputs[1]
+    return is_divisor or op.name in ("RSQRT", "SQRT", "LOG", "POW", "MUL")
 
 
 def _holds_reals(tensor: Tensor) -> bool:

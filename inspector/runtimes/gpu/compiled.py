@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from inspector.errors import UnavailableError
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
-from inspector.runtimes.gpu.log import Adapter, read_adapter, read_reports, why_no_adapter
+from inspector.runtimes.gpu.log import Adapter, read_adapter, read_reports, refused_work, why_no_adapter
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.split import GpuSplit
 from inspector.runtimes.workers.client import Worker, WorkerFailure
@@ -20,6 +20,10 @@ SHADER_SECONDS_PER_OP = 3.0
 
 _adapters: "WeakKeyDictionary[Worker, Adapter]" = WeakKeyDictionary()
 """A worker names its adapter only once."""
+
+
+class RefusedWork(WorkerFailure):
+    """A failure that only the log shows."""
 
 
 class CompiledModel:
@@ -52,6 +56,9 @@ class CompiledModel:
         values = stack_alike([case[name] for name in self._signature.inputs])
         types = [tensor.dtype for tensor in self._signature.outputs.values()]
         reply = self._call("invoke", self._run_timeout(), values=values, types=types)
+        if complaint := refused_work(self.log):
+            message = f"LiteRT raised no error, but the GPU refused a part of the work. {complaint}"
+            raise RefusedWork("error", "invoke", message)
         self.is_warm = True
         return unstack_alike(reply["outputs"]), reply["seconds"]
 
@@ -78,7 +85,9 @@ class CompiledModel:
         self.log += printed
         if adapter := read_adapter(printed):
             _adapters[self._worker] = adapter
-        self.split = self._read_split(printed) or self.split
+        # New shapes make it choose again. So do loops, but their reports do not say whose they are.
+        if self.split is None or len(self._model.subgraphs) == 1:
+            self.split = self._read_split(printed) or self.split
 
     def _read_split(self, printed: str) -> GpuSplit | None:
         reports, subgraphs = read_reports(printed), self._model.subgraphs
@@ -91,7 +100,7 @@ class CompiledModel:
             return len(subgraphs[index].ops) if report is None else report.on_gpu
 
         # It passes over some subgraphs, such as a composite's. Then the later reports cannot be told apart.
-        called = _called_from(self._model, own) if len(reports) == len(subgraphs) else []
+        called = _called_from(self._model, own) if len(reports) >= len(subgraphs) else []
         partial = [report for index in (own, *called) if (report := reports[index])]
         report = reports[own]
         adapter = _adapters.get(self._worker, Adapter("an adapter that LiteRT did not name", False))

@@ -59,6 +59,17 @@ def read_reports(log: str) -> list[SubgraphReport | None]:
     return reports
 
 
+def refused_work(log: str) -> str:
+    """WebGPU's first complaint about a shader or a buffer. LiteRT goes on, and gives what the buffers held."""
+    found = re.search(r"(?:Validation|Out of memory|Internal) error: .*|Device lost.*", log, re.IGNORECASE)
+    return found[0].strip() if found else ""
+
+
+def is_said_once(log: str) -> bool:
+    """A process gives these reasons only the first time."""
+    return "only supports static-sized tensors" in log or bool(refused_work(log))
+
+
 def without_routine(log: str) -> str:
     """It prints some twenty lines for each model, whatever happens."""
     return "".join(f"{line}\n" for line in log.splitlines() if not _ROUTINE.match(line))

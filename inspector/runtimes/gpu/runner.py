@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 from inspector.errors import InspectorError, UnavailableError, UnknownRuntimeError
 from inspector.model.edit.slicing import Piece
+from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.model.values import is_number_type
+from inspector.notes import Wording
 from inspector.runtimes.gpu.adapters import gpu_environment, smallest_model
-from inspector.runtimes.gpu.compiled import CompiledModel
-from inspector.runtimes.gpu.log import complaints, without_routine
+from inspector.runtimes.gpu.compiled import CompiledModel, RefusedWork
+from inspector.runtimes.gpu.log import complaints, is_said_once, without_routine
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import with_progress
 from inspector.runtimes.result import Run
@@ -22,6 +24,16 @@ from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import MAX_LOG, WorkerFailure
 from inspector.runtimes.workers.interpreter import InterpreterSettings
 from inspector.versioning.runtime_names import RuntimeName
+
+_FOLDED = ("PAD", "PADV2")
+"""The accelerator folds these into the layer that reads them, and then never writes their output."""
+
+
+class GpuNote(Wording):
+    PLACEMENT_UNKNOWN = (
+        "{name} does not say which ops it left to the CPU, and `check` predicts another number of them. "
+        "So an op that ran on the CPU in the whole model may have been measured on the GPU."
+    )
 
 
 def gpu_runner(name: RuntimeName) -> Runner:
@@ -52,6 +64,8 @@ class GpuRunner(Runner):
                 _note_failure(failure, compiled, model, seen)
             except UnavailableError as error:
                 seen.status, seen.message = "unavailable", str(error)
+            if is_said_once(compiled.log):
+                worker.interrupt()  # a new one will say it again
         seen.split, seen.log = compiled.split, without_routine(compiled.log)[-MAX_LOG:]
         if compiled.split and compiled.split.uses_gpu:
             seen.delegated_parts, seen.is_float16 = 1, self.is_float16
@@ -72,7 +86,7 @@ class GpuRunner(Runner):
                 seen.seconds.append(seconds)
 
     def piece_runner(self, timeout: float, whole: Run | None = None) -> PieceRunner:
-        return _PiecesAsSplit(self, timeout, _ops_on_cpu(whole) if whole is not None else frozenset())
+        return _PiecesAsSplit(self, timeout, whole)
 
     def install(self) -> None:
         gpu_environment()
@@ -118,7 +132,7 @@ def _require_numbers(signature: Signature) -> None:
 
 def _note_failure(failure: WorkerFailure, compiled: CompiledModel, model: Model, seen: Execution) -> None:
     seen.status, seen.stage, seen.message = status_of(failure), failure.stage, str(failure)
-    if failure.ending == "error" and seen.status != "unavailable":
+    if failure.ending == "error" and seen.status != "unavailable" and not isinstance(failure, RefusedWork):
         seen.message = complaints(compiled.log, str(failure))
     # Only a loop can keep a model's own ops from ending.
     may_loop = any(opcode.name in ("WHILE", "STABLEHLO_WHILE") for opcode in model.opcodes)
@@ -148,23 +162,34 @@ def _ops_on_cpu(whole: Run) -> frozenset[int]:
 class _PiecesAsSplit(PieceRunner):
     """Each op runs where it ran in the whole model. Alone, the accelerator would take more of them."""
 
-    def __init__(self, runner: GpuRunner, timeout: float, on_cpu: frozenset[int]) -> None:
+    confirms_faults_singly = True
+
+    def __init__(self, runner: GpuRunner, timeout: float, whole: Run | None) -> None:
         super().__init__(runner, timeout)
-        self._on_cpu = on_cpu
+        self._on_cpu = frozenset() if whole is None else _ops_on_cpu(whole)
+        self._whole_ran = whole is not None and whole.ok
+        if whole is not None and whole.split and whole.split.on_cpu and not self._on_cpu:
+            self.notes = (GpuNote.PLACEMENT_UNKNOWN(name=runner.name.text),)
         self._cpu = WheelRunner(runner.name, "litert", InterpreterSettings())
 
-    def device_of(self, op: int) -> str:
-        return "cpu" if op in self._on_cpu else "gpu"
+    def keeps_apart(self, earlier: Op, later: Op) -> bool:
+        changes_device = (earlier.index in self._on_cpu) != (later.index in self._on_cpu)
+        return changes_device or earlier.name in _FOLDED
 
     def run(self, piece: Piece, cases: Sequence[Arrays]) -> Run:
         # The last op is the piece's own. Those before it may only unpack its weights.
         has_gpu_op = piece.ops[-1] not in self._on_cpu or piece.model.is_stateful
         if has_gpu_op:
             run = super().run(piece, cases)
-            if run.split is None or run.split.uses_gpu:
+            is_left_to_cpu = run.split is not None and not run.split.uses_gpu
+            if not is_left_to_cpu and (run.ok or not self._was_folded(piece)):
                 return run
         return replace(self._run_on(self._cpu, piece, cases), delegated_parts=0)
 
+    def _was_folded(self, piece: Piece) -> bool:
+        """For a piece that fails: its shader cannot have been part of a whole model that ran."""
+        return self._whole_ran and len(piece.ops) == 1 and piece.model.ops[0].name in _FOLDED
+
     def was_delegated(self, run: Run, output: int) -> bool:
-        # Where the accelerator takes only some ops of a piece, it does not say which.
-        return run.split is not None and not run.split.on_cpu
+        # Unless the ops were placed beforehand, nothing tells which of a piece's it took.
+        return run.split is not None and (bool(self._on_cpu) or not run.split.on_cpu)

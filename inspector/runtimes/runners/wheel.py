@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from inspector.accuracy.statuses import RunStatus
-from inspector.errors import UnavailableError
+from inspector.errors import UnavailableError, UnknownRuntimeError
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import NoteKind
@@ -19,7 +19,7 @@ from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import WorkerFailure
 from inspector.runtimes.workers.environment import Environment
 from inspector.runtimes.workers.interpreter import InterpreterSettings, open_interpreter, worker_mode
-from inspector.versioning.runtime_names import KERNELS, RuntimeName
+from inspector.versioning.runtime_names import GPU_KERNELS, KERNELS, RuntimeName
 
 if TYPE_CHECKING:
     from inspector.model.edit.slicing import Piece
@@ -45,6 +45,11 @@ class WheelRunner(Runner):
     @classmethod
     def named(cls, name: RuntimeName, host: str) -> "WheelRunner":
         name.require_this_machine()
+        if name.suffix in GPU_KERNELS:
+            raise UnknownRuntimeError(
+                f"{name.text} cannot be run: the GPU accelerator runs only in the LiteRT that comes with this "
+                f"package, on this machine. Name 'litert:{name.suffix}', and compare it with 'litert'."
+            )
         kernels = name.kernels()
         return cls(
             name, host, InterpreterSettings(kernels, required="XNNPACK" if kernels == "xnnpack" else "")
