@@ -24,7 +24,7 @@ HOSTS = {
 # These have no wheel at the pinned version, and need no compiler.
 PLAIN_PYTHON = {
     "absl-py==0.8.1", "absl-py==0.9.0", "clang==5.0", "gast==0.2.2", "opt-einsum==3.1.0", "termcolor==1.1.0",
-    "wrapt==1.11.2", "wrapt==1.12.1",
+    "jax==0.4.14", "wrapt==1.11.2", "wrapt==1.12.1",
 }  # fmt: skip
 SAMPLE = {
     ("tf-2.16", ARM_LINUX),
