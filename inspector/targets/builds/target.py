@@ -13,6 +13,7 @@ from inspector.targets.builds.build import Build
 from inspector.targets.builds.recognize import FileKind, file_kind, names_a_package
 from inspector.targets.findings import Check
 from inspector.targets.target import Target
+from inspector.versioning.runtime_names import parse_runtime_name
 from inspector.versioning.support import support_for
 
 
@@ -42,7 +43,7 @@ def _read(given: object) -> Build | None:
     text = os.fsdecode(given)
     path = Path(os.path.expanduser(text))
     kind = file_kind(path)
-    if not (kind or names_a_package(text)) or (isinstance(given, str) and _names_a_runtime(given)):
+    if not (kind or names_a_package(text)) or (isinstance(given, str) and _is_for_a_runtime(given)):
         return None
     exists = os.path.exists(path)
     if kind is FileKind.BINARY and (exists or "://" not in text):
@@ -59,9 +60,10 @@ def _read(given: object) -> Build | None:
     return None if is_path else from_text(text)
 
 
-def _names_a_runtime(text: str) -> bool:
+def _is_for_a_runtime(text: str) -> bool:
+    """Even with kernels or a platform that it lacks, of which its own error says more."""
     try:
-        support_for(text)
+        support_for(parse_runtime_name(text).base)
     except UnknownRuntimeError:
         return False
     return True

@@ -8,9 +8,11 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.model.graph import Op, Tensor
 from inspector.model.lists import OpList, TensorList
+from inspector.model.options.ethos_u import ETHOS_U_OP
 from inspector.views.render.data import as_data
 from inspector.views.render.document import Block, Cell, Document, Table, Verdict, capped_table, describe
 from inspector.views.render.wording import byte_size, quantization_text, shape_text
+from inspector.views.results.ethos_u_ops import ethos_u_blocks
 from inspector.views.results.options import option_blocks, options_text, value_text
 from inspector.wording import plural, some
 
@@ -92,6 +94,8 @@ def _(op: Op) -> Document:
     if needed.warning:
         blocks.append(Verdict(needed.warning, "warning"))
     blocks += [_operands("Inputs", op.inputs), _operands("Outputs", op.outputs)]
+    if op.name == ETHOS_U_OP:
+        blocks += ethos_u_blocks([op])
     if options := _builtin_options(op):
         blocks.append(Table(["option", "value"], [[k, _option_text(v)] for k, v in options.items()]))
     if (custom := op.custom_options) or op.opcode.kind != "builtin":
