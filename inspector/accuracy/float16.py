@@ -21,6 +21,9 @@ FEWEST_TERMS = 16
 PEAK_FACTOR = 8
 """How far the largest of many rounding errors may stand out from their root mean square."""
 LEAST_GAIN = 8 * UNIT
+LEAST_SHIFT = 16 * UNIT
+"""Of a channel. Rounded weights shift it too, by a few units."""
+_FEWEST_VALUES_FOR_A_SHIFT = 32
 _GAIN_SHARE = 0.8
 _FEWEST_VALUES_FOR_A_GAIN = 8
 
@@ -44,7 +47,7 @@ def overflows(values: Numbers) -> bool:
 
 
 def tiny_values(values: Numbers) -> Numbers:
-    return values[(values != 0) & (np.abs(values) < SMALLEST)]
+    return np.asarray(values[(values != 0) & (np.abs(values) < SMALLEST)])
 
 
 def rounded(values: NDArray[Any]) -> NDArray[Any]:
@@ -71,9 +74,12 @@ def is_rounding(op: Op, operands: Sequence[Operand], want: Numbers, got: Numbers
     terms = _term_count(op, operands, want.size)
     share = UNIT * math.sqrt(max(terms, FEWEST_TERMS))
     size = max(_root_mean_square(want), _size_of_sums(op, operands, terms))
-    peak = max(PEAK_FACTOR * size, 2 * float(np.abs(want).max(initial=0)))
+    channel_sizes = _channel_sizes(op, operands, terms) if is_finite.all() else np.empty(0)
+    if channel_sizes.size and _is_shifted(want, errors, np.maximum(channel_sizes, size), share, step):
+        return False
+    peak = max(PEAK_FACTOR * channel_sizes.max(initial=size), 2 * float(np.abs(want).max(initial=0)))
     is_small_overall = _root_mean_square(errors) <= share * size + step / 2
-    return is_small_overall and float(np.abs(errors).max(initial=0)) <= share * peak + step
+    return is_small_overall and bool(np.abs(errors).max(initial=0) <= share * peak + step)
 
 
 def may_overflow_inside(op: Op, operands: Sequence[Operand], output_size: int) -> bool:
@@ -95,6 +101,49 @@ def _is_scaled(want: Numbers, errors: Numbers) -> bool:
     gain = np.multiply(want, errors, dtype=np.float64).sum() / energy
     explains_most = gain**2 * energy > _GAIN_SHARE * np.square(errors, dtype=np.float64).sum()
     return bool(abs(gain) > LEAST_GAIN and explains_most)
+
+
+def _is_shifted(want: Numbers, errors: Numbers, sizes: Numbers, share: float, step: float) -> bool:
+    """Whether a channel is steadily off. Each value counts once, since a plain background rounds alike."""
+    if not want.size or want.size % sizes.size:
+        return False
+    want, errors = want.reshape(-1, sizes.size), errors.reshape(-1, sizes.size)
+    least = max(LEAST_SHIFT, share)  # where inputs hardly vary, a long sum rounds alike at every place
+    # Half the limit, since a clamp such as RELU hides the shift of some values.
+    for channel in np.flatnonzero(np.abs(errors.mean(axis=0)) > least * sizes / 2):
+        values, places = np.unique(want[:, channel], return_index=True)
+        if len(values) >= _FEWEST_VALUES_FOR_A_SHIFT:
+            found = errors[places, channel]
+            chance = 5 * found.std() / math.sqrt(len(found))
+            limit = least * max(sizes[channel], _root_mean_square(values))
+            if abs(found.mean()) > limit + chance + step / 2:
+                return True
+    return False
+
+
+def _channel_sizes(op: Op, operands: Sequence[Operand], terms: float) -> Numbers:
+    """The size of the sums in each output channel of a layer. Folded batch norms make them differ widely.
+
+    Empty for any other op.
+    """
+    if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+        return np.empty(0)
+    data, weights, *bias = operands
+    if not (data.values.size and weights.shape) or weights.values.size != math.prod(weights.shape):
+        return np.empty(0)
+    depth = weights.shape[-1]
+    is_depthwise = op.name == "DEPTHWISE_CONV_2D"
+    data_depth = data.shape[-1] if is_depthwise else depth
+    powers = np.square(data.values, dtype=np.float64).reshape(-1, data_depth).mean(axis=0)
+    squares = np.square(weights.values, dtype=np.float64)
+    if is_depthwise:
+        means = squares.reshape(-1, depth).mean(axis=0) * np.repeat(powers, depth // data_depth)
+    else:
+        means = (squares.reshape(weights.shape[0], -1, depth) * powers).mean(axis=(1, 2))
+    sizes: Numbers = np.sqrt(terms * means)
+    if bias and bias[0].values.size == sizes.size:
+        sizes = np.maximum(sizes, np.abs(bias[0].values))
+    return sizes
 
 
 def _term_count(op: Op, operands: Sequence[Operand], output_size: int) -> float:

@@ -159,7 +159,7 @@ class PieceRunner:
     takes_ops_singly = False
     """Whether each op must be a model of its own, since its neighbours would decide where it runs."""
     confirms_faults_singly = False
-    """Whether ops can disturb each other in a piece, so that one is at fault only if it is as a model of its own."""
+    """Whether the ops of a piece can disturb each other, so that a suspect is run as a model of its own."""
     holds_a_device = False
     """Whether it may need a device that serves one process at a time."""
     mapping: "EdgeTpuMapping | None" = None

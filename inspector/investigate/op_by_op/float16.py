@@ -25,7 +25,7 @@ _NONE: Numbers = np.empty(0, np.float32)
 
 _USE_FLOAT32 = "Compute in float32 ('litert:gpu-f32', or `enforce_f32=True` in LiteRT's GpuOptions)"
 _REMEDIES: dict[Float16Limit, str] = {
-    "overflow": f"{_USE_FLOAT32}, or scale the values down before this op, and up again after the large ones.",
+    "overflow": f"{_USE_FLOAT32}, or scale the values down before this op.",
     "underflow": f"{_USE_FLOAT32}, or scale the values up. An epsilon must be at least {SMALLEST:.2g}.",
     "precision": f"{_USE_FLOAT32}, or avoid long sums, and differences of values that are nearly equal.",
 }
@@ -54,6 +54,7 @@ def judge_float16(
     as_held = judge.given | {tensor: list(map(float16.rounded, judge.given[tensor])) for tensor in read}
     from_held = tracer.isolated(reference, unexplained, as_held).values
 
+    passing_on: set[int] = set()
     for error in suspects:
         op = error.op
         is_rounding = op.index not in unexplained or evidence.only_rounds(op, from_held)
@@ -70,8 +71,9 @@ def judge_float16(
         else:
             cause = f"Its input, from op {finding.culprit}, does not fit float16."
             judged[op.index] = replace(error, status="inherits", message=cause)
+            passing_on.add(op.index)
             earlier = judged[finding.culprit]
-            if not earlier.is_at_fault and errors[finding.culprit].status != "fault":
+            if not earlier.is_at_fault and finding.culprit not in passing_on:
                 judged[finding.culprit] = _blamed(earlier, finding)
     return tuple(judged)
 
@@ -158,7 +160,7 @@ class _Evidence:
     def reaches_an_output(self, op: Op) -> bool:
         slicer, accumulated = self._slicer, self._judge.accumulated
         ends = set(slicer.subgraph.output_indices)
-        spoiled = set()
+        spoiled: set[int] = set()
         for index in range(op.index, len(slicer.names)):
             if index == op.index or not spoiled.isdisjoint(slicer.reads[index]):
                 written = slicer.writes[index]
@@ -214,7 +216,9 @@ def _number(value: float) -> str:
 
 
 def _too_large(values: Numbers) -> str:
-    return f"run {_span(values)}, and float16 ends at {LARGEST:,.0f}"
+    text = f"run {_span(values)}, and float16 ends at {LARGEST:,.0f}"
+    is_like_a_mask = values.max() <= 0
+    return f"{text}. For a mask, -1e4 does as well" if is_like_a_mask else text
 
 
 def _too_small(values: Numbers) -> str:

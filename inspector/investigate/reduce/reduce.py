@@ -190,7 +190,9 @@ def _wrong_results(whole: Comparison, timeout: float) -> _WholeFailure:
     faults = sorted(found.faults, key=lambda error: error.is_slight)[:MAX_SUSPECTS]
     on = (found.reference, found.other)
     # An op that is one step off throughout is within the default tolerance, even alone.
-    is_one_step = bool(faults) and all(error.own and error.own.agreement == "close" for error in faults)
+    is_one_step = bool(faults) and all(
+        error.own and error.own.agreement == "close" and not error.float16_limit for error in faults
+    )
     test = ResultsTest(on, Tolerance(steps=0) if is_one_step else whole.criteria.tolerance, timeout)
     failure = Failure("differs", found.other, found.comparison.rows[1].message)
     notes = []

@@ -22,8 +22,8 @@ _adapters: "WeakKeyDictionary[Worker, Adapter]" = WeakKeyDictionary()
 """A worker names its adapter only once."""
 
 
-class RefusedWork(WorkerFailure):
-    """A failure that only the log shows."""
+class SilentFailure(WorkerFailure):
+    """A failure that LiteRT does not raise. Its message is ours."""
 
 
 class CompiledModel:
@@ -58,9 +58,21 @@ class CompiledModel:
         reply = self._call("invoke", self._run_timeout(), values=values, types=types)
         if complaint := refused_work(self.log):
             message = f"LiteRT raised no error, but the GPU refused a part of the work. {complaint}"
-            raise RefusedWork("error", "invoke", message)
+            raise SilentFailure("error", "invoke", message)
         self.is_warm = True
-        return unstack_alike(reply["outputs"]), reply["seconds"]
+        outputs = unstack_alike(reply["outputs"])
+        self._require_passed_through(case, outputs)
+        return outputs, reply["seconds"]
+
+    def _require_passed_through(self, case: Arrays, outputs: list[NDArray[Any]]) -> None:
+        given = {tensor.index: case[name] for name, tensor in self._signature.inputs.items()}
+        for (name, tensor), values in zip(self._signature.outputs.items(), outputs, strict=True):
+            if tensor.index in given and values.tobytes() != given[tensor.index].tobytes():
+                message = (
+                    f"Output {name!r} is also an input, and LiteRT's CompiledModel did not write it. "
+                    "Take that output out of the model."
+                )
+                raise SilentFailure("error", "outputs", message)
 
     def _run_timeout(self) -> float:
         if self.is_warm or self.split is None:
@@ -74,7 +86,7 @@ class CompiledModel:
             self._read_log()
             if reason := why_no_adapter(self.log):
                 raise UnavailableError(
-                    f"LiteRT cannot use this machine's GPU driver: {reason}. If VK_DRIVER_FILES is set, unset it."
+                    f"LiteRT cannot use the GPU driver: {reason}. If VK_DRIVER_FILES is set, unset it."
                 ) from None
             raise
         finally:

@@ -60,7 +60,7 @@ def read_reports(log: str) -> list[SubgraphReport | None]:
 
 
 def refused_work(log: str) -> str:
-    """WebGPU's first complaint about a shader or a buffer. LiteRT goes on, and gives what the buffers held."""
+    """WebGPU's first complaint about a shader or a buffer. LiteRT goes on, and gives stale values."""
     found = re.search(r"(?:Validation|Out of memory|Internal) error: .*|Device lost.*", log, re.IGNORECASE)
     return found[0].strip() if found else ""
 

@@ -12,7 +12,7 @@ from inspector.model.signatures import Signature
 from inspector.model.values import is_number_type
 from inspector.notes import Wording
 from inspector.runtimes.gpu.adapters import gpu_environment, smallest_model
-from inspector.runtimes.gpu.compiled import CompiledModel, RefusedWork
+from inspector.runtimes.gpu.compiled import CompiledModel, SilentFailure
 from inspector.runtimes.gpu.log import complaints, is_said_once, without_routine
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import with_progress
@@ -132,7 +132,7 @@ def _require_numbers(signature: Signature) -> None:
 
 def _note_failure(failure: WorkerFailure, compiled: CompiledModel, model: Model, seen: Execution) -> None:
     seen.status, seen.stage, seen.message = status_of(failure), failure.stage, str(failure)
-    if failure.ending == "error" and seen.status != "unavailable" and not isinstance(failure, RefusedWork):
+    if failure.ending == "error" and seen.status != "unavailable" and not isinstance(failure, SilentFailure):
         seen.message = complaints(compiled.log, str(failure))
     # Only a loop can keep a model's own ops from ending.
     may_loop = any(opcode.name in ("WHILE", "STABLEHLO_WHILE") for opcode in model.opcodes)

@@ -47,8 +47,8 @@ class WheelRunner(Runner):
         name.require_this_machine()
         if name.suffix in GPU_KERNELS:
             raise UnknownRuntimeError(
-                f"{name.text} cannot be run: the GPU accelerator runs only in the LiteRT that comes with this "
-                f"package, on this machine. Name 'litert:{name.suffix}', and compare it with 'litert'."
+                f"{name.text} cannot be run: the GPU accelerator runs only in the LiteRT that comes with "
+                f"this package, on this machine. Name 'litert:{name.suffix}', and compare it with 'litert'."
             )
         kernels = name.kernels()
         return cls(
