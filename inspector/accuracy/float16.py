@@ -78,7 +78,9 @@ def is_rounding(op: Op, operands: Sequence[Operand], want: Numbers, got: Numbers
     if channel_sizes.size and _is_shifted(want, errors, np.maximum(channel_sizes, size), share, step):
         return False
     peak = max(PEAK_FACTOR * channel_sizes.max(initial=size), 2 * float(np.abs(want).max(initial=0)))
-    is_small_overall = _root_mean_square(errors) <= share * size + step / 2
+    # Far from the zero point, a rounded scale can tip nearly every value over to the next code.
+    tips_codes = op.name not in _WEIGHTED and share * size > step / 4
+    is_small_overall = _root_mean_square(errors) <= share * size + (step if tips_codes else step / 2)
     return is_small_overall and bool(np.abs(errors).max(initial=0) <= share * peak + step)
 
 

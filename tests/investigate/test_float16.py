@@ -111,10 +111,9 @@ class FaultyGpu(Runner):
     ("kind", "amount"),
     [
         ("scale", 1.01),
-        ("bias", 0.1),
         *(
             pytest.param(*fault, marks=pytest.mark.sweep)
-            for fault in [("scale", 1.03), ("scale", 1.3), ("padding", 0), ("activation", 0)]
+            for fault in [("bias", 0.1), ("scale", 1.03), ("scale", 1.3), ("padding", 0), ("activation", 0)]
         ),
     ],
 )
@@ -129,6 +128,10 @@ def test_a_planted_fault_is_not_rounding(kind, amount, monkeypatch):
         found = inspector.localize(model, ["litert", "faulty"], cases=pictures)
         assert found.first == layer, f"{layer}: {found.ops[layer.index]}"
         assert found.comparison.rows[1].status != "rounding"
+
+
+def test_codes_that_a_rounded_scale_tips_over_are_rounding():
+    assert inspector.localize(shared_file("cases/three_blockers.tflite"), ON, cases=3).ok
 
 
 @pytest.mark.sweep

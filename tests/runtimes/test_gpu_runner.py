@@ -120,6 +120,18 @@ def test_the_software_driver_keeps_its_shaders_in_its_own_folder():
     assert "llvmpipe" in runner_for(GPU).examine()
 
 
+def test_a_driver_of_the_machines_own_is_used_if_named_and_not_if_it_is_software(monkeypatch):
+    if driver.SOFTWARE_DRIVER.why_not_here:
+        pytest.skip("Mesa stands in for the machine's driver here")
+    variables = driver.driver_variables(driver.SOFTWARE_DRIVER.obtain())
+    for name in ("VK_DRIVER_FILES", "LD_LIBRARY_PATH"):
+        monkeypatch.setenv(name, variables[name])
+    assert adapters.gpu_environment().name == "litert"
+    assert "llvmpipe" in inspector.run(chain("ABS"), GPU).split.adapter
+    monkeypatch.setattr(adapters, "_LINUX_DEVICES", ("/dev/null",))
+    assert not adapters._has_working_gpu.__wrapped__()
+
+
 def test_with_neither_a_gpu_nor_a_driver_it_is_unavailable(monkeypatch, tmp_path):
     monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "missing.json"))
     run = inspector.run(chain("ABS"), GPU)

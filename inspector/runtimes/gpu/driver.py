@@ -1,5 +1,7 @@
 """Mesa's software Vulkan driver, for a machine that has no GPU. Cheap to import."""
 
+import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +24,8 @@ def _install(installation: "Installation") -> Path:
     manifest = next(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"), None)
     if manifest is None:
         raise UnavailableError(f"Mesa installed, but {prefix} holds no Vulkan driver.")
+    library = prefix / "lib" / "libvulkan_lvp.so"
+    installation.step("checking", [sys.executable, "-c", f"import ctypes; ctypes.CDLL({str(library)!r})"])
     return manifest
 
 
@@ -49,9 +53,10 @@ INSTALLABLES = (SOFTWARE_DRIVER,)
 def driver_variables(manifest: Path) -> dict[str, str]:
     """What makes a process use that driver alone. `manifest` is the file that the install gave."""
     prefix = manifest.parents[3]
+    libraries = filter(None, [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")])
     return {
         "VK_DRIVER_FILES": str(manifest),
-        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "LD_LIBRARY_PATH": os.pathsep.join(libraries),
         # Inside the install, so that removing the driver removes its shaders.
         "MESA_SHADER_CACHE_DIR": str(prefix / "shaders"),
         "MESA_SHADER_CACHE_DISABLE": "false",
