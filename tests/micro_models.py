@@ -16,14 +16,14 @@ def one_op(name, dtype="float32", shape=(2, 3), version=1, **quantization):
     return builder.build([x], [y])
 
 
-def per_channel_dense(hybrid=False):
+def per_channel_dense(hybrid=False, highest_scale=0.003):
     """RELU, a dense layer with a scale for each channel, and RELU again."""
     builder, random = ModelBuilder(), np.random.default_rng(0)
     kind = {} if hybrid else {"dtype": "int8", "scale": 0.05}
     x, before = (builder.tensor(name, (1, 16), **kind) for name in ("x", "before"))
     after, y = (builder.tensor(name, (1, 8), **kind) for name in ("after", "y"))
     codes = random.integers(-127, 128, (8, 16)).astype("int8")
-    weights = builder.constant("weights", codes, scale=np.linspace(0.0005, 0.003, 8))
+    weights = builder.constant("weights", codes, scale=np.linspace(0.0005, highest_scale, 8))
     builder.op("RELU", [x], [before])
     builder.op("FULLY_CONNECTED", [before, weights, -1], [after], options=("FullyConnectedOptions", {}))
     builder.op("RELU", [after], [y])

@@ -96,6 +96,7 @@ def run_samples(samples):
     trials = [micro_calls(*job) for job in jobs]
     rows = list(zip(*(try_all(runner_for(build).environment(), trials) for build in BUILDS), strict=True))
     ran = [place for place, row in enumerate(rows) if any(status == "ok" for status, _, _ in row)]
+    ran = [place for place in ran if not samples[place].litert_misreads]
     answers = dict(zip(ran, right_answers([jobs[place] for place in ran]), strict=True))
     return [
         (model.ops[0], outcomes_of(model, answers.get(place), rows[place]))

@@ -45,6 +45,13 @@ def test_each_build_has_its_own_answer_for_a_per_channel_dense_layer():
     assert check(per_channel_dense(), wrong.first_release).ok
 
 
+@needs_micro
+def test_channels_that_all_have_one_scale_raise_no_alarm():
+    model = per_channel_dense(highest_scale=0.0005)
+    assert check(model, OLD).ok and inspector.compare(model, on=["litert", OLD]).ok
+    assert not check(model, "micro-2024.06").ok
+
+
 def test_versions_and_unused_opcodes_mean_nothing():
     assert check(one_op("NEG", version=77), "micro").ok
     assert not check(probe_models.unused_opcode_model(), "micro").findings

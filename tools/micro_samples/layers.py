@@ -113,7 +113,8 @@ def svdf(op, _, dtype, kind, time_type, bias_type, stale=False):
     in_time = weights(time_type, (4, 3), seed=2)
     inputs = [data(dtype, (2, 8)), weights(kind, (4, 8)), in_time, bias(bias_type, state, in_time, 4), state]
     output = result(dtype, (2, 6 if stale else 4))
-    return Sample(op, inputs, [output], {"rank": 1, "fused_activation_function": "RELU"})
+    options = {"rank": 1, "fused_activation_function": "RELU"}
+    return Sample(op, inputs, [output], options, litert_misreads=dtype == time_type == "int8")
 
 
 @family(

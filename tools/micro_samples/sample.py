@@ -34,6 +34,8 @@ class Sample:
     options: dict = field(default_factory=dict)
     custom_options: bytes = b""
     intermediates: list = field(default_factory=list)
+    litert_misreads: bool = False
+    """For a form that only Micro has, and that LiteRT runs all the same."""
 
     def with_options(self, **options):
         return replace(self, options=self.options | options)

@@ -168,10 +168,16 @@ def cumsum(op, shape, dtype, **options):
     return Sample(op, [data(dtype, shape), integers(0)], [result(dtype, shape)], options)
 
 
-@family("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL", ONE_TYPE, 1, flags("keep_dims"))
-def reduction(op, shape, dtype, keep_dims=False):
-    reduced = np.empty(shape).max(axis=-1, keepdims=keep_dims).shape
-    inputs = [data(dtype, shape), integers([len(shape) - 1])]
+@family(
+    "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL",
+    ONE_TYPE,
+    1,
+    [*flags("keep_dims"), {"count": 2}, {"count": 3}],
+)
+def reduction(op, shape, dtype, keep_dims=False, count=1):
+    axes = tuple(range(len(shape) - count, len(shape)))
+    reduced = np.empty(shape).max(axis=axes, keepdims=keep_dims).shape
+    inputs = [data(dtype, shape), integers(axes)]
     return Sample(op, inputs, [result(dtype, reduced)], {"keep_dims": keep_dims})
 
 
@@ -181,13 +187,13 @@ def arg_max(op, shape, dtype, axis_type, index_type):
     return Sample(op, inputs, [result(index_type, shape[:-1])], {"output_type": index_type.upper()})
 
 
-@family("PAD PADV2", WITH_INDEX, 1)
+@family("PAD PADV2", WITH_INDEX, 1, flags("stale"))
 @family("MIRROR_PAD", WITH_INDEX, 1, [{"mode": "SYMMETRIC"}])
-def pad(op, shape, dtype, index_type, **options):
+def pad(op, shape, dtype, index_type, stale=False, **options):
     inputs = [data(dtype, shape), integers([[0, 0]] * (len(shape) - 1) + [[1, 2]], index_type)]
     if op == "PADV2":
         inputs.append(constant(data(dtype, (), 1)))
-    return Sample(op, inputs, [result(dtype, (*shape[:-1], shape[-1] + 3))], options)
+    return Sample(op, inputs, [result(dtype, (*shape[:-1], shape[-1] + (4 if stale else 3)))], options)
 
 
 @family("SLICE", WITH_INDEX, 1)

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import sys
+import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,7 @@ def why_no_wheel(build: str, machine: str, libc: tuple[str, str]) -> str:
 
 def _own_python() -> str | None:
     """Its version, if it is an ordinary CPython. Wheels for no other kind exist."""
-    if sys.implementation.name != "cpython" or getattr(sys, "abiflags", ""):
+    if sys.implementation.name != "cpython" or sysconfig.get_config_var("ABIFLAGS"):
         return None
     return f"{sys.version_info.major}.{sys.version_info.minor}"
 

@@ -31,7 +31,7 @@ _DEEDS = {
     "rejected": "refuses {node}",
     "failed": "loads {node}, and then fails in Invoke()",
     "crashed": "crashes on {node}",
-    "wrong": "runs {node} with no error, but its result is wrong",
+    "wrong": "gives no error, but a wrong result, for {node}",
     "doubtful": "runs {node}, but other builds crash on it, and its result could not be checked",
 }
 

@@ -7,12 +7,15 @@ always mean the same by a word.
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from inspector.model.graph import Op, Tensor
 
 NO_SCALE = ", with no scale"
 SMALL_INTEGERS = ("int2", "int4", "int8", "uint8", "int16")
 HIGHEST_RANK = 7
 MANY_INPUTS = 10
+MANY_AXES = 2
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
@@ -31,11 +34,13 @@ FIXED_OUTPUTS = {
 }
 """The scale and zero point that the quantization scheme prescribes for an op's output."""
 
+_REDUCING = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL")
 _JOINING = ("ADD_N", "CONCATENATION", "PACK")
 _REPEATED = (*_JOINING, "SPLIT", "SPLIT_V", "UNPACK")
 """They have any number of inputs or outputs, all of one type."""
 _DECIDING_INPUTS = {"RESHAPE": (0,), LSTM: (0, 2, 13, 18, 19)}
 _LSTM_PARTS = {10: "peepholes", 16: "a projection", 21: "layer normalization"}
+_ACTIVATION_RANGES = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 _FLAGS = ("ellipsis_mask", "new_axis_mask", "shrink_axis_mask", "batch_dims", "proj_clip")
 
 
@@ -95,16 +100,26 @@ def _shape_traits(name: str, inputs: Sequence[Tensor | None], outputs: Sequence[
         new % max(old, 1) for old, new in zip(given[0], made[0], strict=False)
     ):
         yield "a factor that is not a whole number"
-    if not _output_fits(name, given, made[0]):
+    if name in _REDUCING and len(given) > 1 and math.prod(given[1]) > MANY_AXES:
+        yield f"more than {MANY_AXES} axes"
+    if not _output_fits(name, [tensor for tensor in inputs if tensor], made[0]):
         yield "a stored output shape that does not fit"
 
 
-def _output_fits(name: str, given: Sequence[tuple[int, ...]], made: tuple[int, ...]) -> bool:
+def _output_fits(name: str, inputs: Sequence[Tensor], made: tuple[int, ...]) -> bool:
     """TFLite works out an output's shape. Micro takes the stored one, and these kernels check it."""
     if name == "RESHAPE" and -1 not in made:
-        return math.prod(given[0]) == math.prod(made)
-    if name == "SVDF" and len(given) > 4:
-        return made == (*given[0][:1], *given[3])  # the batch, and the size of the bias
+        return math.prod(inputs[0].shape) == math.prod(made)
+    if name == "SVDF" and len(inputs) > 4:
+        return made == (*inputs[0].shape[:1], *inputs[3].shape)  # the batch, and the size of the bias
+    if name in ("PAD", "PADV2") and len(inputs) > 1:
+        shape, paddings = inputs[0].shape, inputs[1]
+        if (
+            paddings.dtype == "int32"
+            and paddings.shape == (len(shape), 2)
+            and paddings.nbytes == 8 * len(shape)
+        ):
+            return made == tuple(np.add(shape, np.frombuffer(paddings.raw, "<i4").reshape(-1, 2).sum(axis=1)))
     return True
 
 
@@ -156,8 +171,27 @@ def _scale_traits(name: str, inputs: Sequence[Tensor | None], outputs: Sequence[
             yield "tensors of different zero points"
 
 
+def _clips_nothing(op: Op, activation: str) -> bool:
+    """A converter usually fits a quantized output's range to its activation, which then has nothing to do."""
+    output = op.outputs[0] if op.outputs else None
+    steps = _steps(output)
+    if not (output and steps and output.dtype == "int8" and activation in _ACTIVATION_RANGES):
+        return False
+    (scale, zero_point), (low, high) = steps, _ACTIVATION_RANGES[activation]
+    return low - scale < (-128 - zero_point) * scale and (127 - zero_point) * scale < high + scale
+
+
+def has_one_scale(op: Op) -> bool:
+    """Whether each of its per-channel inputs has the same scale in every channel."""
+    quantizations = (tensor.quantization for tensor in op.inputs if tensor)
+    channels = [each for each in quantizations if each and each.per_channel]
+    return bool(channels) and all(len({*each.scales}) == len({*each.zero_points}) == 1 for each in channels)
+
+
 def _option_traits(op: Op) -> Iterator[str]:
     for option, value in op.options.items():
+        if option == "fused_activation_function" and op.name in WEIGHTED and _clips_nothing(op, value):
+            continue
         if isinstance(value, str):
             yield f"{option} {value}"
         elif value is True or (option in _FLAGS and value):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from inspector.model.graph import Op
-from inspector.targets.micro.nodes import traits_of, types_of
+from inspector.targets.micro.nodes import has_one_scale, traits_of, types_of
 
 TABLE_FILE = Path(__file__).with_name("kernels.json")
 TRAIT_JOINER = " and "
@@ -57,9 +57,13 @@ class Kernels:
 
     def outcome(self, op: Op) -> Outcome | None:
         """The worst of the samples that the node is like. None if no sample had its types."""
-        samples = self._samples.get(op.name, {}).get(types_of(op))
+        by_types, types = self._samples.get(op.name, {}), types_of(op)
+        samples = by_types.get(types)
         if samples is None:
             return None
+        # A kernel that reads only the first channel's scale is right where all are the same.
+        if self._outcome(samples, "").status == "wrong" and has_one_scale(op):
+            samples = by_types.get(types.replace(" per-channel", ""), samples)
         traits = traits_of(op) if len(samples) > 1 else frozenset()
         alike = [key for key in samples if not key or traits.issuperset(key.split(TRAIT_JOINER))]
         outcomes = [self._outcome(samples, key) for key in alike]
@@ -69,7 +73,8 @@ class Kernels:
         number = samples[traits]
         if isinstance(number, list):
             number = number[self._column]
-        return Outcome(*self._outcomes[number], traits)
+        status, words = self._outcomes[number]
+        return Outcome(status, words, traits)
 
 
 @cache
