@@ -54,13 +54,17 @@ from .runtimes.manage import remove_runtime as remove_runtime
 from .runtimes.record import record as record
 from .runtimes.result import Run as Run
 from .runtimes.run import run as run
+from .runtimes.vela.result import EthosUCheck as EthosUCheck
 from .runtimes.workers.pool import stop_workers as stop_workers
+from .targets.builds.check import BuildCheck as BuildCheck
 from .targets.check import check as check
 from .targets.edgetpu.check import EdgeTpuCheck as EdgeTpuCheck
 from .targets.edgetpu.mapping import EdgeTpuMapping as EdgeTpuMapping
 from .targets.edgetpu.mapping import recover_mapping as recover_mapping
 from .targets.findings import Check as Check
 from .targets.gpu.check import GpuCheck as GpuCheck
+from .targets.litert_gpu.check import LitertGpuCheck as LitertGpuCheck
+from .targets.micro.check import MicroCheck as MicroCheck
 from .targets.placement.partition import PlacementCheck as PlacementCheck
 from .targets.release.check import ReleaseCheck as ReleaseCheck
 from .targets.release.check import ReleaseMatrix as ReleaseMatrix

@@ -6,6 +6,7 @@ import pytest
 
 import inspector
 from inspector.cli.main import COMMANDS, main
+from tests.runtimes.file_samples import save_picture
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -13,6 +14,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 
 def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    save_picture(tmp_path / "photos" / "a.jpg")
     readme = PAGES[0].read_text(encoding="utf-8")
     for code in re.findall(r"```python\n(.*?)```", readme, re.DOTALL):
         exec(code, {})

@@ -58,6 +58,8 @@ class Runner(ABC):
 
     is_repeatable: ClassVar[bool] = True
     """Whether another machine could make the same run, so that a report can hold its call."""
+    resizes_inputs: ClassVar[bool] = True
+    """Whether it can run a model at other sizes than the stored ones."""
 
     @abstractmethod
     def execute(

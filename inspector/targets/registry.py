@@ -15,7 +15,7 @@ from inspector.targets.micro.target import MICRO_TARGETS, micro_target, micro_ta
 from inspector.targets.release.check import check_release
 from inspector.targets.release.op_list import OpListSource, op_list
 from inspector.targets.target import Target
-from inspector.versioning.support import support_for
+from inspector.versioning.support import probed_names, support_for
 from inspector.versioning.support_table import Support
 
 TargetLike: TypeAlias = Target | Support | OpListSource
@@ -27,10 +27,10 @@ TARGETS: dict[str, Target] = {
 
 
 def target_for(given: TargetLike) -> Target:
-    """A name wins over a file of that name."""
+    """A name wins over a file of that name, and one that the user registered wins over ours."""
     if isinstance(given, Target):
         return given
-    if isinstance(given, str) and given.lower() in TARGETS:
+    if isinstance(given, str) and given.lower() in TARGETS and given not in probed_names():
         target = TARGETS[given.lower()]
         return micro_target(target.name) if target in MICRO_TARGETS else target
     if (build := build_target(given)) is not None:

@@ -14,8 +14,8 @@ import inspector
 from inspector import diagnose
 from inspector.cli.main import main
 from inspector.investigate.diagnose import MESSAGES
-from inspector.investigate.diagnose.micro import resolver_method
 from inspector.investigate.diagnose.pasted import MAX_CHARACTERS
+from inspector.targets.micro.resolver import resolver_method
 from tests.investigate.retarget.built import ints, one_op, spec
 from tests.shared import each_shared, fault_file, shared_file
 

@@ -156,6 +156,11 @@ class TestAnOldBuildsWrongAnswer:
         )
         assert inspector.check(result.model, OLD).ok
 
+    @pytest.mark.parametrize("model", [one_op("GELU"), one_op("EXP", "int8", (-1, 3), scale=0.05)])
+    def test_retarget_verifies_at_the_stored_sizes_and_needs_no_run_to_plan(self, model):
+        assert inspector.retarget(model, "micro").status == "verified"
+        assert inspector.check(inspector.retarget(model, "micro", verify=False).model, "micro").ok
+
     def test_a_recording_keeps_it(self, tmp_path):
         model, path = per_channel_dense(), tmp_path / "old.recording"
         inspector.record(model, OLD, path)

@@ -32,6 +32,7 @@ from inspector.results import Call
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike, snapshots
 from inspector.runtimes.inputs.fitting import Arrays, carry_cases, label_of
 from inspector.runtimes.inputs.store import collect
+from inspector.runtimes.install.defaults import default_runtimes
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run, feeding_arguments
 from inspector.runtimes.runner import DEFAULT_TIMEOUT, Runner
@@ -39,7 +40,7 @@ from inspector.runtimes.workers import pool
 
 Expected: TypeAlias = Callable[..., Any] | str | os.PathLike[str]
 
-DEFAULT_RUNTIMES = ("stock", "patched", "tf-2.5")
+DEFAULT_RUNTIMES = default_runtimes()
 
 
 @dataclass(frozen=True)

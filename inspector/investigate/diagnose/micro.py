@@ -12,39 +12,10 @@ from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
 from inspector.model.model import Model
 from inspector.model.schema import schema_for
-from inspector.targets.release.op_list import MICRO_CUSTOM_OPS
+from inspector.targets.micro.resolver import resolver_code, resolver_method
 from inspector.wording import some
 
-MICRO_OPS = frozenset(
-    """
-    ABS ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND
-    BROADCAST_ARGS BROADCAST_TO CALL_ONCE CAST CEIL CONCATENATION CONV_2D COS CUMSUM DEPTHWISE_CONV_2D
-    DEPTH_TO_SPACE DEQUANTIZE DIV DYNAMIC_UPDATE_SLICE ELU EMBEDDING_LOOKUP EQUAL EXP EXPAND_DIMS FILL FLOOR
-    FLOOR_DIV FLOOR_MOD FULLY_CONNECTED GATHER GATHER_ND GREATER GREATER_EQUAL HARD_SWISH IF
-    L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC
-    LOG_SOFTMAX MAXIMUM MAX_POOL_2D MEAN MINIMUM MIRROR_PAD MUL NEG NOT_EQUAL PACK PAD PADV2 PRELU QUANTIZE
-    READ_VARIABLE REDUCE_ALL REDUCE_MAX REDUCE_MIN RELU RELU6 RESHAPE RESIZE_BILINEAR
-    RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND RSQRT SELECT_V2 SHAPE SIN SLICE SOFTMAX SPACE_TO_BATCH_ND
-    SPACE_TO_DEPTH SPLIT SPLIT_V SQRT SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF TANH
-    TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK VAR_HANDLE WHILE ZEROS_LIKE
-    """.split()  # noqa: SIM905
-)
-"""The builtins with a kernel in the tflite-micro wheel 0.dev20261023182759. Older trees have fewer."""
-
-_IRREGULAR = {
-    "BATCH_MATMUL": "BatchMatMul",
-    "CUMSUM": "CumSum",
-    "PADV2": "PadV2",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
-} | {op: method for method, op in MICRO_CUSTOM_OPS.items()}
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL", "SVDF")
-
-
-def resolver_method(name: str) -> str | None:
-    """The MicroMutableOpResolver method that registers an op. None if there is no kernel."""
-    if name in _IRREGULAR:
-        return "Add" + _IRREGULAR[name]
-    return "Add" + name.title().replace("_", "") if name in MICRO_OPS else None
 
 
 def unregistered(context: DiagnosisContext, name: str) -> Cause:
@@ -81,14 +52,9 @@ def _named_nodes(model: Model, name: str) -> Additions:
 def _resolver(model: Model, *_: object) -> Additions:
     methods = {name: resolver_method(name) for name in sorted({opcode.name for opcode in model.opcodes})}
     missing = [name for name, method in methods.items() if not method]
-    lines = [f"static tflite::MicroMutableOpResolver<{len(methods)}> resolver;"]
-    # ascii() keeps a name from the model on its comment's line.
-    lines += [
-        f"resolver.{method}();" if method else f"// no kernel: {name!a}" for name, method in methods.items()
-    ]
     details = [f"The resolver needs {', '.join(methods)}."]
     details += [f"TFLite Micro has no kernel for {some(missing)}."] if missing else []
-    return {"details": tuple(details), "code": "\n".join(lines)}
+    return {"details": tuple(details), "code": resolver_code(model)}
 
 
 def _registration_failed(context: DiagnosisContext, found: Found) -> Cause | None:

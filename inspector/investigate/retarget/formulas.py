@@ -28,7 +28,11 @@ def _polynomial(site: Site, x: Value, terms: Sequence[float]) -> Value:
 
 def _tail(site: Site, size: Value, stretch: float, weight: float) -> Value:
     """weight * erfc(stretch * size), for a size that is not negative."""
-    t = site.apply("POW", site.apply("ADD", site.apply("MUL", size, ERF_P * stretch), 1), -1)
+    divisor = site.apply("ADD", site.apply("MUL", size, ERF_P * stretch), 1)
+    if "POW" in site.support.versions:
+        t = site.apply("POW", divisor, -1)
+    else:  # as on TFLite Micro
+        t = site.emit("DIV", [site.constant(1, divisor.dtype), divisor], divisor)
     bell = site.apply("EXP", site.apply("MUL", site.apply("MUL", size, size), -(stretch**2)))
     return site.apply("MUL", _polynomial(site, t, [weight * term for term in ERF_TERMS]), bell)
 
@@ -47,14 +51,20 @@ def gelu(site: Site) -> Value:
         return formula
     # GELU gives infinity for infinity, and NaN for its negative and for NaN. So does a square root.
     is_finite = site.emit("LESS", [site.apply("ABS", x), site.constant(np.inf, x.dtype)], x.typed("bool"))
-    return site.emit("SELECT", [is_finite, formula, site.apply("SQRT", x)], x)
+    return site.emit(_select(site), [is_finite, formula, site.apply("SQRT", x)], x)
+
+
+def _select(site: Site) -> str:
+    """TFLite Micro has only the later op. On operands of one shape, they are the same."""
+    has_only_later = "SELECT" not in site.support.versions and "SELECT_V2" in site.support.versions
+    return "SELECT_V2" if has_only_later else "SELECT"
 
 
 def _keeping_nan(site: Site, x: Value, result: Value) -> Value:
     """Comparisons and clamps turn NaN into a number."""
     if x.is_always_finite:
         return result
-    return site.emit("SELECT", [site.emit("EQUAL", [x, x], x.typed("bool")), result, x], x)
+    return site.emit(_select(site), [site.emit("EQUAL", [x, x], x.typed("bool")), result, x], x)
 
 
 def _finite_gelu(site: Site, x: Value) -> Value:
@@ -143,7 +153,7 @@ def broadcast_args(site: Site) -> Value:
 
     first, second = padded(site.input()), padded(site.input(1))
     is_one = site.emit("EQUAL", [first, site.constant(1, first.dtype)], output.typed("bool"))
-    return site.emit("SELECT", [is_one, second, first], output)
+    return site.emit(_select(site), [is_one, second, first], output)
 
 
 @recipe("formula", "SQUEEZE", "a reshape")

@@ -12,6 +12,8 @@ from inspector.model.edit.entries import Entry
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.targets.edgetpu.check import check_edgetpu
+from inspector.targets.micro.target import micro_target_for
+from inspector.targets.registry import target_for
 from inspector.targets.release.check import check_release
 from inspector.versioning.quirks import quirky_rows
 from inspector.versioning.required import highest_known, required_versions, requirement, safe_versions
@@ -37,6 +39,7 @@ MAPPABLE_RECIPES = (
 )  # fmt: skip
 MAX_ROUNDS = 12
 UNMAPPED = "As it is, it would not map to the Edge TPU."
+_MICRO_KINDS = ("op_types", "kernel_limit", "kernel_fault", "sparse_weights")
 _MAPPABLE_KINDS = ("unsupported-op", "dense-one-row", "fused-activation")
 
 
@@ -152,6 +155,10 @@ class _Planner:
             for quirk, rows in quirky_rows(model, goal.support)
             for op in model.ops_at(rows)
         }
+        if micro := micro_target_for(goal.support):
+            for finding in micro.check(model).findings:
+                if finding.kind in _MICRO_KINDS:
+                    quirky |= {model.subgraphs[at].ops[index]: finding.reason for at, index in finding.places}
         unmapped = {}
         if goal.for_edgetpu:
             findings = check_edgetpu(model).findings
@@ -290,7 +297,7 @@ class _Planner:
         left = {**self._left, **self._dead_end_ops}
         findings = check_edgetpu(model).refusals if self._goal.for_edgetpu else ()
         remedies: dict[OpKey, str] = {}
-        for finding in (*check_release(model, self._support).findings, *findings):
+        for finding in (*target_for(self._support).check(model).findings, *findings):
             for subgraph, index in finding.places or [(None, None)]:
                 key = () if subgraph is None or index is None else self.draft.keys[subgraph][index][:2]
                 is_obstacle = finding.severity == "blocker" or finding.kind == "missing_weights"

@@ -93,6 +93,8 @@ def choose_cases(verifier: Verifier, model: Model, signature: Signature, inputs:
     }
     if inputs.given is not None or inputs.shapes or not other_shapes or not stored:
         return stored
+    if not runner_for(verifier.target).resizes_inputs:
+        return stored
     larger = Inputs(count=max(len(stored) // 8, 2), seed=inputs.seed + 1, shapes=other_shapes)
     resized = larger.cases_for(signature, verifier.notes)
     runner = runner_for(verifier.reference)

@@ -27,6 +27,8 @@ class MicroRunner(Runner):
 
     build: Installable
 
+    resizes_inputs = False
+
     def execute(
         self, model: Model, signature: Signature, cases: Sequence[Arrays], timeout: float
     ) -> Execution:

@@ -56,8 +56,6 @@ class ReleaseRunner(WheelRunner):
             if seen.version:
                 cpu = self.build.cpu or DEFAULT_CPU
                 seen.notes.append(ReleaseNote.EMULATED(name=self.name.text, cpu=cpu))
-        if self.build and seen.version == "unknown":  # TensorFlow's early Arm wheels have other names
-            seen.version = self.build.release.version
         return seen
 
     def _environment(self, install: bool = True) -> Environment:

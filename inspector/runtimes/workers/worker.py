@@ -189,7 +189,8 @@ class Session:
         package, folder = find_package(self._package)
         self._wrapper = import_wrapper(package, folder, self._full)
         records = glob.glob(glob.escape(folder.replace("tensorflow_core", "tensorflow")) + "*.dist-info")
-        pattern = r"(?:tensorflow(?:_cpu|_gpu|_macos|_intel)?|tflite_runtime|ai_edge_litert)-(.*)\.dist-info$"
+        builds = "_cpu|_gpu|_macos|_intel|_cpu_aws|_aarch64"
+        pattern = rf"(?:tensorflow(?:{builds})?|tflite_runtime|ai_edge_litert)-(.*)\.dist-info$"
         versions = re.findall(pattern, "\n".join(records), re.MULTILINE)
         return {"package": package.replace("_core", ""), "version": versions[0] if versions else "unknown"}
 

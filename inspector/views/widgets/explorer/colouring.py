@@ -10,8 +10,10 @@ from inspector.investigate.localize.result import Localization
 from inspector.model.model import Model
 from inspector.targets.check import check
 from inspector.targets.findings import Check
+from inspector.targets.micro.target import MICRO_TARGETS
 from inspector.targets.registry import TARGETS, TargetLike, target_for
-from inspector.versioning.support import probed_names, releases
+from inspector.targets.target import Target
+from inspector.versioning.support import probed_names, release_lines, releases
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.overlays import blockers, overlay_for
 from inspector.views.render.document import Verdict
@@ -20,13 +22,18 @@ from inspector.views.widgets.explorer.controls import classed
 _NO_TARGET = "none"
 
 
+def _accelerators() -> dict[str, Target]:
+    """The targets that split a model between devices. The others are runtimes, which have blockers."""
+    return {name: target for name, target in TARGETS.items() if target not in MICRO_TARGETS}
+
+
 def _overlays() -> dict[str, str]:
     """Each overlay's name, with its label."""
     return {
         "version": "Op version",
         "kind": "Kind of op",
         "blockers": "Blockers for the target",
-        **{name: f"{target.title} partitions" for name, target in TARGETS.items()},
+        **{name: f"{target.title} partitions" for name, target in _accelerators().items()},
         "divergence": "Divergence between runtimes",
     }
 
@@ -37,7 +44,8 @@ class Colouring:
         self._model: Model | None = None
         self._checks: dict[str, Check] = {}
         self.localization: Localization | None = None
-        names = [*TARGETS, *reversed(releases()), "stock", "patched", *probed_names()]
+        wheels = [name for line in release_lines().values() for name in reversed(line)]
+        names = [*TARGETS, *reversed(releases()), "stock", "patched", *wheels, *probed_names()]
         self._known: dict[str, TargetLike | None] = {_NO_TARGET: None, **{name: name for name in names}}
         self._overlays = ipywidgets.Dropdown(
             description="Colour", options=[(v, k) for k, v in _overlays().items()]
@@ -78,7 +86,7 @@ class Colouring:
 
     def _follow_target(self) -> None:
         label = self._targets.value
-        wanted = label if label in TARGETS else "blockers"
+        wanted = label if label in _accelerators() else "blockers"
         if label == _NO_TARGET:
             wanted = "version"
         if self.name == wanted:
