@@ -1,20 +1,25 @@
 """The lesson's widget: change a node's types and options, and watch the version that it needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import ipywidgets
+import numpy as np
 
 from inspector.errors import InputError, did_you_mean
 from inspector.model.graph import Op
 from inspector.model.schema import schema_for
+from inspector.versioning.atlas.table import Variant, shipped_table
+from inspector.versioning.atlas.traits import Traits, operands, traits_of
+from inspector.versioning.nodes import OpBatch
 from inspector.versioning.required import Requirement, requirement
 from inspector.versioning.rules import RULES
-from inspector.versioning.sketch import choices, settings_of, sketch
+from inspector.versioning.sketch import Settings, choices, settings_of, sketch
 from inspector.versioning.support import first_release, release_span, releases, releases_that
-from inspector.versioning.traits import Trait
+from inspector.versioning.traits import Fact, Trait, TypeOf, is_unquantized
 from inspector.views.render.document import Block, Cell, Document, Table, Verdict
 from inspector.views.render.formats import to_html
+from inspector.views.results.atlas import LOOKS
 from inspector.views.widgets.base import App
 
 NOT_OPS = ("CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES")
@@ -50,8 +55,21 @@ class VersionLesson(App):
 
     @property
     def requirement(self) -> Requirement:
-        node = sketch(self.picker.value, {trait: control.value for trait, control in self._controls.items()})
-        return requirement(node.subgraphs[0].ops[0])
+        return requirement(sketch(self.picker.value, self._chosen()).subgraphs[0].ops[0])
+
+    @property
+    def variant(self) -> Variant | None:
+        """The plainest variant of the kernel atlas that has these settings."""
+        name = self.picker.value
+        wanted = _atlas_traits(name, self._chosen())
+        fitting = [variant for variant in shipped_table().rows(name) if variant.has(wanted)]
+        return min(fitting, key=lambda variant: variant.name.count("="), default=None)
+
+    def _chosen(self) -> Settings:
+        return {trait: control.value for trait, control in self._controls.items()}
+
+    def _blocks(self) -> list[Block]:
+        return list(_answer(self.picker.value, self.requirement, self.variant))
 
     def set(self, settings: Mapping[str, Any]) -> None:
         """Move controls, as the user would."""
@@ -77,15 +95,13 @@ class VersionLesson(App):
         self._show_answer()
 
     def _show_answer(self, _change: object = None) -> None:
-        self._answer.value = to_html(Document("", list(_answer(self.picker.value, self.requirement))))
+        self._answer.value = to_html(Document("", self._blocks()))
 
     def _static(self) -> Document:
         chosen = [f"{label}: {value}" for label, value in self.settings.items() if value is not False]
         note = "Run this cell to choose another op, and to change its types and options."
         intro = f"With {'; '.join(chosen)}. {note}" if chosen else note
-        return Document(
-            f"Versions of {self.picker.value}", [intro, *_answer(self.picker.value, self.requirement)]
-        )
+        return Document(f"Versions of {self.picker.value}", [intro, *self._blocks()])
 
 
 def _look() -> dict[str, Any]:
@@ -102,13 +118,50 @@ def _control(trait: Trait, values: tuple[Any, ...]) -> Any:
     return ipywidgets.Dropdown(options=options, value=values[0], description=trait.label, **_look())
 
 
-def _answer(name: str, needed: Requirement) -> Iterator[Block]:
+def _atlas_traits(name: str, settings: Settings) -> Traits:
+    """The types that were chosen, and whatever the other controls change about the node."""
+
+    def read(chosen: Settings) -> Traits:
+        return traits_of(name, OpBatch(sketch(name, chosen), np.array([0])))[0][0]
+
+    types = {trait: value for trait, value in settings.items() if isinstance(trait, TypeOf)}
+    unchanged = read({trait: values[0] for trait, values in choices(name).items()} | types)
+    wanted = {trait: value for trait, value in read(settings).items() if value != unchanged[trait]}
+    names = {slot[:2]: operand for operand, slot in operands(name).items()}
+    for trait, value in settings.items():
+        operand = names.get(trait.slot[:2]) if isinstance(trait, TypeOf | Fact) else None
+        # A bias that was left at float32 follows the other types.
+        if isinstance(trait, TypeOf) and operand and (operand, value) != ("bias", "float32"):
+            wanted.setdefault(operand, value)
+        if isinstance(trait, Fact) and trait.read is is_unquantized and value:
+            wanted[f"{operand}.scales"] = unchanged[f"{operand}.scales"]
+    return wanted
+
+
+def _measured(variant: Variant | None, accepting: Sequence[str]) -> Iterator[Block]:
+    """What the releases that accept the version go on to do with the node."""
+    if variant is None:
+        yield Verdict(
+            "The kernel atlas has no such node, so whether it is computed rightly is not known.", "unknown"
+        )
+        return
+    row = shipped_table().rows(variant.op)[variant]
+    for status, (_, tone, words) in LOOKS.items():
+        if chosen := [release for release in accepting if row[release].status == status]:
+            yield Verdict(f"On {release_span(chosen)}: {words}.", tone)
+    call = f"inspector.atlas({variant.op!r}, variant={variant.digest!r})"
+    yield f"That was measured on this variant: {variant.name}. For more: {call}"
+
+
+def _answer(name: str, needed: Requirement, variant: Variant | None) -> Iterator[Block]:
     yield needed.why + (f" To avoid it: {needed.avoid}" if needed.avoid else "")
     accepting = releases_that(lambda support: support.accepts(name, needed.version))
     if accepting:
         yield Verdict(f"Version {needed.version} loads on {release_span(accepting)} (measured).", "good")
     if refusing := [release for release in releases() if release not in accepting]:
         yield Verdict(f"Version {needed.version} is refused by {release_span(refusing)} (measured).", "bad")
+    if accepting:
+        yield from _measured(variant, accepting)
     if name in RULES:
         yield Table(
             ("Version", "When", "First release", "This node"),
