@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup lab demo test sweep bench lint lock notebooks support-table markers examples
+.PHONY: setup lab demo test sweep bench lint lock notebooks support-table atlas markers examples
 
 setup: $(READY)
 
@@ -45,6 +45,9 @@ notebooks: setup
 
 support-table: setup
 	$(BIN)/python tools/measure_support.py
+
+atlas: setup
+	$(BIN)/python tools/measure_atlas.py
 
 markers: setup
 	$(BIN)/python tools/derive_markers.py

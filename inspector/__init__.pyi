@@ -9,6 +9,9 @@ from .diffing.diff import Diff as Diff
 from .diffing.diff import diff as diff
 from .errors import InspectorError as InspectorError
 from .examples import example as example
+from .investigate.atlas.atlas import atlas as atlas
+from .investigate.atlas.result import Atlas as Atlas
+from .investigate.atlas.result import AtlasCell as AtlasCell
 from .investigate.bisect.bisect import bisect as bisect
 from .investigate.bisect.result import Bisection as Bisection
 from .investigate.compare.compare import compare as compare

@@ -74,7 +74,7 @@ def test_running_out_of_memory_is_said_in_a_line(models):
 def test_an_op_list_as_the_last_argument_is_the_target(models, capsys):
     Path("resolver.cc").write_text("resolver.AddNeg();")
     assert main(["check", "a.tflite", "resolver.cc"]) == 1
-    assert "resolver.cc has no kernel for ABS" in capsys.readouterr().out
+    assert "resolver.cc does not add" in capsys.readouterr().out
     unary("NEG").save("no_suffix")
     assert main(["check", "a.tflite", "no_suffix"]) == 0
     assert "2 files" in capsys.readouterr().out
