@@ -132,6 +132,8 @@ class RemedyKind(Enum):
     CHANGE_MODEL = auto()
     CHANGE_APPLICATION = auto()
     CHANGE_RUNTIME = auto()
+    BUILD_FILE = auto()
+    """How a change of runtime is written for each build tool."""
 
     def __call__(self, text: str) -> Remedy:
         remedy = Remedy(text)

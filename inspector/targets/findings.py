@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from inspector.model.model import Model
 from inspector.model.topology import Place
+from inspector.notes import RemedyKind
 from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.versioning.conflicts import Severity
 
@@ -29,6 +30,10 @@ class Finding:
         if self.subgraph is None or self.op_index is None:
             return ()
         return ((self.subgraph, self.op_index),)
+
+    def remedy_without(self, *kinds: RemedyKind) -> str:
+        """Only a finding that keeps its remedies apart can leave some out."""
+        return self.remedy
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,5 +1,7 @@
 """Healthy models are ok by default, and no planted fault that changes an answer is."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -124,6 +126,17 @@ def test_a_faulty_op_is_named():
     assert (row.status, row.fault.index, row.fault.name) == ("differs", 30, "REDUCE_PROD")
     assert "The first op at fault is 30 REDUCE_PROD." in row.message
     assert '"name": "REDUCE_PROD"' in inspector.to_json(comparison)
+
+
+def test_an_interrupt_ends_both_runtimes_of_a_run_op_by_op():
+    def stop(done, total, step):
+        if step.startswith("Tracing") and done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        inspector.compare(buried_product(30, 2000), ["stock", "tf-2.5"], cases=2, progress=stop)
+    assert not [thread for thread in threading.enumerate() if thread.name == "other runtime"]
+    assert inspector.compare(buried_product(), ["stock", "tf-2.5"]).rows[1].fault.index == 30
 
 
 def test_per_channel_dense_layers_still_differ_on_the_old_release():

@@ -27,7 +27,7 @@ from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu.rules import MAPPED_OPS
 from inspector.targets.release.advice import Test, build_file_lines, flex_lines
 from inspector.targets.release.check import check_release
-from inspector.targets.release.findings import range_text
+from inspector.targets.release.subject import range_text
 from inspector.versioning.required import required_versions, requirement
 from inspector.versioning.rules import RULES
 from inspector.versioning.support import first_release, release_span, releases, releases_that, support_for

@@ -98,7 +98,7 @@ def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tu
         return first(), outcome.result()
     finally:
         thread.is_stopped = True
-        while not outcome.done():
+        while thread.is_alive():
             interrupt(thread)
             thread.join(_INTERRUPT_EVERY)
 

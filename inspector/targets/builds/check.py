@@ -10,7 +10,8 @@ from inspector.targets.builds.advice import BuildAdvice
 from inspector.targets.builds.build import Build, StandIn
 from inspector.targets.release.advice import Advice
 from inspector.targets.release.check import ReleaseCheck, worst_first
-from inspector.targets.release.findings import ReleaseFinding, findings_for
+from inspector.targets.release.findings import findings_for
+from inspector.targets.release.subject import ReleaseFinding
 from inspector.versioning.needs import ModelNeeds
 
 

@@ -151,7 +151,7 @@ def _refusals(parser: ReleaseCheck) -> Iterator[Finding]:
                 f"The compiler holds TFLite 2.5.0, and cannot parse the model. {finding.reason}",
             )
             # The advice to use a later release is of no use here: there is no later compiler.
-            remedy = " ".join(each for each in finding.remedies if each.kind is not RemedyKind.CHANGE_RUNTIME)
+            remedy = finding.remedy_without(RemedyKind.CHANGE_RUNTIME, RemedyKind.BUILD_FILE)
         else:
             continue
         for subgraph, index in finding.nodes or [(None, None)]:
@@ -235,7 +235,7 @@ def _device_findings(device: ReleaseCheck, mapped: Mask, refusals: Sequence[Find
                     name=finding.name,
                     kind=kind,
                     reason=f"{lead} {finding.reason}",
-                    remedy=finding.remedy,
+                    remedy=finding.remedy_without(RemedyKind.BUILD_FILE),
                     basis="predicted",
                     severity="unsafe" if finding.severity == "unsafe" else "blocker",
                 )

@@ -8,7 +8,7 @@ from inspector.targets.findings import Check
 from inspector.targets.micro.builds import BUILDS
 from inspector.targets.micro.findings import MicroFindings
 from inspector.targets.micro.resolver import resolver_code
-from inspector.targets.release.findings import ReleaseFinding
+from inspector.targets.release.subject import ReleaseFinding
 from inspector.versioning.conflicts import Severity
 from inspector.versioning.support_table import Support
 

@@ -15,7 +15,8 @@ from inspector.results import Basis
 from inspector.targets.micro.nodes import NO_SCALE, WITH_WEIGHTS, types_of
 from inspector.targets.micro.resolver import ETHOS_U_OP, resolver_method
 from inspector.targets.micro.table import Kernels, Outcome, measured_builds
-from inspector.targets.release.findings import ReleaseFinding, findings_for
+from inspector.targets.release.findings import findings_for
+from inspector.targets.release.subject import ReleaseFinding
 from inspector.versioning.conflicts import Severity
 from inspector.versioning.needs import ModelNeeds
 from inspector.versioning.support_table import Support

@@ -23,7 +23,7 @@ class Advice:
         if fixes := releases_that(fixed_by):
             yield RemedyKind.CHANGE_RUNTIME(f"{use(is_alternative)} {release_span(fixes)}.")
             if lines := build_file_lines(fixed_by):
-                yield RemedyKind.CHANGE_RUNTIME(lines)
+                yield RemedyKind.BUILD_FILE(lines)
 
     def missing_flex(self, op: str) -> Iterator[Remedy]:
         def runs_it(support: Support) -> bool:
@@ -32,7 +32,7 @@ class Advice:
         if fixes := releases_that(runs_it):
             yield RemedyKind.CHANGE_RUNTIME(f"Or use {release_span(fixes)}.")
             if lines := flex_lines(runs_it):
-                yield RemedyKind.CHANGE_RUNTIME(lines)
+                yield RemedyKind.BUILD_FILE(lines)
 
     def present_flex(self, op: str, target: str) -> tuple[str, Remedy]:
         """Why an op that the target runs still earns a warning, and what to do about it."""

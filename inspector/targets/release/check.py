@@ -9,8 +9,9 @@ from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.results import Basis, Call, KeyFacts, Result, weakest_basis
 from inspector.targets.findings import Check
-from inspector.targets.release.findings import ReleaseFinding as ReleaseFinding
-from inspector.targets.release.findings import basis_of, findings_for
+from inspector.targets.release.findings import findings_for
+from inspector.targets.release.subject import ReleaseFinding as ReleaseFinding
+from inspector.targets.release.subject import basis_of
 from inspector.versioning.conflicts import Severity
 from inspector.versioning.needs import ModelNeeds
 from inspector.versioning.support import releases, support_for

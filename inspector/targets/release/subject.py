@@ -26,7 +26,7 @@ class ReleaseFinding(Finding):
 
     nodes: tuple[Place, ...] = ()
     bystanders: tuple[Place, ...] = ()
-    """NodeGroups that the target could run, but that share the refused opcode."""
+    """Nodes that the target could run, but that share the refused opcode."""
     version: int | None = None
     """The version that the file declares."""
     accepted: tuple[int, int] | None = None
@@ -39,6 +39,13 @@ class ReleaseFinding(Finding):
     @property
     def places(self) -> tuple[Place, ...]:
         return self.nodes or super().places
+
+    def remedy_without(self, *kinds: RemedyKind) -> str:
+        return (
+            " ".join(each for each in self.remedies if each.kind not in kinds)
+            if self.remedies
+            else self.remedy
+        )
 
 
 def basis_of(support: Support) -> Basis:

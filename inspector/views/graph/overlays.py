@@ -11,6 +11,7 @@ from typing import TypeAlias
 from inspector.errors import InputError, UnknownRuntimeError
 from inspector.model.model import Model
 from inspector.model.opcodes import Opcode
+from inspector.notes import RemedyKind
 from inspector.targets.check import check
 from inspector.targets.findings import Check, Finding
 from inspector.targets.placement.partition import PlacementCheck
@@ -121,7 +122,7 @@ def blockers(result: Check) -> Overlay:
 
 
 def _words(finding: Finding) -> str:
-    return f"{finding.reason} {finding.remedy}".strip() + f" ({finding.basis})"
+    return f"{finding.reason} {finding.remedy_without(RemedyKind.BUILD_FILE)}".strip() + f" ({finding.basis})"
 
 
 def _finding_mark(finding: Finding) -> Mark:

@@ -10,7 +10,7 @@ from inspector.targets.builds.build import StandIn
 from inspector.targets.builds.check import BuildCheck
 from inspector.targets.findings import Check, Finding
 from inspector.targets.release.check import ReleaseCheck, ReleaseMatrix
-from inspector.targets.release.findings import ReleaseFinding
+from inspector.targets.release.subject import ReleaseFinding
 from inspector.versioning.conflicts import Severity
 from inspector.versioning.support import release_span, releases
 from inspector.views.render.document import (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from inspector.accuracy.tasks.answers import answer_text
 from inspector.investigate.compare.result import Comparison
+from inspector.model.layouts import picture_layout, sound_layout
 from inspector.runtimes.inputs.fitting import Arrays, label_of
 from inspector.views.render.document import Block, Cell, Picture, Section, Table
 
@@ -40,7 +41,7 @@ def answered_cases(comparison: Comparison, count: int) -> list[AnsweredCase]:
 
 
 def worst_cases(comparison: Comparison) -> Iterator[Block]:
-    """For a model whose outputs have a meaning. Seeded inputs are noise, so only the user's are drawn."""
+    """For a model whose outputs have a meaning. Only the user's own pictures and sounds are drawn."""
     tasks = [task for task in comparison.tasks if task.kind not in ("values", "embedding")]
     is_beyond = any(error.status == "differs" for row in comparison.rows for error in row.errors)
     has_other_answers = any(row.task_agreement.changed_cases for row in comparison.rows)
@@ -52,7 +53,8 @@ def worst_cases(comparison: Comparison) -> Iterator[Block]:
         for label, _, answers in cases
     ]
     blocks: list[Block] = [Table(["case", *(name for name, _ in cases[0].answers)], rows)]
-    if not comparison.is_seeded:
+    inputs = comparison.rows[0].run.signature.inputs.values()
+    if not comparison.is_seeded and any(picture_layout(each) or sound_layout(each) for each in inputs):
         alt = "The worst cases, each beside the answers. `.plot_cases()` gives the figure."
         blocks.append(Picture(alt, lambda: comparison.plot_cases(SHOWN_CASES).png()))
     yield Section("The worst cases", blocks, collapsed=comparison.is_seeded and not has_other_answers)
