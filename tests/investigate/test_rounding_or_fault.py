@@ -134,7 +134,7 @@ def test_an_interrupt_ends_both_runtimes_of_a_run_op_by_op():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        inspector.compare(buried_product(30, 2000), ["stock", "tf-2.5"], cases=2, progress=stop)
+        inspector.compare(buried_product(1200, 3), ["stock", "tf-2.5"], cases=2, progress=stop)
     assert not [thread for thread in threading.enumerate() if thread.name == "other runtime"]
     assert inspector.compare(buried_product(), ["stock", "tf-2.5"]).rows[1].fault.index == 30
 
