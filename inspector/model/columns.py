@@ -183,6 +183,12 @@ class TensorColumns:
     def first_zero_point(self) -> Column:
         return self.zero_points.column(0, 0)
 
+    def is_asymmetric(self, rows: Ints) -> Mask:
+        """For some tensors, whether any channel has a zero point other than 0. Reads only theirs."""
+        stored = self.zero_points
+        own = Vectors(self._table.wire, "int64", pick(stored.starts, rows), pick(stored.lengths, rows))
+        return own.rows_with(own.flat != 0)
+
     @property
     def quantized_dimension(self) -> Column:
         return self._quantization.scalars("quantized_dimension")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from inspector.errors import ModelError
 from inspector.model.columns import Ints, Ragged, Side
+from inspector.model.demands.demand import Effect
+from inspector.model.demands.search import Fault, find_faults
+from inspector.model.demands.wording import explanation, remedy
 from inspector.model.dtypes import BITS, is_float
 from inspector.model.graph import Op, Tensor, versioning
 from inspector.model.options.kernels import is_control_flow
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 ProblemSeverity = Literal["error", "warning"]
 MAX_LISTED = 20
 """Problems of one kind. The last one listed counts the rest."""
+_LEFT_OUT_OF_SKETCHES = ("missing_input", "pack_count", "split_count", "stride")
+"""A node that is built only to ask `check` about an op often lacks these inputs and options."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,22 +39,28 @@ class Problem:
     tensor_index: int | None = None
     more: int = 0
     """How many more like it are not listed."""
+    demand: str | None = None
+    """For an op that its kernel refuses, the id of the row in `demands.table.DEMANDS`."""
+    remedy: str = ""
+    """Empty if there is no special advice."""
 
 
 def find_problems(model: Model) -> tuple[Problem, ...]:
-    checks = (
-        _bad_indices,
-        _bad_scales,
-        _bad_constants,
-        _missing_values,
-        _bad_opcodes,
-        _understated,
-        _float_ops,
-        _bad_extras,
-    )
-    problems = [problem for check in checks for problem in check(model)]
-    if any(problem.kind == "bad_index" for problem in problems):  # it may be why a tensor is never written
-        problems = [problem for problem in problems if problem.kind != "missing_values"]
+    operands = {side: model.layout.operand_rows(side) for side in get_args(Side)}
+    problems = [
+        *_bad_indices(model, operands),
+        *_bad_scales(model),
+        *_bad_constants(model),
+        *_missing_values(model, operands),
+        *_bad_opcodes(model),
+        *_unmet_demands(model),
+        *_understated(model),
+        *_float_ops(model, operands["outputs"]),
+        *_bad_extras(model),
+    ]
+    if any(problem.kind == "bad_index" for problem in problems):
+        # It may be why a tensor is never written, or why an op lacks an operand.
+        problems = [each for each in problems if each.kind != "missing_values" and not each.demand]
     return tuple(sorted(problems, key=lambda problem: problem.severity))
 
 
@@ -77,10 +88,10 @@ def _interface_rows(model: Model, side: str) -> tuple[Ragged, Ints]:
     return indices, model.layout.rows_of_tensors(indices.rows, indices.flat)
 
 
-def _bad_indices(model: Model) -> Iterator[Problem]:
+def _bad_indices(model: Model, operands: Mapping[Side, Ints]) -> Iterator[Problem]:
     subgraphs, buffers = model.root.children("subgraphs"), len(model.buffer_sizes)
     for field in get_args(Side):
-        indices, rows = model.op_columns.operands(field), model.layout.operand_rows(field)
+        indices, rows = model.op_columns.operands(field), operands[field]
 
         def message(op: Op, field: Side = field) -> str:
             count = len(op.subgraph.tensors)
@@ -199,7 +210,7 @@ def _bad_constants(model: Model) -> Iterator[Problem]:
     )
 
 
-def _missing_values(model: Model) -> Iterator[Problem]:
+def _missing_values(model: Model, operands: Mapping[Side, Ints]) -> Iterator[Problem]:
     """Tensors that an op reads, and to which neither the file, the caller nor another op gives values."""
     tensors, ops, shapes = model.tensor_columns, model.op_columns, model.tensor_columns.shape
     needs_no_values = tensors.by_dtype(lambda name: name not in BITS, bool) | shapes.rows_with(
@@ -207,9 +218,9 @@ def _missing_values(model: Model) -> Iterator[Problem]:
     )
     # The extra last element stands for an omitted input.
     has_values = np.append(tensors.is_variable | tensors.is_constant | needs_no_values, True)
-    has_values[model.layout.operand_rows("outputs")] = True
+    has_values[operands["outputs"]] = True
     has_values[_interface_rows(model, "inputs")[1]] = True
-    inputs, rows = ops.inputs, model.layout.operand_rows("inputs")
+    inputs, rows = ops.inputs, operands["inputs"]
     lacks_values = ~has_values[rows]
     if not lacks_values.any():
         return
@@ -239,6 +250,27 @@ def _bad_opcodes(model: Model) -> Iterator[Problem]:
     yield from _each(model.ops, rows, "unknown_opcode", lambda op: "our schema does not have it.", "warning")
 
 
+def _unmet_demands(model: Model) -> Iterator[Problem]:
+    """One problem for all the ops of one name that fail one demand."""
+    alike: dict[tuple[str, str, str], list[Fault]] = {}
+    for fault in find_faults(model):
+        alike.setdefault((_fault_kind(fault), fault.demand.id, fault.op.name), []).append(fault)
+    for (kind, demand, _), (first, *others) in alike.items():
+        # An op that TFLite refuses may be meant for other kernels. A false shape is wrong for all.
+        severity: ProblemSeverity = "error" if first.cause else "warning"
+        problem = _problem(first.culprit, kind, severity, explanation(first), len(others))
+        yield replace(problem, demand=demand, remedy=remedy(first))
+
+
+def _fault_kind(fault: Fault) -> str:
+    if fault.demand.id in _LEFT_OUT_OF_SKETCHES:
+        return "incomplete_op"
+    if fault.effect is Effect.SOME_STOP:
+        return "unportable_op"
+    # Another subgraph stops only those who run it.
+    return "broken_op" if fault.effect is Effect.ALL_STOP and fault.op.subgraph.index == 0 else "unsound_op"
+
+
 def _understated(model: Model) -> Iterator[Problem]:
     rules = versioning("required")
 
@@ -249,13 +281,12 @@ def _understated(model: Model) -> Iterator[Problem]:
     yield from _each(model.ops, rules.understated_rows(model), "understated_version", message, "warning")
 
 
-def _float_ops(model: Model) -> Iterator[Problem]:
+def _float_ops(model: Model, outputs: Ints) -> Iterator[Problem]:
     """Ops that compute in float, where other ops compute on quantized activations."""
     is_quantized = model.tensor_columns.scales.lengths > 0
     if not is_quantized.any():
         return
-    rows = model.layout.operand_rows("outputs")
-    ops, rows = model.op_columns.outputs.rows[rows >= 0], rows[rows >= 0]
+    ops, rows = model.op_columns.outputs.rows[outputs >= 0], outputs[outputs >= 0]
     is_compiled = model.op_columns.where(lambda opcode: opcode.kind == "custom")[ops]
     computes = ~is_compiled & ~model.op_columns.named("QUANTIZE", "DEQUANTIZE", "DENSIFY")[ops]
     floats = model.tensor_columns.by_dtype(is_float, bool)[rows]

@@ -28,6 +28,8 @@ _PROBLEM_SEVERITIES: dict[str, Severity] = {
     "bad_index": "blocker",
     "short_buffer": "blocker",
     "scale_count": "blocker",
+    "broken_op": "blocker",
+    "unsound_op": "unsafe",
     "missing_values": "unsafe",
     "external_values": "unsafe",
 }

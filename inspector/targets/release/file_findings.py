@@ -45,6 +45,8 @@ def outside_buffers(subject: Subject) -> ReleaseFinding:
 
 
 def damage(subject: Subject, problem: Problem) -> ReleaseFinding:
+    if problem.demand:
+        return _bad_op(subject, problem)
     subgraph, indices = problem.subgraph or 0, [] if problem.op_index is None else [problem.op_index]
     lacks_values = problem.kind in _PROBLEM_REMEDIES
     if lacks_values and problem.tensor_index is not None:
@@ -60,6 +62,16 @@ def damage(subject: Subject, problem: Problem) -> ReleaseFinding:
         remedy=remedy,
         remedies=(remedy,),
         basis="predicted",
+    )
+
+
+def _bad_op(subject: Subject, problem: Problem) -> ReleaseFinding:
+    op = subject.needs.model.subgraphs[problem.subgraph or 0].ops[problem.op_index or 0]
+    reason = problem.message
+    if problem.more:
+        reason += f" ({problem.more:,} more like it.)"
+    return subject.finding(
+        "bad_op", op.name, reason, in_model(problem.remedy), rows=np.array([op.row]), basis="predicted"
     )
 
 
