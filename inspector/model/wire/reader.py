@@ -347,25 +347,31 @@ class Tables:
         positions[rows] = targets
         return positions
 
-    def walk(self) -> Iterator["Tables"]:
-        """These tables and all below them, one group of a type at a time. The schemas do not recurse."""
-        if not self.positions.any():
-            return
-        yield self
+    @cached_property
+    def _below(self) -> list["Tables"]:
+        """All the tables that these hold, one group of a type at a time. The schemas do not recurse."""
+        groups = []
         for name, field in self._fields.items():
-            if field.kind == "union":
+            if field.kind == "union" and self.stores(name):
                 codes, positions = self.scalars(name + "_type"), self._table_positions(name)
                 for code in np.flatnonzero(np.bincount(codes)).tolist():
                     if table := self.wire.schema.union_table(field.type, code):
-                        yield from Tables(self.wire, table, positions[codes == code]).walk()
-            elif field.kind in ("table", "tables"):
-                yield from self.children(name).walk()
+                        groups += Tables(self.wire, table, positions[codes == code]).walk()
+            elif field.kind in ("table", "tables") and self.stores(name):
+                groups += self.children(name).walk()
+        return groups
+
+    def walk(self) -> list["Tables"]:
+        """These tables and all below them."""
+        return [self, *self._below] if self.positions.any() else []
 
     def verify(self) -> None:
         """Raise ModelError unless everything reachable from these tables is inside the file."""
         for tables in self.walk():
             _ = tables._vtables  # a table with no fields still has one to check
             for name, field in tables._fields.items():
+                if not tables.stores(name):
+                    continue
                 if field.kind == "scalar":
                     tables.scalars(name)
                 elif field.kind in ("vector", "string"):
@@ -383,7 +389,7 @@ class Tables:
             if any(bytes(read(start + known, size - known)).strip(b"\0") for start, size in ranges):
                 yield f"a field of {tables.table}"
             for name, field in tables._fields.items():
-                if field.kind == "union":
+                if field.kind == "union" and tables.stores(name + "_type"):
                     for code in np.flatnonzero(np.bincount(tables.scalars(name + "_type"))).tolist():
                         if self.wire.schema.enum_name(field.type, code) is None:
                             yield f"{tables.table}.{name} of type {code}"

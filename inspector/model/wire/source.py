@@ -15,7 +15,8 @@ from inspector.errors import ModelError
 LARGE_FILE = 32 * 2**20
 """Smaller files are copied into memory, where nothing that later happens to the file can reach them."""
 CHUNK = 8 * 2**20
-_PAGE = 4096
+_PAGE_BITS = 12
+_PAGE = 2**_PAGE_BITS
 
 
 class Source:
@@ -64,15 +65,14 @@ class FileSource(Source):
         return part.toreadonly()
 
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
-        if len(positions):
-            pages = np.concatenate((positions, positions + (item.itemsize - 1))) // _PAGE
-            is_copied = self._is_copied[pages]
-            if not is_copied.all():
-                self._copy(np.sort(pages[~is_copied]))
+        firsts, lasts = positions >> _PAGE_BITS, (positions + (item.itemsize - 1)) >> _PAGE_BITS
+        if not (self._is_copied.take(firsts) & self._is_copied.take(lasts)).all():
+            pages = np.concatenate((firsts, lasts), axis=None)
+            self._copy(np.unique(pages[~self._is_copied[pages]]))
         return super().gather(positions, item)
 
     def _copy(self, pages: NDArray[np.int64]) -> None:
-        """The pages are sorted, and may repeat. Neighbours take one read."""
+        """The pages are sorted. Neighbours take one read."""
         is_gap = np.diff(pages) > 1
         firsts, lasts = pages[np.append(True, is_gap)], pages[np.append(is_gap, True)]
         for start, end in zip((firsts * _PAGE).tolist(), ((lasts + 1) * _PAGE).tolist(), strict=True):
