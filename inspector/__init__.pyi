@@ -61,6 +61,7 @@ from .runtimes.vela.result import EthosUCheck as EthosUCheck
 from .runtimes.workers.pool import stop_workers as stop_workers
 from .targets.builds.check import BuildCheck as BuildCheck
 from .targets.check import check as check
+from .targets.check import check_releases as check_releases
 from .targets.edgetpu.check import EdgeTpuCheck as EdgeTpuCheck
 from .targets.edgetpu.mapping import EdgeTpuMapping as EdgeTpuMapping
 from .targets.edgetpu.mapping import recover_mapping as recover_mapping
@@ -71,7 +72,6 @@ from .targets.micro.check import MicroCheck as MicroCheck
 from .targets.placement.partition import PlacementCheck as PlacementCheck
 from .targets.release.check import ReleaseCheck as ReleaseCheck
 from .targets.release.check import ReleaseMatrix as ReleaseMatrix
-from .targets.release.check import check_releases as check_releases
 from .targets.release.op_list import op_list as op_list
 from .version import __version__ as __version__
 from .versioning.fingerprint import fingerprint as fingerprint

@@ -65,7 +65,11 @@ class NoteKind(Wording):
     SEEDED_ANSWERS = (
         "The inputs are seeded noise, on which rounding changes an answer easily. Pass real data as `cases`."
     )
-    GOLDEN = "The inputs and the expected outputs are those of {name}: {model} on {runtime}."
+    GOLDEN = (
+        "The inputs and the expected outputs are those of {name}: {model} on {runtime}. "
+        "A recording cannot be "
+        "run op by op, so no difference is excused as rounding, unless a `bar` allows it."
+    )
     NOT_EXPECTED = "`expected` gave nothing for {name!r}."
 
     # Diffing

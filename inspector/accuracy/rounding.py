@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.distance import Distance, Values
+from inspector.accuracy.tolerance import FEW_OUTPUT_VALUES, RELATIVE, typical_size
 from inspector.model.dtypes import is_float
 from inspector.model.graph import Op
 from inspector.model.values import real_values
@@ -16,6 +17,8 @@ SIXTEEN_BIT_STEPS = 32
 """An eighth of an 8-bit step."""
 FLOAT_FLOOR = 1e-6
 CANCELLING = ("GELU", "ELU", "TANH", "LOGISTIC", "HARD_SWISH", "LOG", "LOG_SOFTMAX", "FlexErf")
+FIXED_RANGE = ("SOFTMAX", "LOGISTIC", "TANH", "LOG_SOFTMAX", "L2_NORMALIZATION")
+"""TFLite prescribes their output scale, so no calibration could do better than a step."""
 HYBRID_MARGIN = 4
 """Two kernels each round the inputs, and a sum can be smaller than its terms."""
 
@@ -69,6 +72,16 @@ def rounding_near_zero(op: Op, error: Distance) -> str:
     """Why a float function's error is still rounding, though its result is too small for a relative bound."""
     if op.name in CANCELLING and error.steps is None and error.max_error <= FLOAT_FLOOR:
         return "Its result is close to zero, as the difference of two terms that are close to 1."
+    return ""
+
+
+def lone_value_near_zero(op: Op, error: Distance, want: Values) -> str:
+    """Why an op with few output values may miss a relative bound in a case where they are all small."""
+    cases = want.get(op.output_indices[0], ()) if len(op.output_indices) == 1 else ()
+    if not cases or not all(case.dtype == np.float32 and 0 < case.size < FEW_OUTPUT_VALUES for case in cases):
+        return ""
+    if error.steps is None and error.max_error <= RELATIVE * max(typical_size([case]) for case in cases):
+        return "Its few values are close to zero in one case, and the error is small beside the other cases."
     return ""
 
 

@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 
 from inspector.accuracy.difference import unequal
 from inspector.accuracy.measure import measure
-from inspector.accuracy.tolerance import Tolerance
+from inspector.accuracy.tolerance import FEW_OUTPUT_VALUES, Tolerance, typical_size
 
 
 class Spread:
-    """Is given one case at a time, and keeps only the first, the lowest and the highest values."""
+    """Is given one case at a time, and keeps only the first, the lowest and the highest values.
+
+    Of a float32 output with few values, it keeps all.
+    """
 
     def __init__(self) -> None:
         self.is_empty = True
@@ -22,6 +25,7 @@ class Spread:
         self._first: NDArray[Any] = np.empty(0)
         self._lowest: Any = np.nan
         self._highest: Any = np.nan
+        self._few_values: list[NDArray[Any]] = []
 
     def add(self, values: NDArray[Any]) -> None:
         if not self._count:
@@ -34,6 +38,8 @@ class Spread:
         self._varies = self._varies or not self._has_one_shape or bool(unequal(self._first, values).any())
         if values.dtype.kind not in "biuf" or not values.size:
             return
+        if values.dtype == np.float32 and values.size < FEW_OUTPUT_VALUES:
+            self._few_values.append(values)
         if self._has_one_shape:
             self._lowest, self._highest = np.fmin(self._lowest, values), np.fmax(self._highest, values)
         else:
@@ -43,6 +49,17 @@ class Spread:
     @property
     def is_constant(self) -> bool:
         return self._count > 1 and not self._varies
+
+    @property
+    def typical_size(self) -> float | None:
+        """Over all cases. None where each case has enough values to give its own."""
+        if len(self._few_values) < max(self._count, 2):
+            return None
+        return typical_size(self._few_values)
+
+    def is_lost_in(self, step: float) -> bool:
+        """Whether all values lie so close together that a constant would be within one step of each."""
+        return 0 < self.width <= 2 * step
 
     @property
     def width(self) -> float:

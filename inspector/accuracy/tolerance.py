@@ -1,7 +1,7 @@
 """How far a value may be from its reference."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,10 @@ RELATIVE = 1e-4
 RELATIVE_FLOAT16 = 2e-3
 RELATIVE_COMPUTED_IN_FLOAT16 = 4e-3
 """Four of float16's last digits. It must stay well below 1%, the least wrong scale that is to be found."""
+MAX_STEP_RATIO = 2
+"""Another calibration moves a scale by less than this."""
+FEW_OUTPUT_VALUES = 16
+"""An output with fewer says too little in one case about its typical size, so all cases are taken."""
 _SLACK = 1e-3
 """In steps. A float output that was dequantized is a whole number of steps only up to its own rounding."""
 
@@ -35,6 +39,12 @@ class Tolerance:
     def __post_init__(self) -> None:
         if not all(value is None or value >= 0 for value in (self.steps, self.rtol, self.atol)):
             raise InputError(f"A tolerance cannot be negative or NaN: {self}.")
+
+    def for_typical_size(self, size: float) -> "Tolerance":
+        """For float32 values whose typical size is known from more than the case in hand."""
+        if self.atol is not None:
+            return self
+        return replace(self, atol=size * self._relative(np.empty(0, np.float32), np.dtype(np.float32)))
 
     def least_allowance(self, reference: NDArray[Any], dtype: np.dtype[Any], step: Any) -> Any:
         """What even a value of zero may be off by, for each row of a matrix. `dtype` is the other side's."""
@@ -69,12 +79,30 @@ def default_tolerance(is_float16: bool) -> Tolerance:
     return _Float16Default() if is_float16 else Tolerance()
 
 
+def before_dequantizing(tensor: Tensor) -> Tensor:
+    """The tensor that this one was dequantized from, or else itself."""
+    producer = tensor.producer
+    if producer and producer.name == "DEQUANTIZE" and producer.inputs:
+        return producer.inputs[0] or tensor
+    return tensor
+
+
 def step_size(tensor: Tensor) -> float | None:
     """The quantization step of a tensor, or of the one that it was dequantized from."""
-    producer = tensor.producer
-    source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" and producer.inputs else tensor
-    quantization = quantization_of(source) if source else None
+    quantization = quantization_of(before_dequantizing(tensor))
     return quantization.scale if quantization else None
+
+
+def shared_step(tensors: Sequence[Tensor]) -> float | None:
+    """The step by which one output of two files is judged: the coarser one.
+
+    Between codes of one width it has a limit, or a file with a ruined scale would set its own tolerance.
+    """
+    steps = [step for step in map(step_size, tensors) if step]
+    widths = {before_dequantizing(tensor).dtype.removeprefix("u") for tensor in tensors}
+    if steps and len(widths) == 1:
+        return min(max(steps), MAX_STEP_RATIO * min(steps))
+    return max(steps, default=None)
 
 
 def least_tolerance(max_error: float, steps: float | None) -> Tolerance:
@@ -88,6 +116,10 @@ def widest(tolerances: Iterable[Tolerance]) -> Tolerance:
     listed = list(tolerances)
     atol = max((each.atol for each in listed if each.atol is not None), default=None)
     return Tolerance(max((each.steps for each in listed), default=0), atol=atol)
+
+
+def typical_size(values: Sequence[NDArray[Any]]) -> float:
+    return _typical_sizes(np.concatenate(values, axis=None)[None]).item()
 
 
 def _typical_sizes(rows: NDArray[Any]) -> NDArray[np.float64]:

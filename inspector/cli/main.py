@@ -44,6 +44,17 @@ COMMANDS = {
 }
 
 
+def _with_count_attached(words: Sequence[str]) -> list[str]:
+    """`--cases` takes many paths but only one count, so the model's name may follow a count."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--cases"] and word.isdecimal():
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     tolerate_any_encoding()
     words = list(sys.argv[1:] if argv is None else argv)
@@ -59,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"inspector.cli.commands.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(main=command.main)
-    arguments = parser.parse_args(words)
+    arguments = parser.parse_args(_with_count_attached(words))
     as_json = getattr(arguments, "json", False)
     try:
         return int(arguments.main(arguments))

@@ -4,6 +4,7 @@ It imports no analysis, so that a command loads only its own.
 """
 
 import argparse
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,19 @@ def check_plot(arguments: argparse.Namespace, name: str = "plot") -> None:
     if path := getattr(arguments, name):
         if path.suffix.lower() not in PLOT_SUFFIXES:
             raise InputError(f"A plot's name must end in one of {', '.join(PLOT_SUFFIXES)}, unlike {path}.")
-        check_output(path, [arguments.model, *(arguments.cases or ())])
+        check_output(path, [arguments.model, *files_in(arguments.cases)])
+
+
+def files_in(words: list[str] | None) -> list[str]:
+    """The files that would be read from these folders, patterns and paths."""
+    from inspector.runtimes.inputs.files.finding import find_files  # most commands read no such files
+
+    files: list[str] = []
+    for word in words or ():
+        with contextlib.suppress(InputError):  # a count, or a path that the run itself will refuse
+            found, _ = find_files(split_word(word)[1])
+            files += [str(file.path) for file in found if file.kind or file.is_named]
+    return files
 
 
 def check_output(output: Path, sources: list[str], *, is_model: bool = False) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.accuracy.tolerance import Tolerance
-from inspector.cli.options import add_seed_argument, add_shape_argument, chosen_shapes
+from inspector.cli.options import add_seed_argument, add_shape_argument, chosen_shapes, files_in
 from inspector.errors import InputError
 from inspector.files import split_word
 from inspector.runtimes.inputs.array_files import read_arrays, unstack
@@ -77,7 +77,7 @@ def _chosen_cases(words: list[str] | None) -> Any:
 
 def input_files(arguments: argparse.Namespace) -> list[str]:
     """What an output must not replace."""
-    return [*arguments.input, *(arguments.cases or ())]
+    return [*arguments.input, *files_in(arguments.cases)]
 
 
 def add_tolerance_arguments(parser: argparse.ArgumentParser) -> None:

@@ -75,13 +75,16 @@ def _with_channel_axis(shape: tuple[int, ...], *, has_batch: bool, batch_size: i
     )
 
 
-def sound_layout(tensor: Tensor) -> SoundLayout | None:
-    """For a waveform. None for features of sound, such as a spectrogram, also when they are flattened."""
+def sound_layout(tensor: Tensor, is_declared: bool = False) -> SoundLayout | None:
+    """For a waveform. None for features of sound, such as a spectrogram, also when they are flattened.
+
+    `is_declared` is the user's word that it is a waveform.
+    """
     shape = tensor.shape_signature
     metadata = tensor_metadata(tensor)
     if not shape or not _holds_numbers(tensor):
         return None
-    is_declared = metadata.content == "audio"
+    is_declared = is_declared or metadata.content == "audio"
     if not is_declared and (metadata.content != "unknown" or not _may_be_waveform(tensor)):
         return None
 

@@ -9,6 +9,7 @@ from inspector.model.model import Model
 from inspector.reports.replay import models_in, values_in
 from inspector.results import Call
 from inspector.runtimes import registrations
+from inspector.runtimes.inputs.fitting import label_of
 from inspector.targets.builds.build import Build
 from inspector.versioning.runtime_names import parse_runtime_name
 from inspector.versioning.support_table import Support
@@ -41,9 +42,11 @@ def _data(calls: Sequence[Call], has_seeded_inputs: bool) -> Iterator[Block]:
     if count := sum(len(call.arguments.get("cases") or ()) for call in calls):
         origin = "seeded for this report" if has_seeded_inputs else "as they were run"
         yield f"Inputs: {plural(count, 'case')}, {origin}."
+        if any(label_of(case) for call in calls for case in call.arguments.get("cases") or ()):
+            yield "They were read from your own files, which can be seen or heard again from them."
     values = [value for call in calls for value in values_in(call)]
     if any(isinstance(value, StoredAnswers) for value in values):
-        yield "The values that your `expected` function returned for those inputs."
+        yield "The values that `expected` gave for those inputs."
     for support in {value.name: value for value in values if isinstance(value, Support)}.values():
         custom = ", ".join(support.custom_ops) or "none"
         yield (

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.statuses import RunStatus
+from inspector.accuracy.tolerance import before_dequantizing
 from inspector.errors import InputError, ModelError
 from inspector.files import atomic_write
 from inspector.model.edit.builder import ModelBuilder
@@ -47,7 +48,7 @@ class Recording:
     cases: Sequence[Arrays]
     results: Sequence[Arrays]
     signature: Signature | None
-    """The recorded model's inputs and outputs, as tensors of a model with no ops. None in format 1."""
+    """The recorded model's inputs and outputs, in a model that only dequantizes. None in format 1."""
     facts: dict[str, Any]
     """Fields of the recorded `Run`, by name."""
 
@@ -66,6 +67,11 @@ def write_recording(result: Run, target: Path) -> None:
     header["results"] = len(result.results)
     header |= {"model": result.model.name, "labels": list(map(label_of, result.cases)), "arrays": []}
     header["tensors"] = [_described(tensor) for tensor in (*entry.inputs.values(), *entry.outputs.values())]
+    sources = map(before_dequantizing, entry.outputs.values())
+    header["dequantized_from"] = [
+        None if source == output else _described(source)
+        for source, output in zip(sources, entry.outputs.values(), strict=True)
+    ]
     size = 0
     with (
         atomic_write(target) as file,
@@ -102,6 +108,9 @@ def _signature(header: dict[str, Any]) -> Signature | None:
     builder = ModelBuilder()
     indices = [builder.tensor(**described) for described in header["tensors"]]
     count = len(header["in"])
+    for source, output in zip(header.get("dequantized_from", ()), indices[count:], strict=False):
+        if source is not None:
+            builder.op("DEQUANTIZE", [builder.tensor(**source)], [output])
     model = builder.build(indices[:count], indices[count:], str(header["model"]))
     inputs = dict(zip(header["in"], model.inputs, strict=True))
     return Signature(header["signature"], 0, inputs, dict(zip(header["out"], model.outputs, strict=True)))

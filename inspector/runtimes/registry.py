@@ -61,6 +61,11 @@ def runner_for(text: str | os.PathLike[str]) -> Runner:
         return _micro(name)
     if any(name.release in release.aliases for release in all_releases().values()):
         return release_runner(name)
+    from inspector.targets.registry import TARGETS  # only this error needs the targets
+
+    if name.text in TARGETS:
+        advice = " To run on a GPU, name 'litert:gpu'." if name.text == "gpu" else ""
+        raise UnknownRuntimeError(f"{name.text} is a target for `check`, and runs no model.{advice}")
     registered = registrations.registered_names()
     listed = dict.fromkeys(["litert", "stock", *RUNNERS, *MICRO_BUILDS, *_release_spans(), *registered])
     raise UnknownRuntimeError(

@@ -12,7 +12,7 @@ from inspector.model.loading import load
 from inspector.results import Basis, Judged, Result, weakest_basis
 from inspector.targets.findings import Check
 from inspector.targets.registry import TargetLike, target_for
-from inspector.targets.release.check import ReleaseMatrix, check_releases
+from inspector.targets.release.check import ReleaseMatrix, check_official_releases
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def check_files(
         try:
             model = load(path)
             results = [target.check(model, **(options or {}).get(target.name, {})) for target in resolved]
-            files.append(FileCheck(path, tuple(results) or (check_releases(model),)))
+            files.append(FileCheck(path, tuple(results) or (check_official_releases(model),)))
         except InspectorError as error:
             files.append(FileCheck(path, (), str(error)))
     return BatchCheck(tuple(files))

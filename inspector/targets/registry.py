@@ -10,6 +10,7 @@ from inspector.targets.edgetpu.target import EDGE_TPU
 from inspector.targets.ethos_u.target import ETHOS_U_TARGETS
 from inspector.targets.gpu.target import GPU
 from inspector.targets.litert_gpu.target import LITERT_GPU_TARGETS
+from inspector.targets.micro.builds import BUILDS as MICRO_BUILDS
 from inspector.targets.micro.builds import require_build
 from inspector.targets.micro.target import MICRO_TARGETS, micro_target, micro_target_for
 from inspector.targets.release.check import check_release
@@ -33,6 +34,14 @@ def target_for(given: TargetLike) -> Target:
     if isinstance(given, str) and given.lower() in TARGETS and given not in probed_names():
         target = TARGETS[given.lower()]
         return micro_target(target.name) if target in MICRO_TARGETS else target
+    if (
+        isinstance(given, str)
+        and given.removesuffix(":reference") in MICRO_BUILDS
+        and given not in probed_names()
+    ):
+        return micro_target(given.removesuffix(":reference"))  # those are its only kernels
+    if isinstance(given, str) and "@" in given and given.partition("@")[0] in TARGETS:
+        raise UnknownRuntimeError(f"{given} has no other platform. Name it as {given.partition('@')[0]!r}.")
     if (build := build_target(given)) is not None:
         return build
     support = _support_for(given)

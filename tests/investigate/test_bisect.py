@@ -123,3 +123,15 @@ def test_whatever_the_history_the_two_releases_were_run_differ_and_are_neighbour
 def test_newer_is_not_always_more_compatible():
     found = inspector.bisect(shared_file("cases/flex_erf.tflite"))
     assert [row.run.ok for row in found.comparison.rows] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"between": ("tflite-runtime-2.13", "tflite-runtime-2.14@arm64")}, "different platforms"),
+        ({"releases": ["litert", "litert:gpu"]}, "not a release"),
+    ],
+)
+def test_ends_that_are_not_of_one_line_are_refused(options, words):
+    with pytest.raises(InputError, match=words):
+        inspector.bisect(inspector.example("classifier"), **options)

@@ -29,7 +29,8 @@ def test_the_op_that_squares_overflows():
         assert fault.op.inputs[0] == fault.op.inputs[1] and fault.float16_limit == "overflow"
         assert "to 159," in fault.message and "65,504" in fault.message and GPU_F32 in str(found)
     assert inspector.reduce(model, ON).ops == (fault.op,)
-    assert inspector.bisect(model, releases=[GPU, GPU_F32, "litert"]).change.op == fault.op
+    with pytest.raises(inspector.InputError, match="use `localize`"):
+        inspector.bisect(model, releases=[GPU, GPU_F32, "litert"])
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,11 @@ def test_a_model_of_features_points_to_the_function(tmp_path, model):
         read(save_sound(tmp_path / "a.wav", tone(1, 16000)), model)
 
 
+def test_the_user_can_say_that_an_input_is_a_waveform(tmp_path):
+    model, path = flattened_spectrogram(), save_sound(tmp_path / "a.wav", tone(1, 16000))
+    assert inspector.run(model, cases=path, preprocess=inspector.Preprocess(input=0, sample_rate=16000)).cases
+
+
 def test_real_models_of_waves_and_of_features(tmp_path):
     path = save_sound(tmp_path / "a.wav", tone(0.03, 16000))
     array, _ = read_one(

@@ -6,13 +6,13 @@ import pytest
 
 import inspector
 from inspector import ModelBuilder
-from inspector.errors import UnknownRuntimeError
+from inspector.errors import InputError, UnknownRuntimeError
 from inspector.runtimes.install.installation import install_now
 from inspector.runtimes.micro.install import INSTALLABLES, WHEELS_FILE, installable_build, why_no_wheel
 from inspector.runtimes.registry import runner_for
 from inspector.targets.micro.builds import BUILDS
 from tests.micro_models import accumulator, endless_loop, needs_micro, one_op, per_channel_dense
-from tests.shared import shared_file
+from tests.shared import fault_file, shared_file
 
 OLD = "micro-2023.12"
 
@@ -174,3 +174,22 @@ def test_a_python_that_has_no_wheel_gets_one_that_has(monkeypatch, tmp_path):
     python = install_now(installable_build(OLD, json.loads(WHEELS_FILE.read_bytes())[OLD], "3.14"))
     assert python.resolve().is_relative_to(tmp_path)
     assert inspector.run(one_op("NEG"), OLD).ok
+
+
+def test_a_model_whose_weights_are_elsewhere_is_not_run_on_leftover_memory():
+    model = fault_file("external_buffer.tflite")
+    assert inspector.run(model, "micro").status == "unavailable"
+    assert not inspector.check(model, "litert:gpu").ok
+
+
+def test_a_rewrite_is_judged_at_its_end_and_not_at_a_step_inside_it():
+    assert inspector.retarget(shared_file("cases/dense_per_channel.tflite"), "micro").status == "verified"
+
+
+def test_several_targets_at_once_give_what_each_gives_alone():
+    model = shared_file("models/mlperf-tiny/kws_ref_model_float32.tflite")
+    resolver = shared_file("faults/resolver.cc")
+    assert inspector.check_releases(model, [resolver, "micro:reference", "litert"]).accepted == ("litert",)
+    assert "Predicted" in str(inspector.graph(inspector.example("classifier"), "micro"))
+    with pytest.raises(InputError, match="accelerator"):
+        inspector.check_releases(model, ["gpu"])

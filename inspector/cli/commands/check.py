@@ -8,10 +8,10 @@ from inspector.cli.output import COULD_NOT, FINDINGS, NOTHING_FOUND, emit
 from inspector.errors import InputError, UnknownRuntimeError
 from inspector.files import MODEL_SUFFIXES, holds_model
 from inspector.targets.batch import check_files
-from inspector.targets.check import check
+from inspector.targets.check import check, check_releases
 from inspector.targets.findings import Check
 from inspector.targets.registry import TARGETS, target_for
-from inspector.targets.release.check import ReleaseMatrix, check_releases
+from inspector.targets.release.check import ReleaseMatrix
 from inspector.targets.target import TargetOption
 
 

@@ -11,6 +11,7 @@ from inspector.cli.options import (
     add_shape_argument,
     check_output,
     chosen_shapes,
+    files_in,
 )
 from inspector.cli.output import NOTHING_FOUND, emit
 from inspector.conversion.convert import convert
@@ -72,7 +73,7 @@ def _attribute(word: str) -> tuple[str, Any]:
 
 def main(arguments: argparse.Namespace) -> int:
     graph = str(Path(arguments.source, "saved_model.pb"))
-    check_output(arguments.output, [arguments.source, graph, *(arguments.calibration or ())], is_model=True)
+    check_output(arguments.output, [arguments.source, graph, *files_in(arguments.calibration)], is_model=True)
     model = convert(arguments.source, **conversion_options(arguments))
     model.save(arguments.output)
     emit(model, arguments)

@@ -25,7 +25,7 @@ from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
 from inspector.targets.check import check
 from inspector.versioning import support
-from inspector.versioning.runtime_names import parse_runtime_name
+from inspector.versioning.runtime_names import GPU_KERNELS, parse_runtime_name
 
 SHORT_LINE = 6
 """A line with so few releases, such as TFLite Micro's, is run whole."""
@@ -88,8 +88,9 @@ def bisect(
     tried = [probe for probe in probes if probe.status != "unavailable"]
     if len(tried) < 2:
         reasons = dict.fromkeys(probe.message for probe in probes if probe.status == "unavailable")
+        missing = "be judged" if sum(probe.run.ok for probe in probes) > 1 else "run the model"
         raise UnavailableError(
-            f"Fewer than two of the releases could run the model. {' '.join(list(reasons)[:2])}"
+            f"Fewer than two of the releases could {missing}. {' '.join(list(reasons)[:2])}"
         )
     main = main_change(changes)
     return Bisection(
@@ -147,11 +148,19 @@ def _candidates(between: Sequence[str] | None, releases: Sequence[str] | None) -
         own_line = runner_for(between[0]).releases() if between else []
         releases = own_line or support.releases()
     names = list(releases)
-    known = [runner_for(name).name.runtime for name in names]
+    parsed = [runner_for(name).name for name in names]
+    if on_gpu := [name.text for name in parsed if name.suffix in GPU_KERNELS]:
+        raise InputError(f"{on_gpu[0]} is not a release. To find where it leaves the CPU, use `localize`.")
+    known = [name.runtime for name in parsed]
     if between is not None:
         ends = [runner_for(end).name for end in between]
         if any(end.suffix is not None for end in ends):
             raise InputError("Name the releases without a suffix, and choose their kernels with `kernels`.")
+        if ends[0].platform != ends[1].platform:
+            raise InputError(
+                f"{ends[0].text} and {ends[1].text} are on different platforms. Give both the same one, or "
+                "use `compare`."
+            )
         if strays := [end.text for end in ends if end.runtime not in known]:
             raise InputError(f"{strays[0]} is not one of the releases: {', '.join(names)}.")
         first, last = sorted(known.index(end.runtime) for end in ends)

@@ -67,6 +67,8 @@ class ReleaseTrials:
         self._record(older, comparison)
         if not old.run.ok:
             return self.is_alike(older, newer)
+        if "unavailable" in (old.status, new.status):
+            return None
         return old.ok == new.ok
 
     def change(self, before: int, after: int) -> ReleaseChange:

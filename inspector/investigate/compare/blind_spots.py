@@ -34,6 +34,6 @@ def _coarse_outputs(reference: Reference, rows: Sequence[Row]) -> Iterator[Note]
     """Where a step is so large, as after a bad calibration, that even a constant would be close."""
     for error in (error for row in rows for error in row.errors if error.status == "close"):
         if error.max_error and error.max_steps:
-            step, width = error.max_error / error.max_steps, reference.spreads[error.name].width
-            if 0 < width <= 2 * step:
-                yield NoteKind.OUTPUT_COARSE(name=error.name, spread=width, step=step)
+            step, spread = error.max_error / error.max_steps, reference.spreads[error.name]
+            if spread.is_lost_in(step):
+                yield NoteKind.OUTPUT_COARSE(name=error.name, spread=spread.width, step=step)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from inspector.accuracy.criteria import Criteria
 from inspector.accuracy.tasks.inference import TaskChoice
-from inspector.accuracy.tolerance import Tolerance
+from inspector.accuracy.tolerance import Tolerance, step_size
 from inspector.errors import InputError
 from inspector.investigate.compare.blind_spots import blind_spots
 from inspector.investigate.compare.causes import with_causes
@@ -90,6 +90,8 @@ def compare(
         timeout=timeout,
         progress=progress,
     )
+    if criteria.bars and expected is None and len(comparison.rows) == 1:
+        raise InputError("A bar needs something to agree with. Name a second runtime, or give `expected`.")
     return with_causes(comparison, progress)
 
 
@@ -129,7 +131,7 @@ def compare_outputs(
         **criteria.as_arguments(tasks),
     }
     return Comparison(
-        call=_call(rows, arguments, timeout),
+        call=_call(rows, arguments, timeout) if _can_be_stored(reference, first.signature) else None,
         model=first.model,
         reference=next(
             (row.runtime for row in rows if row.is_reference), None if expected is None else "expected"
@@ -144,6 +146,17 @@ def compare_outputs(
         criteria=criteria,
         timeout=timeout,
     )
+
+
+def _can_be_stored(reference: Reference | None, signature: Signature) -> bool:
+    """A report keeps only a recording's values. They judge alike only if its outputs are like the model's."""
+    if reference is None or reference.run is not None or reference.is_exact:
+        return True
+    recorded, own = (
+        {name: step_size(tensor) for name, tensor in each.outputs.items()}
+        for each in (reference.signature, signature)
+    )
+    return recorded == own and not reference.is_float16
 
 
 def _call(rows: Sequence[Row], judging: dict[str, Any], timeout: float) -> Call | None:

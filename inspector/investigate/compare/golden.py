@@ -32,8 +32,12 @@ def read_golden(
         raise InputError(f"{recording.path} was recorded with another signature, {header['signature']!r}.")
     recorded = signature if header["sha256"] == model.sha256 else _recorded_signature(recording, signature)
     cases = carry_cases(recording.cases, recorded, signature, notes)
-    if not inputs.is_left_open and not _are_alike(inputs.cases_for(signature, notes), cases, signature):
-        raise InputError(f"{recording.path} was recorded with other inputs. Leave them out to use its own.")
+    if not inputs.is_left_open or inputs.preprocess is not None:
+        given = inputs.cases_for(signature, notes)
+        if not _are_alike(given, cases, signature, recorded):
+            raise InputError(
+                f"{recording.path} was recorded with other inputs. Leave them out to use its own."
+            )
     source = header.get("model", "a model")
     notes.append(NoteKind.GOLDEN(name=recording.path.name, model=source, runtime=header["runtime"]))
     return cases, _reference(recording, recorded, signature)
@@ -72,11 +76,18 @@ def _reference(recording: Recording, recorded: Signature, current: Signature) ->
     return Reference(replace(current, outputs=outputs), cases, is_float16=recording.facts["is_float16"])
 
 
-def _are_alike(given: Sequence[Arrays], recorded: Sequence[Arrays], signature: Signature) -> bool:
+def _are_alike(
+    given: Sequence[Arrays], kept: Sequence[Arrays], signature: Signature, recorded: Signature
+) -> bool:
     """Within the default tolerance, since the two models may quantize their inputs differently."""
-    return len(given) == len(recorded) and all(
-        measure(name, [real_values(t, ours[name])], [real_values(t, theirs[name])], step_size(t)).status
-        != "differs"
-        for ours, theirs in zip(given, recorded, strict=True)
-        for name, t in signature.inputs.items()
-    )
+    if len(given) != len(kept):
+        return False
+    old_names = match_names(signature.inputs, recorded.inputs)
+    for name, tensor in signature.inputs.items():
+        old = recorded.inputs[old_names[name]] if name in old_names else tensor
+        step = max(filter(None, map(step_size, (tensor, old))), default=None)
+        for ours, theirs in zip(given, kept, strict=True):
+            sides = [real_values(tensor, ours[name])], [real_values(tensor, theirs[name])]
+            if measure(name, *sides, step).status == "differs":
+                return False
+    return True

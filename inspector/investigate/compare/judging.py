@@ -5,11 +5,19 @@ from dataclasses import dataclass, replace
 
 from inspector.accuracy.criteria import Criteria
 from inspector.accuracy.measure import ErrorMeter, OutputError
+from inspector.accuracy.rounding import FIXED_RANGE
 from inspector.accuracy.statuses import RowStatus, worst_agreement
 from inspector.accuracy.tasks.meter import AgreementMeter, TaskAgreement
 from inspector.accuracy.tasks.task import Task
-from inspector.accuracy.tasks.writers import holds_ids
-from inspector.accuracy.tolerance import Tolerance, default_tolerance, step_size, widest
+from inspector.accuracy.tasks.writers import holds_ids, writer_of
+from inspector.accuracy.tolerance import (
+    MAX_STEP_RATIO,
+    Tolerance,
+    default_tolerance,
+    shared_step,
+    step_size,
+    widest,
+)
 from inspector.diffing.tensor_matching import match_names
 from inspector.investigate.compare.reference import Reference, real_cases, series_of
 from inspector.investigate.compare.result import Row
@@ -43,6 +51,12 @@ class RowJudge:
         steps = {name: self._step(run, name, matched[name]) for name in wanted if name in matched}
         errors, agreement = self._measure(run, matched, steps)
         status, message = self._verdict(errors, agreement, len(run.results))
+        if status == "close" and (coarse := self._too_coarse(run, matched)):
+            status = "unavailable"
+            message = (
+                f"It ran, but output {coarse!r} has so coarse a step that a constant would pass. "
+                "Its scale is wrong, or these inputs hardly move it."
+            )
         errors, passing = self._with_advice(errors, steps)
         return replace(
             _row(run, status, message),
@@ -57,13 +71,34 @@ class RowJudge:
         tensors = [run.signature.outputs[own_name]]
         if not self.reference.is_exact:
             tensors.append(self.reference.signature.outputs[name])
-        return max(filter(None, map(step_size, tensors)), default=None)
+        return shared_step(tensors)
+
+    def _too_coarse(self, run: Run, matched: dict[str, str]) -> str | None:
+        """An output that only this run's file quantizes so coarsely that any constant would pass."""
+        if self.criteria.tolerance is not None:
+            return None
+        left_to_bars = outputs_left_to_bars(self.criteria, self.tasks)
+        for name in self.reference.names:
+            tensor = run.signature.outputs[matched[name]]
+            step, writer = step_size(tensor), writer_of(tensor)
+            if not step or name in left_to_bars or (writer and writer.name in FIXED_RANGE):
+                continue
+            other_step = step_size(self.reference.signature.outputs[name])
+            is_coarser = not other_step or step > MAX_STEP_RATIO * other_step
+            if is_coarser and self.reference.spreads[name].is_lost_in(step):
+                return name
+        return None
+
+    def _meter(self, name: str, step: float | None, tolerance: Tolerance) -> ErrorMeter:
+        if step is None and (size := self.reference.spreads[name].typical_size) is not None:
+            tolerance = tolerance.for_typical_size(size)
+        return ErrorMeter(name, step, tolerance)
 
     def _measure(
         self, run: Run, matched: dict[str, str], steps: dict[str, float | None]
     ) -> tuple[list[OutputError], TaskAgreement]:
         tolerance = self.criteria.tolerance or default_tolerance(run.is_float16 or self.reference.is_float16)
-        meters = {name: ErrorMeter(name, step, tolerance) for name, step in steps.items()}
+        meters = {name: self._meter(name, step, tolerance) for name, step in steps.items()}
         task_meter = AgreementMeter(self.tasks, self.task_signature)
         pairs = zip(self.reference.cases, real_cases(run.signature, run.results), strict=True)
         for want, own in with_progress(pairs, f"Comparing {run.runtime}", len(run.results)):

@@ -12,6 +12,7 @@ from inspector.investigate.localize.result import Localization
 from inspector.model.loading import ModelLike
 from inspector.results import Basis, Result, weakest_basis
 from inspector.runtimes.registry import runner_for
+from inspector.versioning.runtime_names import parse_runtime_name
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +42,8 @@ class KernelSets(Result):
 def compare_kernels(model: ModelLike, on: str = "litert", inputs: Any = None, **options: Any) -> KernelSets:
     """Run each kernel set of one runtime, and localize the differences. The options are `compare`'s."""
     names = runner_for(on).kernel_sets()
+    if not names and parse_runtime_name(on).suffix is None:
+        raise InputError(f"{on} has only one set of kernels. Use `compare` to set it beside another runtime.")
     if not names:
         raise InputError(f"All kernel sets are run, so name the runtime without a suffix, not {on!r}.")
     comparison = compare(model, list(names.values()), inputs, **options)

@@ -107,6 +107,8 @@ def localize_comparison(
                 comparison, rows=tuple(good if row is good else bad for row in comparison.rows)
             )
     ops, first = examination.ops, examination.first_fault
+    if first is None and bad.status == "unavailable":
+        raise UnavailableError(f"No op is at fault on {bad.runtime}. {bad.message}")
     return Localization(
         call=_call(comparison, max_noise),
         model=bad.run.model,

@@ -86,8 +86,8 @@ def examine(
     original = Slicer(reference.model, reference.signature.subgraph) if is_twin else examined
     counterparts = find_counterparts(examined, original, (other.signature, reference.signature))
     recoded = _recoded(counterparts, original, examined)
-    if is_rewrite:  # what it holds in another type is a step inside one rewrite, which is judged as a whole
-        counterparts = {own: theirs for own, theirs in counterparts.items() if own not in recoded}
+    if is_rewrite:
+        counterparts = _ends_of_rewrites(counterparts, recoded, examined)
     picked = _pick_cases(other, errors, also_suspect, examined)
     tracer = Tracer(examined, len(picked))
     reference_tracer = Tracer(original, len(picked)) if is_twin else tracer
@@ -233,6 +233,15 @@ def _recoded(counterparts: dict[int, int], reference: Slicer, examined: Slicer) 
         for own, other in counterparts.items()
         if encoding(examined.tensor(own)) != encoding(reference.tensor(other))
     }
+
+
+def _ends_of_rewrites(counterparts: dict[int, int], recoded: set[int], examined: Slicer) -> dict[int, int]:
+    """A rewrite is judged as a whole. A step inside it has another type, or comes before its last."""
+    alike = sorted(
+        counterparts.keys() - recoded, key=lambda own: examined.producers.get(own, len(examined.names))
+    )
+    last = {counterparts[own]: own for own in alike}
+    return {own: theirs for theirs, own in last.items()}
 
 
 def _translate(values: Values, counterparts: dict[int, int], reference: Slicer, examined: Slicer) -> Values:

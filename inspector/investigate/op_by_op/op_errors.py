@@ -8,7 +8,9 @@ import numpy as np
 from inspector.accuracy.distance import Distance, Values, distance
 from inspector.accuracy.rounding import (
     FEWEST_SHIFTED_CODES,
+    FIXED_RANGE,
     hybrid_rounding,
+    lone_value_near_zero,
     rounding_near_zero,
     sixteen_bit_rounding,
     steady_shift,
@@ -31,8 +33,6 @@ AT_FAULT = ("fault", *STOPS)
 MAX_NOISE = 0.1
 """Where the two sides hold numbers differently, an op may add this share of the signal: 20 dB."""
 SLIGHT_NOISE = 0.05
-_FIXED_RANGE = ("SOFTMAX", "LOGISTIC", "TANH", "LOG_SOFTMAX", "L2_NORMALIZATION")
-"""TFLite prescribes their output scale, so no calibration could do better than a step."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +135,7 @@ class OpJudge:
         if own.agreement == "close":
             if not self._has_other_encoding(op):
                 return self._judge_small_error(op)
-            if own.noise <= self.max_noise or op.name in _FIXED_RANGE:
+            if own.noise <= self.max_noise or op.name in FIXED_RANGE:
                 return "rounding", ""
         if op.name.startswith(RANDOM_OPS):
             return "unmeasured", "It draws random numbers."
@@ -181,6 +181,7 @@ class OpJudge:
         reason = (
             sixteen_bit_rounding(op, own)
             or rounding_near_zero(self._original(op) or op, own)
+            or lone_value_near_zero(op, own, self.given)
             or tied_detections(op, self.given, self.isolated.values)
         )
         if reason and self.tolerance is None:

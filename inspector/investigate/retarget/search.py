@@ -171,8 +171,8 @@ def _goal(target: Target, allow_lossy: bool) -> Goal:
         return Goal(support_for(COMPILER_RELEASE), for_edgetpu=True, allow_lossy=allow_lossy)
     if target.support is None:
         raise InputError(
-            f"There are no rewrites for {target.name!r}. Name a release, a registered runtime, an op list or "
-            "'edgetpu'."
+            f"There are no rewrites for {target.name!r}. Name a release, a build, a registered runtime, "
+            "an op list, 'micro' or 'edgetpu'."
         )
     return Goal(target.support)
 

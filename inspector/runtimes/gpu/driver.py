@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from inspector.errors import UnavailableError
 from inspector.files import cache_folder
-from inspector.runtimes.install.catalogue import this_platform
+from inspector.runtimes.install.catalogue import X86_LINUX, this_platform
 from inspector.runtimes.install.installable import Installable
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MESA_VERSION = "26.2.3"
 # LLVM compiles the shaders, so it decides how float16 rounds.
 _PACKAGES = (f"mesa-lavapipe =={MESA_VERSION}", "libllvm23 ==23.1.3", "libvulkan-loader ==1.4.357.0")
-_PLATFORMS = ("linux-x86_64",)
+_PLATFORMS = (X86_LINUX,)
 
 
 def _install(installation: "Installation") -> Path:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from inspector.errors import UnavailableError, UnknownRuntimeError
-from inspector.versioning.runtime_names import RuntimeName, included_litert_version
+from inspector.versioning.runtime_names import ARM64, RuntimeName, included_litert_version
 
 STOCK_VERSION = "2.10.1"
+X86_LINUX = "linux-x86_64"
 ARM_LINUX = "linux-aarch64"
 UV_PLATFORMS = {
     "linux-x86_64": "x86_64-manylinux_2_28",
@@ -63,7 +64,8 @@ class Release:
         if where in self.wheels:
             return ""
         line = [other for other in all_releases().values() if other.line == self.line]
-        usable = ["litert", *(other.name for other in line if where in other.wheels)]
+        suffix = "" if where == this_platform() or where != ARM_LINUX else f"@{ARM64}"
+        usable = [name + suffix for name in ("litert", *(each.name for each in line if where in each.wheels))]
         return (
             f"{self.title} has no official wheel for {where}, only for {', '.join(self.wheels)}. "
             f"These runtimes have one: {', '.join(usable)}."

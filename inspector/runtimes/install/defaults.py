@@ -1,9 +1,9 @@
 """The runtimes that are used when the user names none. Each exists for this machine."""
 
 from inspector.runtimes.install import store
-from inspector.runtimes.install.catalogue import ARM_LINUX, all_releases, this_platform
+from inspector.runtimes.install.catalogue import ARM_LINUX, X86_LINUX, all_releases, this_platform
 
-EDITED_PLATFORM = "linux-x86_64"
+EDITED_PLATFORM = X86_LINUX
 """Where `patched` installs by itself, from the official wheel."""
 SOURCE_PLATFORMS = (EDITED_PLATFORM, ARM_LINUX)
 """Where it can be built from source, and TensorFlow 2.10.1's dependencies then install."""

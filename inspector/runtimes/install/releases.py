@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inspector.runtimes.install.catalogue import Release, this_platform
+from inspector.runtimes.install.catalogue import X86_LINUX, Release, this_platform
 from inspector.runtimes.install.installable import Installable
 from inspector.runtimes.workers.environment import installed_environment
 
@@ -24,7 +24,7 @@ def installable_release(release: Release) -> Installable:
             _ = worker.identity
         return installation.python
 
-    wheel = release.wheels.get(this_platform()) or release.wheels["linux-x86_64"]  # or built from source
+    wheel = release.wheels.get(this_platform()) or release.wheels[X86_LINUX]  # or built from source
     return Installable(
         name=release.name,
         contents=f"TensorFlow {release.version}, Python {release.python}",

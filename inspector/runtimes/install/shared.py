@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspector.runtimes.install import conda_python
-from inspector.runtimes.install.catalogue import ARM_LINUX, all_releases, small_releases, this_platform
+from inspector.runtimes.install.catalogue import (
+    ARM_LINUX,
+    X86_LINUX,
+    all_releases,
+    small_releases,
+    this_platform,
+)
 from inspector.runtimes.install.installable import Installable
 from inspector.runtimes.workers.environment import Environment
 from inspector.versioning.runtime_names import ARM64
@@ -17,7 +23,7 @@ DEFAULT_CPU = "cortex-a76"
 """The Raspberry Pi 5's. Like most phones, it has instructions for int8 dot products and for float16."""
 
 _QEMU_VERSION = "10.2.2"
-_QEMU_HOST = "linux-x86_64"
+_QEMU_HOST = X86_LINUX
 # tflite-runtime 2.14 needs this C library.
 _GLIBC = "2.34"
 _SYSROOT = "aarch64-conda-linux-gnu/sysroot"
@@ -57,7 +63,7 @@ def emulator() -> Installable:
         contents=f"QEMU {_QEMU_VERSION}, and Arm's C library",
         version=_QEMU_VERSION,
         download_size=54_000_000,
-        disk_size=150_000_000,
+        disk_size=120_000_000,
         steps=steps,
         why_not_here=why_no_emulator(),
     )

@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inspector.runtimes.install.catalogue import this_platform
+from inspector.runtimes.install.catalogue import X86_LINUX, this_platform
 from inspector.runtimes.install.installable import Installable
 from inspector.runtimes.workers.environment import WORKER_SCRIPT, Environment
 from inspector.targets.micro.builds import BUILDS, date_of
@@ -20,7 +20,7 @@ WHEELS_FILE = Path(__file__).with_name("wheels.json")
 """tools/lock_micro.py writes it."""
 SESSION_SCRIPT = Path(__file__).with_name("session_task.py")
 
-PLATFORM = "linux-x86_64"
+PLATFORM = X86_LINUX
 OLDEST_GLIBC = (2, 28)
 FALLBACK_PYTHON = "3.11"
 """Every build has a wheel for it."""

@@ -37,6 +37,11 @@ class MicroRunner(Runner):
                 f"TFLite Micro has no signatures, and runs only the main subgraph. {signature.key!r} is "
                 f"subgraph {signature.subgraph}: convert it as a model of its own."
             )
+        for problem in model.problems if cases else ():
+            if problem.kind in ("missing_values", "external_values"):
+                raise UnavailableError(
+                    f"{problem.message} TFLite Micro would run it on whatever its memory holds."
+                )
         seen = Execution(version=self.build.version)
         with pool.borrow(self.environment()) as worker:
             interpreter = MicroInterpreter(worker, signature, timeout)

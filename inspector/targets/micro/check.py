@@ -1,32 +1,30 @@
 """Would this build of TFLite Micro run this model? Answered from a table, with nothing installed."""
 
-from dataclasses import dataclass, field
-from typing import get_args
+from dataclasses import dataclass
 
 from inspector.model.model import Model
-from inspector.targets.findings import Check
+from inspector.results import Basis
 from inspector.targets.micro.builds import BUILDS
 from inspector.targets.micro.findings import MicroFindings
 from inspector.targets.micro.resolver import resolver_code
-from inspector.targets.release.subject import ReleaseFinding
-from inspector.versioning.conflicts import Severity
+from inspector.targets.release.check import ReleaseCheck, worst_first
 from inspector.versioning.support_table import Support
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class MicroCheck(Check):
+class MicroCheck(ReleaseCheck):
     """What would stop a build of TFLite Micro, or a resolver for it, from running a model rightly."""
 
     view = "micro"
 
-    findings: tuple[ReleaseFinding, ...]
-    """Blockers first."""
     build: str
     """The one whose kernels were looked up. For a resolver, it is the newest."""
-    measured_version: str
     resolver: str
     """The C++ that registers exactly the kernels that the model needs."""
-    support: Support = field(metadata={"json": False})
+
+    @property
+    def basis(self) -> Basis:
+        return "predicted"
 
 
 def check_micro(model: Model, build: str, support: Support) -> MicroCheck:
@@ -35,7 +33,7 @@ def check_micro(model: Model, build: str, support: Support) -> MicroCheck:
     return MicroCheck(
         model=model,
         target=support.name,
-        findings=tuple(sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity))),
+        findings=worst_first(findings),
         build=build,
         measured_version=BUILDS[build],
         resolver=resolver_code(model, build),

@@ -1,6 +1,6 @@
 """Would this release load this model? Answered from its measured support, with nothing installed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -68,18 +68,18 @@ def check_release(model: ModelLike, target: str | Support) -> ReleaseCheck:
     return _check(ModelNeeds(load(model)), target)
 
 
-def check_releases(model: ModelLike, targets: Iterable[str | Support] | None = None) -> ReleaseMatrix:
-    """Check one model against every official release, or against the targets given."""
-    needs = ModelNeeds(load(model))
-    if isinstance(targets, str):
-        targets = [targets]
-    chosen = releases() if targets is None else targets
-    checks = tuple(_check(needs, target) for target in chosen)
+def check_official_releases(model: Model) -> ReleaseMatrix:
+    needs = ModelNeeds(model)
+    return matrix_of(model, [_check(needs, name) for name in releases()])
+
+
+def matrix_of(model: Model, checks: Sequence[ReleaseCheck]) -> ReleaseMatrix:
+    targets = [check.call.arguments["target"] for check in checks if check.call]
     return ReleaseMatrix(
-        model=needs.model,
-        checks=checks,
+        model=model,
+        checks=tuple(checks),
         accepted=tuple(check.target for check in checks if check.ok),
-        call=Call("check_releases", {"model": needs.model, "targets": [check.support for check in checks]}),
+        call=Call("check_releases", {"model": model, "targets": targets}),
     )
 
 

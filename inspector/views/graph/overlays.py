@@ -16,6 +16,7 @@ from inspector.targets.check import check
 from inspector.targets.findings import Check, Finding
 from inspector.targets.placement.partition import PlacementCheck
 from inspector.targets.registry import device_title
+from inspector.targets.release.check import ReleaseCheck
 from inspector.targets.target import Target
 from inspector.versioning.required import requirement, understated
 from inspector.versioning.support_table import Support
@@ -69,7 +70,10 @@ def require_same(subject: Model, model: Model) -> None:
 
 def headline(result: object) -> Verdict | str:
     """The first verdict of a result's own view."""
-    return next((block for block in document_of(result).blocks if isinstance(block, Verdict)), "")
+    verdict = next((block for block in document_of(result).blocks if isinstance(block, Verdict)), None)
+    if verdict and isinstance(result, ReleaseCheck) and result.basis == "predicted":
+        return replace(verdict, text=f"Predicted. {verdict.text}")  # its own view says so further down
+    return verdict or ""
 
 
 def _by_opcode(model: Model, mark_of: Callable[[Opcode], Mark]) -> Marks:

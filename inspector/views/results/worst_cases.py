@@ -29,7 +29,7 @@ def answered_cases(comparison: Comparison, count: int) -> list[AnsweredCase]:
     cases = (comparison.reference_row or comparison.rows[0]).run.cases
     return [
         AnsweredCase(
-            label_of(cases[number]) or f"case {number}",
+            _title(label_of(cases[number]), number),
             cases[number],
             [
                 (runtime, {name: series[number] for name, series in values.items()})
@@ -38,6 +38,14 @@ def answered_cases(comparison: Comparison, count: int) -> list[AnsweredCase]:
         )
         for number in list(numbers)[:count]
     ]
+
+
+def _title(label: str, number: int) -> str:
+    """A folder's name can be private, and this text goes into reports. The number tells namesakes apart."""
+    names = " + ".join(path.rpartition("/")[2] for path in label.split(" + "))
+    if names == label:
+        return label or f"case {number}"
+    return f"{names} (case {number})"
 
 
 def worst_cases(comparison: Comparison) -> Iterator[Block]:

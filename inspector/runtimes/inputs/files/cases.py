@@ -122,7 +122,7 @@ class FileCases:
 
     def _note_left_out(self, reason: LeftOut, files: list[FoundFile]) -> None:
         if files:
-            names = list(short_labels(files).values())
+            names = [label.rpartition("/")[2] for label in short_labels(files).values()]
             self._add(
                 NoteKind.FILES_SKIPPED(
                     count=plural(len(names), "file"), reason=reason.value, names=some(names)

@@ -66,13 +66,14 @@ class Router:
         if kind is Kind.ARRAY:
             return ArrayReader(self.signature, name or self._chosen_input)
         candidates = self._candidates(name)
+        is_waveform = None not in (self._chosen_input, self._preprocess.sample_rate)
         # The decoders are imported only now, since they take long to load.
         for best, tensor in sorted(candidates.items(), key=lambda item: _rank(item[1]), reverse=True):
             if kind is Kind.PICTURE and (picture := picture_layout(tensor)):
                 from inspector.runtimes.inputs.files.pictures import PictureReader
 
                 return PictureReader(best, tensor, picture, self._preprocess)
-            if kind is Kind.SOUND and (sound := sound_layout(tensor)):
+            if kind is Kind.SOUND and (sound := sound_layout(tensor, is_waveform)):
                 from inspector.runtimes.inputs.files.sounds import SoundReader
 
                 return SoundReader(best, tensor, sound, self._preprocess)
@@ -81,7 +82,8 @@ class Router:
             raise InputError(
                 f"The sound files have no input that takes a waveform: {listing}. "
                 "If the model takes features, such as MFCCs or a spectrogram, they must be computed as in "
-                f"training. {_USE_A_FUNCTION}"
+                f"training. {_USE_A_FUNCTION} If it does take a waveform, say so: set both `input` and "
+                "`sample_rate` in `preprocess`."
             )
         raise InputError(f"The pictures have no input of a picture's shape: {listing}. {_USE_A_FUNCTION}")
 

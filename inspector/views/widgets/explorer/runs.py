@@ -194,8 +194,10 @@ def _keep_interrupting(thread: threading.Thread) -> None:
 
 def _runtime_choices() -> list[tuple[str, str]]:
     """Those that are ready come first."""
-    ready = [(name, name) for name in ("litert", *(f"litert:{kernels}" for kernels in KERNELS))]
-    later = [(f"litert:{kernels}", f"litert:{kernels}") for kernels in GPU_KERNELS]
+    ready = [
+        (name, name) for name in ("litert", *(f"litert:{kernels}" for kernels in (*KERNELS, *GPU_KERNELS)))
+    ]
+    later = []
     for entry in list_runtimes():
         if entry.group == "part":
             continue
