@@ -12,8 +12,9 @@ from inspector.model.model import Model
 from inspector.model.opcodes import FLEX_PREFIX
 from inspector.model.options.kernels import kernel_for
 from inspector.model.problems import Problem
+from inspector.versioning.atlas.matching import Verdict
+from inspector.versioning.kernel_faults import faults_of, source_for
 from inspector.versioning.needs import ModelNeeds, OpcodeUse
-from inspector.versioning.quirks import Quirk, quirky_rows
 from inspector.versioning.required import safe_versions
 from inspector.versioning.support import official_build, releases_that
 from inspector.versioning.support_table import Support
@@ -33,6 +34,7 @@ _PROBLEM_SEVERITIES: dict[str, Severity] = {
     "missing_values": "unsafe",
     "external_values": "unsafe",
 }
+FAULT_SEVERITIES: dict[str, Severity] = {"refused": "blocker", "faulty": "unsafe", "edges": "warning"}
 
 
 class ConflictKind(Enum):
@@ -59,7 +61,8 @@ class Conflict:
     """The part of the file, the tensor type, or the fault of a tensor."""
     use: OpcodeUse | None = None
     """For a conflict with an opcode. Its rows are only those of the ops concerned."""
-    quirk: Quirk | None = None
+    verdict: Verdict | None = None
+    """For a kernel's fault: what the atlas says."""
     problem: Problem | None = None
 
 
@@ -105,12 +108,30 @@ def _in_builtin(model: Model, use: OpcodeUse, support: Support) -> Iterator[Conf
     elif not support.accepts(opcode.name, opcode.version):
         is_looked_up = len(use.rows) > 0 or support.resolves_unused
         yield Conflict(ConflictKind.REFUSED_OPCODE, "blocker" if is_looked_up else "warning", use=use)
-    elif len(rows := _understated_rows(model, use, support)):
-        yield Conflict(ConflictKind.UNDERSTATED_VERSION, "unsafe", use=replace(use, rows=rows))
     else:
-        for quirk, afflicted in quirky_rows(model, support):
-            if quirk.op == opcode.name and len(rows := np.intersect1d(afflicted, use.rows, True)):
-                yield Conflict(ConflictKind.KERNEL_FAULT, "unsafe", use=replace(use, rows=rows), quirk=quirk)
+        yield from _in_kernel(model, use, support)
+
+
+def _in_kernel(model: Model, use: OpcodeUse, support: Support) -> Iterator[Conflict]:
+    """A node gets one conflict. A low stamp comes first, since it explains the kernel's fault."""
+    understated = _understated_rows(model, use, support)
+    if len(understated):
+        yield Conflict(ConflictKind.UNDERSTATED_VERSION, "unsafe", use=replace(use, rows=understated))
+    if len(understated) == len(use.rows):
+        return
+    for verdict, afflicted in faults_of(model, use.opcode.name, source_for(support)):
+        told = [*understated, *_broken_rows(model)]
+        rows = np.setdiff1d(np.intersect1d(afflicted, use.rows, True), told)
+        if len(rows):
+            severity = FAULT_SEVERITIES[verdict.effect]
+            yield Conflict(ConflictKind.KERNEL_FAULT, severity, use=replace(use, rows=rows), verdict=verdict)
+
+
+def _broken_rows(model: Model) -> Iterator[int]:
+    """The ops that every runtime refuses. Each is a conflict with the file already."""
+    for problem in model.problems:
+        if problem.kind == "broken_op" and problem.subgraph is not None and problem.op_index is not None:
+            yield model.subgraphs[problem.subgraph].ops[problem.op_index].row
 
 
 def _understated_rows(model: Model, use: OpcodeUse, support: Support) -> Ints:

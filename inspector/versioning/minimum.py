@@ -6,7 +6,9 @@ from itertools import chain
 
 from inspector.model.graph import Op
 from inspector.model.model import Model
+from inspector.versioning.atlas.advice import reason as fault_reason
 from inspector.versioning.conflicts import Conflict, ConflictKind, conflicts
+from inspector.versioning.kernel_faults import with_closest_example
 from inspector.versioning.needs import TENSOR_FAULTS, ModelNeeds, OpcodeUse
 from inspector.versioning.required import highest_known, required_versions, requirement
 from inspector.versioning.support import releases, shipped
@@ -106,8 +108,9 @@ def _explain_opcode(model: Model, release: str, conflict: Conflict, use: OpcodeU
         return None, f"The opcode table lists {name} v{declared}. No op uses it, but the runtime looks it up."
     op = model.ops_at(rows[[required_versions(model)[rows].argmax()]])[0]
     where = f"Op {op.index}" + (f" of subgraph {op.subgraph.index}" if op.subgraph.index else "")
-    if conflict.quirk:
-        return op, f"{where} is {name}. {conflict.quirk.reason(release)} No version marks this."
+    if conflict.verdict:
+        verdict = with_closest_example(model, conflict.verdict, rows)
+        return op, f"{where} is {name}. {fault_reason(verdict, release)} No version marks this."
     if conflict.kind in _FROM_THE_APPLICATION:
         return op, f"{where} is {name}, which {release} cannot run."
     if conflict.kind is ConflictKind.MISREAD_OPCODE:

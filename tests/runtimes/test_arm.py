@@ -15,7 +15,7 @@ from inspector.versioning.runtime_names import ARM_CPUS, parse_runtime_name
 from tests.shared import shared_file
 from tests.small_models import endless_loop, unary
 from tests.targets.test_release import one_op
-from tests.versioning.test_quirks import dense
+from tests.versioning.test_known_faults import dense
 
 pytestmark = pytest.mark.skipif(bool(why_no_emulator()), reason=why_no_emulator())
 

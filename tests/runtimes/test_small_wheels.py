@@ -9,7 +9,7 @@ from inspector.runtimes.registry import runner_for
 from inspector.versioning.support import generation, release_lines, releases, shipped, support_for
 from tests.small_models import unary
 from tests.targets.test_release import one_op
-from tests.versioning import test_quirks
+from tests.versioning import test_known_faults
 
 SMALL = "tflite-runtime-2.14"
 
@@ -70,7 +70,9 @@ def test_the_table_has_every_wheel_and_keeps_them_out_of_tensorflows_line():
 def test_bisect_goes_along_the_small_wheels():
     line = runner_for(SMALL).releases()
     assert set(line) == {*small_releases(), "litert"}
-    model = test_quirks.transposed(test_quirks.spec(1, 5, 5, 2), test_quirks.spec(1, 5, 5, 6))
+    model = test_known_faults.transposed(
+        test_known_faults.spec(1, 5, 5, 2), test_known_faults.spec(1, 5, 5, 6)
+    )
     found = inspector.bisect(model, (SMALL, "litert-1.0"))
     assert (found.before, found.after) == (SMALL, "litert-1.0")
 
@@ -83,4 +85,4 @@ def test_a_small_wheel_does_not_convert():
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", small_releases())
 def test_each_wheel_has_the_kernel_faults_of_its_generation(name):
-    test_quirks.test_a_fault_is_reported_exactly_when_the_release_has_it(name)
+    test_known_faults.test_a_fault_is_reported_exactly_when_the_release_has_it(name)

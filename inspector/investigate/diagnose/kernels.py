@@ -1,5 +1,7 @@
 """Messages of a kernel that fails on its node."""
 
+import numpy as np
+
 from inspector.investigate.diagnose.message import (
     Additions,
     DiagnosisContext,
@@ -11,8 +13,12 @@ from inspector.investigate.diagnose.message import (
 )
 from inspector.investigate.diagnose.pasted import Found
 from inspector.investigate.diagnose.result import Cause
+from inspector.model.graph import Op
 from inspector.model.model import Model
+from inspector.versioning.atlas import advice
+from inspector.versioning.kernel_faults import faults_of, is_cured, source_for, with_closest_example
 from inspector.versioning.required import requirement
+from inspector.versioning.support import release_span, releases, shipped
 from inspector.wording import some
 
 UNEQUAL_SCALES = "input->params.scale != op_context->output->params.scale"
@@ -101,8 +107,27 @@ def _failed_nodes(model: Model, name: str, index: int) -> Additions:
     if not nodes:
         return {"details": (another_file(model, f"{name or 'op'} at node {index}"),)}
     ambiguity = f"The message names no subgraph, and fits {some(nodes, node_text)}." if len(nodes) > 1 else ""
-    details = (node_tensors(nodes[0]), requirement(nodes[0]).warning, ambiguity)
+    details = (node_tensors(nodes[0]), requirement(nodes[0]).warning, _known_stop(model, nodes[0]), ambiguity)
     return {"nodes": nodes, "details": tuple(filter(None, details))}
+
+
+def _known_stop(model: Model, op: Op) -> str:
+    """What the atlas has on releases that stop at such a node. The message does not say which one ran."""
+    stops = {
+        name: verdict
+        for name in releases()
+        for verdict, afflicted in faults_of(model, op.name, source_for(shipped()[name]))
+        if op.row in afflicted and verdict.cell.outcome.status in ("fails", "refused")
+    }
+    if not stops:
+        return ""
+    newest, verdict = list(stops.items())[-1]
+    rows, later = np.array([op.row]), releases()[releases().index(newest) :]
+    verdict = with_closest_example(model, verdict, rows)
+    sentences = [advice.reason(verdict, newest), f"The atlas has it stop on {release_span(stops)}."]
+    if cured := [name for name in later if is_cured(model, op.name, rows, source_for(shipped()[name]))]:
+        sentences.append(f"It is right on {release_span(cured)}.")
+    return " ".join([*sentences, advice.remedy(verdict)]).strip()
 
 
 def _unequal_scales(context: DiagnosisContext, found: Found) -> Cause | None:

@@ -25,7 +25,7 @@ from inspector.model.options.kernels import kernel_for
 from inspector.model.schema import schema_for
 from inspector.targets.edgetpu.check import COMPILED_OP, COMPILER_RELEASE
 from inspector.targets.edgetpu.rules import MAPPED_OPS
-from inspector.targets.release.advice import Test, build_file_lines, flex_lines
+from inspector.targets.release.advice import Test, build_file_lines, flex_lines, without_faults
 from inspector.targets.release.check import check_release
 from inspector.targets.release.subject import range_text
 from inspector.versioning.required import required_versions, requirement
@@ -102,6 +102,8 @@ def _too_old(context: DiagnosisContext, name: str, version: int, accepting: tupl
 
 def _upgrade(context: DiagnosisContext, accepts: Test) -> str:
     """With a model, advise a release that will not just stop at its next op."""
+    if context.model:
+        accepts = without_faults(accepts, context.model, np.arange(len(context.model.op_columns)))
     accepting = releases_that(accepts)
     oldest = context.model.min_runtime.release if context.model else None
     enough = accepting[accepting.index(oldest) :] if oldest in accepting else accepting
@@ -323,12 +325,18 @@ def _tensor_type(context: DiagnosisContext, found: Found) -> Cause:
         nodes = tuple(
             model.subgraphs[graph].ops[index] for finding in findings for graph, index in finding.nodes
         )
-    lines = build_file_lines(lambda support: dtype in support.dtypes, model)
+
+    def has_it(support: Support) -> bool:
+        return dtype in support.dtypes
+
+    remedy = f"Upgrade the runtime, or convert without {dtype} tensors. {build_file_lines(has_it)}"
+    if model and having:
+        remedy = f"{_upgrade(context, has_it)} Or convert without {dtype} tensors."
     return Cause(
         kind="tensor_type",
         summary=f"The runtime does not know tensor type {found['code']}, which is {dtype}.",
         explanation=f"It is known to {release_span(having) or 'no measured release'}.",
-        remedy=f"Upgrade the runtime, or convert without {dtype} tensors. {lines}".strip(),
+        remedy=remedy.strip(),
         basis="measured",
         first_release=having[0] if having else None,
         nodes=nodes,

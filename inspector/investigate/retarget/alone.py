@@ -13,7 +13,7 @@ from inspector.investigate.compare.result import Comparison
 from inspector.investigate.retarget.draft import Draft, OpKey
 from inspector.investigate.retarget.result import Rewrite
 from inspector.investigate.retarget.site import Value
-from inspector.investigate.retarget.verify import Verifier, agreement, trusted_form
+from inspector.investigate.retarget.verify import Verifier, agreement, rounds_its_input, trusted_form
 from inspector.model.edit.cutting import Cut, write_cut
 from inspector.model.edit.editor import Editor
 from inspector.model.edit.slicing import Slicer
@@ -80,7 +80,9 @@ def measure_alone(
         cut = Cut(
             op.subgraph, slicer.with_support([op.index], inputs, initialize=False), inputs, op.output_indices
         )
-        before = trusted_form(write_cut(cut), verifier.reference)
+        piece = write_cut(cut)
+        inexact = [(0, each.index) for each in piece.ops if rounds_its_input(each)]
+        before = trusted_form(piece, verifier.reference, inexact)
         after = _piece(draft.editor, key[0], inputs, op.output_indices)
         given: Any = MAX_CASES
         if activations and op.subgraph.index == 0:

@@ -93,15 +93,16 @@ def _channels(quantization: Quantization | None, chosen: slice) -> Quantization 
 
 def _zero_bias(site: Site, source: Value, weights: Value) -> Value:
     """Old kernels require a bias."""
-    require(0 < weights.shape[0] <= MAX_CHANNELS)
-    zeros = np.zeros(weights.shape[0])
+    channels = weights.shape[-1 if site.op.name == "DEPTHWISE_CONV_2D" else 0]
+    require(0 < channels <= MAX_CHANNELS)
+    zeros = np.zeros(channels)
     if not source.quantization:
-        return site.constant(zeros, "float32")
+        return site.constant(zeros, "float16" if source.dtype == "float16" else "float32")
     scales = tuple(source.steps.scale * scale for scale in weights.steps.scales)
     return site.constant(zeros, "int64" if source.dtype == "int16" else "int32", Quantization(scales, (0,)))
 
 
-@recipe("zero-bias", "CONV_2D FULLY_CONNECTED", "given a bias of zeros")
+@recipe("zero-bias", "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", "given a bias of zeros")
 def zero_bias(site: Site) -> Value:
     require(site.optional(2) is None and site.input(1).shape)
     return site.again([*site.inputs[:2], _zero_bias(site, site.input(), site.input(1))], site.output)

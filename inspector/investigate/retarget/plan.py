@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from inspector.errors import ModelError
-from inspector.investigate.retarget import formulas, layers, layouts, mappable, retyping
+from inspector.investigate.retarget import detours, formulas, layers, layouts, mappable, retyping
 from inspector.investigate.retarget.draft import Draft, OpKey
 from inspector.investigate.retarget.result import Obstacle, Rewrite
 from inspector.investigate.retarget.site import Declined, Recipe, Site, Value
@@ -15,7 +15,8 @@ from inspector.targets.edgetpu.check import check_edgetpu
 from inspector.targets.micro.target import micro_target_for
 from inspector.targets.registry import target_for
 from inspector.targets.release.check import check_release
-from inspector.versioning.quirks import quirky_rows
+from inspector.versioning.atlas.advice import reason as fault_reason
+from inspector.versioning.kernel_faults import grave_faults, source_for, with_closest_example
 from inspector.versioning.required import highest_known, required_versions, requirement, safe_versions
 from inspector.versioning.support import support_for
 from inspector.versioning.support_table import Support
@@ -27,6 +28,8 @@ RECIPES = (
     layers.wide_bias, layers.zero_bias, layers.flatten_dense, layers.split_bias,
     layers.batch_from_input,
     layouts.plain_slice, layouts.pad_by_axis, layouts.transpose_by_axis, layouts.update_slice,
+    detours.merge_axes, detours.narrow_paddings, detours.reverse_by_axis, detours.square,
+    detours.centred_state,
     formulas.gelu, formulas.erf, formulas.sign, formulas.unit_relu, formulas.integer_abs, formulas.long_add,
     formulas.reduce_all, formulas.numeric_where, formulas.broadcast_to, formulas.broadcast_args,
     formulas.squeeze, retyping.long_product, retyping.through_float, retyping.wider_integers,
@@ -150,15 +153,14 @@ class _Planner:
         model, goal = self.draft.model, self._goal
         dtypes = set(model.tensor_columns.dtypes.values())
         strange = bool(goal.support.dtypes) and not dtypes <= goal.support.dtypes
-        quirky = {
-            op: quirk.reason(goal.support.name)
-            for quirk, rows in quirky_rows(model, goal.support)
-            for op in model.ops_at(rows)
-        }
+        faulty: dict[Op, str] = {}
+        for verdict, rows in grave_faults(model, source_for(goal.support)):
+            why = fault_reason(with_closest_example(model, verdict, rows), goal.support.name)
+            faulty |= dict.fromkeys(model.ops_at(rows), why)
         if micro := micro_target_for(goal.support):
             for finding in micro.check(model).findings:
                 if finding.kind in _MICRO_KINDS:
-                    quirky |= {model.subgraphs[at].ops[index]: finding.reason for at, index in finding.places}
+                    faulty |= {model.subgraphs[at].ops[index]: finding.reason for at, index in finding.places}
         unmapped = {}
         if goal.for_edgetpu:
             findings = check_edgetpu(model).findings
@@ -168,7 +170,7 @@ class _Planner:
         for key, op, required, safe in self._ops():
             if key in self._dead_end_ops:
                 continue
-            why = self._trouble(key, op, required, safe, strange) or quirky.get(op, "")
+            why = self._trouble(key, op, required, safe, strange) or faulty.get(op, "")
             is_unknown = op.opcode.kind == "builtin" and op.version > highest_known(op.name)
             recipes = [*RECIPES] if why and not (is_unknown and op.name in goal.support.versions) else []
             if reason := unmapped.get((op.subgraph.index, op.index)):

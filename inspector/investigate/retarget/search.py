@@ -26,6 +26,7 @@ from inspector.investigate.retarget.verify import (
     choose_cases,
     is_blind,
     known_faults,
+    rounds_its_input,
     signatures_of,
     trusted_form,
 )
@@ -208,7 +209,8 @@ def _baselines(verifier: Verifier, plan: Plan) -> list[Model]:
     """The original; then, if it has ops whose integer kernels are inexact, the same with those exact."""
     original = plan.draft.original
     places = [(each.subgraph, each.op_index) for each in plan.rewrites if each.kinds != ("restamp",)]
-    inexact = [place for place in places if exact_function(original.subgraphs[place[0]].ops[place[1]])]
+    ops = {place: original.subgraphs[place[0]].ops[place[1]] for place in places}
+    inexact = [place for place, op in ops.items() if exact_function(op) or rounds_its_input(op)]
     trusted = trusted_form(original, verifier.reference)
     return [trusted, trusted_form(original, verifier.reference, inexact)] if inexact else [trusted]
 

@@ -13,6 +13,7 @@ from inspector.investigate.compare.compare import compare_outputs
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import with_ops_computed_exactly
+from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.notes import Note, NoteKind
@@ -26,7 +27,7 @@ from inspector.targets.release.check import check_release
 OTHER_KERNELS = ("optimized", "reference")
 OTHER_BATCH, OTHER_SIZE = 3, 16
 
-_WRONG_KERNELS = ("kernel_fault", "understated_version")
+_WRONG_KERNELS = ("kernel_fault", "kernel_limit", "understated_version")
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,19 @@ def known_faults(model: Model, runtime: str) -> list[OpKey]:
         findings = check_release(model, runtime).findings
     except UnknownRuntimeError:  # a delegate, of which nothing is known
         return []
-    return sorted({node for finding in findings if finding.kind in _WRONG_KERNELS for node in finding.nodes})
+    wrong = (each for each in findings if each.kind in _WRONG_KERNELS and each.severity != "warning")
+    return sorted({node for finding in wrong for node in finding.nodes})
 
 
 def trusted_form(model: Model, runtime: str, also_exact: Sequence[OpKey] = ()) -> Model:
     """The model, with the ops that the runtime is known to get wrong computed in another way."""
     return with_ops_computed_exactly(model, sorted({*known_faults(model, runtime), *also_exact}))
+
+
+def rounds_its_input(op: Op) -> bool:
+    """A kernel for blockwise weights quantizes its float input as it runs. The op in float32 does not."""
+    has_blocks = any(tensor and tensor.blockwise for tensor in op.inputs)
+    return has_blocks and op.name == "FULLY_CONNECTED"
 
 
 def signatures_of(model: Model) -> list[Signature]:

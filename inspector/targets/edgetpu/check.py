@@ -145,7 +145,7 @@ def _refusals(parser: ReleaseCheck) -> Iterator[Finding]:
         if finding.kind == "flex_op":
             kind, reason = "flex-op", "The compiler has no Flex delegate, and fails on any TensorFlow op."
             remedy = "Replace it with builtin ops, and convert without SELECT_TF_OPS."
-        elif finding.severity == "blocker" and finding.kind != "custom_op":
+        elif finding.severity == "blocker" and finding.kind not in ("custom_op", "kernel_limit"):
             kind, reason = (
                 "parse",
                 f"The compiler holds TFLite 2.5.0, and cannot parse the model. {finding.reason}",
@@ -222,7 +222,7 @@ def _device_findings(device: ReleaseCheck, mapped: Mask, refusals: Sequence[Find
     """What the device's own TFLite makes of the ops that are left to it."""
     told = {(finding.subgraph, finding.op_index) for finding in refusals}
     for finding in device.findings:
-        if finding.kind == "xnnpack_only":
+        if finding.kind == "xnnpack_only" or (finding.kind, finding.severity) == ("kernel_fault", "warning"):
             continue
         kind, lead = "unsafe-on-device", "It stays on the CPU, and is unsafe there."
         if finding.kind in ("custom_op", "flex_op"):

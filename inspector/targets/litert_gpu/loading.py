@@ -15,7 +15,8 @@ from inspector.targets.release.check import check_release
 
 def load_findings(model: Model) -> tuple[list[Finding], list[Finding]]:
     """What stops the load; and the custom ops that lack a CPU kernel, but load because the GPU has them."""
-    on_cpu = check_release(model, "litert").findings
+    # A limit of a CPU kernel says nothing of the accelerator's.
+    on_cpu = [f for f in check_release(model, "litert").findings if f.kind != "kernel_limit"]
     blockers = [f for f in on_cpu if f.severity == "blocker" or f.kind == "missing_weights"]
     refusals: list[Finding] = [finding for finding in blockers if finding.name not in CUSTOM_OPS]
     for subgraph in model.subgraphs:

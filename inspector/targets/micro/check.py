@@ -1,13 +1,15 @@
 """Would this build of TFLite Micro run this model? Answered from a table, with nothing installed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from inspector.model.model import Model
 from inspector.results import Basis
 from inspector.targets.micro.builds import BUILDS
-from inspector.targets.micro.findings import MicroFindings
+from inspector.targets.micro.findings import MicroFindings, atlas_source
 from inspector.targets.micro.resolver import resolver_code
 from inspector.targets.release.check import ReleaseCheck, worst_first
+from inspector.versioning.kernel_faults import Coverage, coverage
 from inspector.versioning.support_table import Support
 
 
@@ -25,6 +27,12 @@ class MicroCheck(ReleaseCheck):
     @property
     def basis(self) -> Basis:
         return "predicted"
+
+    @cached_property
+    def coverage(self) -> Coverage | None:
+        """The nodes that the kernel atlas has a verdict on, and the others."""
+        source = atlas_source(self.build)
+        return coverage(self.model, source) if source else None
 
 
 def check_micro(model: Model, build: str, support: Support) -> MicroCheck:

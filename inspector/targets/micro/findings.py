@@ -6,18 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from inspector.model.columns import Mask
+from inspector.model.columns import Ints, Mask
 from inspector.model.graph import Op
 from inspector.model.model import Model
 from inspector.model.options.kernels import kernel_for
 from inspector.notes import Remedy, RemedyKind
 from inspector.results import Basis
-from inspector.targets.micro.nodes import NO_SCALE, WITH_WEIGHTS, types_of
+from inspector.targets.micro.builds import BUILDS
+from inspector.targets.micro.nodes import NO_SCALE, WITH_WEIGHTS, has_one_scale, types_of
 from inspector.targets.micro.resolver import ETHOS_U_OP, resolver_method
 from inspector.targets.micro.table import Kernels, Outcome, measured_builds
 from inspector.targets.release.findings import findings_for
 from inspector.targets.release.subject import ReleaseFinding
-from inspector.versioning.conflicts import Severity
+from inspector.versioning.atlas import advice
+from inspector.versioning.atlas.matching import Source
+from inspector.versioning.conflicts import FAULT_SEVERITIES, Severity
+from inspector.versioning.kernel_faults import faults_of, is_cured, source_for, with_closest_example
 from inspector.versioning.needs import ModelNeeds
 from inspector.versioning.support_table import Support
 from inspector.wording import some
@@ -172,11 +176,34 @@ class MicroFindings:
             outcome = self._kernels.outcome(op)
             if outcome is None or outcome.status != "ok":
                 groups.setdefault((types_of(op), outcome, op.subgraph.index == 0), []).append(op)
+        told = [op.row for alike in groups.values() for op in alike]
+        yield from self._in_atlas(name, told)
         for (types, outcome, always_runs), alike in groups.items():
             if outcome is None:
                 yield self._unmeasured_types(name, types, alike)
             else:
                 yield self._bad_outcome(name, types, outcome, alike, always_runs)
+
+    def _in_atlas(self, name: str, told: Sequence[int]) -> Iterator[ReleaseFinding]:
+        """The atlas judges values against the op's definition, so it sees faults that the samples pass."""
+        model = self._model
+        for verdict, afflicted in faults_of(model, name, atlas_source(self._build)):
+            rows = np.setdiff1d(afflicted, told)
+            rows = rows[~model.layout.ops_touching(model.tensor_columns.is_sparse)[rows]]
+            if verdict.cell.outcome.status == "wrong" and ("weights.scales", "channel") in verdict.causes:
+                # Micro reads only the first channel's scale, which is right where all are the same.
+                rows = rows[~np.array([has_one_scale(op) for op in model.ops_at(rows)], bool)]
+            if len(rows):
+                verdict = with_closest_example(model, verdict, rows)
+                yield self._finding(
+                    "kernel_limit" if verdict.effect == "refused" else "kernel_fault",
+                    name,
+                    f"{advice.reason(verdict, self._build)} {advice.pointer(verdict)}",
+                    _in_model(advice.remedy(verdict) or "Try `retarget`."),
+                    ops=model.ops_at(rows),
+                    severity=FAULT_SEVERITIES[verdict.effect],
+                    fixed_by=partial(_is_cured, model, name, rows),
+                )
 
     def _unmeasured_types(self, name: str, types: str, ops: Sequence[Op]) -> ReleaseFinding:
         return self._finding(
@@ -279,6 +306,14 @@ class MicroFindings:
                 ops=ops,
                 severity="unsafe",
             )
+
+
+def atlas_source(build: str) -> Source | None:
+    return source_for(Support(name=build, version=BUILDS[build]))
+
+
+def _is_cured(model: Model, name: str, rows: Ints, kernels: Kernels) -> bool:
+    return is_cured(model, name, rows, atlas_source(kernels.build))
 
 
 def _has_dtype(dtype: str, kernels: Kernels) -> bool:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TypeAlias
 
+from inspector.model.columns import Ints
 from inspector.model.model import Model
 from inspector.notes import Remedy, RemedyKind
 from inspector.targets.release.packages import FLEX, RUNTIMES, Offer, offers, runtime_offers
 from inspector.versioning.conflicts import conflicts
+from inspector.versioning.kernel_faults import Soundness
 from inspector.versioning.needs import ModelNeeds
 from inspector.versioning.support import release_span, releases_that
 from inspector.versioning.support_table import Support
@@ -45,6 +47,18 @@ class Advice:
             f"`{FLEX['CocoaPods'].name}`), or replace {op} with builtin ops."
         )
         return reason, RemedyKind.CHANGE_APPLICATION(remedy)
+
+
+def without_faults(fixed_by: Test, model: Model, rows: Ints) -> Test:
+    """The test, less the runtimes whose kernels get these nodes wrong. Unchanged if none would be left."""
+    if not len(rows):
+        return fixed_by
+    is_sound = Soundness(model, rows)
+
+    def is_enough(support: Support) -> bool:
+        return fixed_by(support) and is_sound(support)
+
+    return is_enough if releases_that(is_enough) else fixed_by
 
 
 def use(is_alternative: bool) -> str:

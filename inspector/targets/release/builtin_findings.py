@@ -1,6 +1,5 @@
 """Findings about builtin ops: refused, misread, or loaded and then computed wrongly."""
 
-from functools import partial
 from typing import Any
 
 from inspector.model.columns import Ints
@@ -13,8 +12,10 @@ from inspector.targets.release.subject import (
     in_runtime,
     range_text,
 )
+from inspector.versioning.atlas import advice
+from inspector.versioning.atlas.matching import Verdict
+from inspector.versioning.kernel_faults import is_cured, source_for, with_closest_example
 from inspector.versioning.needs import OpcodeUse
-from inspector.versioning.quirks import Quirk
 from inspector.versioning.required import required_versions, requirement, safe_versions
 from inspector.versioning.support import releases_that
 from inspector.versioning.support_table import Support
@@ -114,22 +115,34 @@ def understated(subject: Subject, use: OpcodeUse, common: dict[str, Any]) -> Rel
     )
 
 
-def kernel_fault(subject: Subject, quirk: Quirk, use: OpcodeUse, common: dict[str, Any]) -> ReleaseFinding:
+def kernel_fault(
+    subject: Subject, verdict: Verdict, use: OpcodeUse, common: dict[str, Any]
+) -> ReleaseFinding:
+    name, version = use.opcode.name, use.opcode.version
+    verdict = with_closest_example(subject.needs.model, verdict, use.rows)
+    is_refused, avoid = verdict.effect == "refused", advice.remedy(verdict)
+    sequel = "No version marks this." if is_refused else "No version marks this, so the model loads."
+    needed = int(safe_versions(subject.needs.model)[use.rows].max())
+
+    def is_fixed(release: Support) -> bool:
+        is_new_enough = release.accepts(name, needed) or not subject.support.accepts(name, needed)
+        if not (release.accepts(name, version) and is_new_enough):
+            return False
+        return is_cured(subject.needs.model, name, use.rows, source_for(release))
+
+    remedies = [in_model(avoid)] if avoid else []
+    if verdict.effect != "edges":
+        remedies.append(in_model("Or try `retarget`." if avoid else "Try `retarget`."))
     return subject.finding(
-        "kernel_fault",
-        quirk.op,
-        f"{quirk.reason(subject.target)} No version marks this, so the model loads.",
-        in_model(quirk.avoid),
-        in_model("Or try `retarget`."),
+        "kernel_limit" if is_refused else "kernel_fault",
+        name,
+        f"{advice.reason(verdict, subject.target)} {sequel} {advice.pointer(verdict)}",
+        *remedies,
         rows=use.rows,
-        fixed_by=partial(_is_fixed, quirk, use.opcode.version),
-        basis="predicted",
+        fixed_by=is_fixed,
+        basis="measured" if verdict.is_measured else "predicted",
         **common,
     )
-
-
-def _is_fixed(quirk: Quirk, version: int, release: Support) -> bool:
-    return release.accepts(quirk.op, version) and not quirk.affects(release)
 
 
 def _sentence(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import get_args
 
 from inspector.errors import InputError
@@ -13,6 +14,7 @@ from inspector.targets.release.findings import findings_for
 from inspector.targets.release.subject import ReleaseFinding as ReleaseFinding
 from inspector.targets.release.subject import basis_of
 from inspector.versioning.conflicts import Severity
+from inspector.versioning.kernel_faults import Coverage, coverage, source_for
 from inspector.versioning.needs import ModelNeeds
 from inspector.versioning.support import releases, support_for
 from inspector.versioning.support_table import Support
@@ -31,6 +33,12 @@ class ReleaseCheck(Check):
     @property
     def basis(self) -> Basis:
         return basis_of(self.support)
+
+    @cached_property
+    def coverage(self) -> Coverage | None:
+        """The nodes that the kernel atlas has a verdict on, and the others. None for an op list."""
+        source = source_for(self.support)
+        return coverage(self.model, source) if source else None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -52,8 +52,8 @@ def _finding(subject: Subject, conflict: Conflict) -> ReleaseFinding:
 def _about_opcode(subject: Subject, conflict: Conflict, use: OpcodeUse) -> ReleaseFinding:
     name, version = use.opcode.name, use.opcode.version
     common: dict[str, Any] = {"version": version, "accepted": subject.support.versions.get(name)}
-    if conflict.quirk:
-        return kernel_fault(subject, conflict.quirk, use, common)
+    if conflict.verdict:
+        return kernel_fault(subject, conflict.verdict, use, common)
     match conflict.kind:
         case ConflictKind.MISREAD_OPCODE:
             return misread(subject, use, common)

@@ -9,7 +9,7 @@ from inspector.model.topology import Place
 from inspector.notes import Remedy, RemedyKind
 from inspector.results import Basis
 from inspector.targets.findings import Finding
-from inspector.targets.release.advice import Advice, Test
+from inspector.targets.release.advice import Advice, Test, without_faults
 from inspector.versioning.conflicts import NO_ROWS
 from inspector.versioning.needs import ModelNeeds
 from inspector.versioning.support import official_build, releases_that
@@ -79,6 +79,8 @@ class Subject:
         """`upgrade` takes the place of the usual advice to use a runtime that passes `fixed_by`."""
         nodes = self.needs.model.layout.op_places(rows)
         subgraph, op_index = nodes[0] if nodes else (None, None)
+        if fixed_by:
+            fixed_by = without_faults(fixed_by, self.needs.model, rows)
         fixes = releases_that(fixed_by) if fixed_by else ()
         remedies = tuple(filter(None, remedies))
         if fixed_by and not self.support.listed:

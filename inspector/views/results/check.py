@@ -12,6 +12,7 @@ from inspector.targets.findings import Check, Finding
 from inspector.targets.release.check import ReleaseCheck, ReleaseMatrix
 from inspector.targets.release.subject import ReleaseFinding
 from inspector.versioning.conflicts import Severity
+from inspector.versioning.kernel_faults import Coverage
 from inspector.versioning.support import release_span, releases
 from inspector.views.render.document import (
     MAX_ROWS,
@@ -104,6 +105,16 @@ def _about_build(check: BuildCheck) -> Iterator[Block]:
         yield f"{text} So this is a prediction."
 
 
+def coverage_text(coverage: Coverage) -> str:
+    if not coverage.uncovered:
+        return f"The kernel atlas covers every node ({coverage.total:,})."
+    gaps = [f"{each.name} at {nodes_text(each.nodes)} ({each.reason})" for each in coverage.uncovered]
+    return (
+        f"The kernel atlas covers {coverage.covered:,} of {plural(coverage.total, 'node')}. "
+        f"Not covered: {some(gaps, limit=NAMES_SHOWN)}."
+    )
+
+
 def _source(check: Check) -> str:
     if isinstance(check, BuildCheck):
         measured = ", ".join(dict.fromkeys(each.runtime for each in check.stand_ins))
@@ -141,6 +152,8 @@ def _check(check: Check) -> Document:
         blocks.append(f"… and {len(check.findings) - FINDINGS_SHOWN:,} more, which are in `.findings`.")
     if isinstance(check, BuildCheck):
         blocks += _about_build(check)
+    if isinstance(check, ReleaseCheck) and check.ok and check.coverage:
+        blocks.append(coverage_text(check.coverage))
     return Document(f"{check.model.name} on {check.target}", [*blocks, _source(check)])
 
 

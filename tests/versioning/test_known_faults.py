@@ -1,16 +1,17 @@
-"""Faults that no version marks: each row against the real runtimes, and what the checks make of it."""
+"""Faults that no version marks: known ones against the real runtimes, and what the checks make of it."""
 
 import numpy as np
 import pytest
 
 import inspector
-from inspector.versioning.quirks import QUIRKS, quirky_rows
+from inspector.versioning.kernel_faults import grave_faults, source_for
 from inspector.versioning.support import generation, releases, support_for
 from tests.investigate.retarget.built import ints, one_op, spanning, spec
 
 CODES = np.random.default_rng(0).integers(-127, 128, (6, 8), np.int8)
 SCALES = np.linspace(0.001, 0.01, 6)
 STRIDES = {"stride_w": 1, "stride_h": 1}
+FROM_THE_ATLAS = {"kernel_fault", "kernel_limit"}
 USUAL = ("tf-2.5", "tf-2.6", "tf-2.7", "tf-2.10", "tf-2.16", "tf-2.22")
 
 
@@ -126,8 +127,10 @@ TWINS = {"per-tensor hybrid depthwise": "per-channel hybrid depthwise"}
 """Where no release is right, another model that holds the same numbers gives the truth."""
 
 
-def test_every_row_has_a_model():
-    assert {quirk for build in AFFLICTED.values() for quirk, _ in quirky_rows(build())} == set(QUIRKS)
+@pytest.mark.parametrize("name", AFFLICTED)
+def test_the_atlas_has_each_fault(name):
+    model = AFFLICTED[name]()
+    assert any(grave_faults(model, source_for(support_for(release))) for release in releases())
 
 
 @pytest.mark.parametrize(
@@ -138,7 +141,7 @@ def test_a_fault_is_reported_exactly_when_the_release_has_it(release):
     for name, build in MODELS.items():
         model, truth = build(), MODELS[TWINS.get(name, name)]()
         kinds = {finding.kind for finding in inspector.check(model, release).findings}
-        if kinds <= {"kernel_fault"}:
+        if kinds <= FROM_THE_ATLAS:
             entries = [("litert:optimized", truth), (release, model)]
             comparison = inspector.compare(model, entries, cases=2, tolerance=inspector.Tolerance(atol=0.07))
             assert comparison.rows[0].ok, comparison
