@@ -199,7 +199,7 @@ def test_outputs_of_any_name_are_saved_and_a_pipe_stays_a_pipe(tmp_path):
 def test_a_step_so_coarse_that_a_constant_would_pass_is_pointed_out(scale, is_noted):
     files = {"litert": unary("RELU"), "stock": unary("RELU", dtype="int8", version=2, scale=scale)}
     comparison = inspector.compare(files, inputs=[[0.123, 0.456, 0.789, 1.0]])
-    assert statuses(comparison) == ["same", "close"]
+    assert statuses(comparison) == ["same", "unavailable" if is_noted else "close"]
     assert any("close says little" in note for note in comparison.notes) == is_noted
 
 

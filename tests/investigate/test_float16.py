@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import inspector
+from inspector.errors import InputError
 from inspector.model.edit.editor import Editor
 from inspector.runtimes.registry import RUNNERS, runner_for
 from inspector.runtimes.runner import Runner
@@ -29,7 +30,7 @@ def test_the_op_that_squares_overflows():
         assert fault.op.inputs[0] == fault.op.inputs[1] and fault.float16_limit == "overflow"
         assert "to 159," in fault.message and "65,504" in fault.message and GPU_F32 in str(found)
     assert inspector.reduce(model, ON).ops == (fault.op,)
-    with pytest.raises(inspector.InputError, match="use `localize`"):
+    with pytest.raises(InputError, match="use `localize`"):
         inspector.bisect(model, releases=[GPU, GPU_F32, "litert"])
 
 

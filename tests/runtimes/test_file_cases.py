@@ -43,7 +43,7 @@ def labels(given, model=PICTURES, preprocess=None):
 def test_a_folder_as_people_have_it(photos):
     cases, notes = read(photos, PICTURES)
     assert list(cases) == IN_ORDER
-    assert "Left out 2 files that had a suffix that is not read: cats/labels.txt, README.md." in notes
+    assert "Left out 2 files that had a suffix that is not read: labels.txt, README.md." in notes
     assert "Left out 4 files that had a hidden name" in notes
     assert "Read 3 pictures for input 'x'" in notes
     assert str(photos.parent) not in notes

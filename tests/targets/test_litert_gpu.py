@@ -158,8 +158,11 @@ def test_a_shape_that_the_file_leaves_out_raises_only_a_doubt():
     assert inspector.check(model, TARGET).ok and predicted(model) == measured(model) == Split(2, 0)
 
 
-def test_weights_in_another_file_are_constants():
-    assert inspector.check(shared_file("faults/external_buffer.tflite"), TARGET).ok
+def test_weights_in_another_file_are_constants_that_it_cannot_load():
+    path = shared_file("faults/external_buffer.tflite")
+    check = inspector.check(path, TARGET)
+    assert [finding.kind for finding in check.findings] == ["missing_weights"] and not check.culprits
+    assert not check.ok and inspector.run(path, TARGET).status == "rejected"
 
 
 def test_the_result_shows_in_every_form(tmp_path, capsys):
