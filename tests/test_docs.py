@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -50,15 +51,53 @@ def broken_links(page):
     ]
 
 
+def run_snippets(page, names):
+    """Runs a page's Python and our commands in order, and gives the commands' exit codes."""
+    codes = []
+    text = page.read_text(encoding="utf-8")
+    for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        code = textwrap.dedent(block)
+        if language == "python":
+            exec(code, names)
+            continue
+        for command in re.findall(r"^tflite-inspector (.*)", code, re.MULTILINE):
+            codes.append(main(shlex.split(command, comments=True)))
+    return codes
+
+
 def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     save_picture(tmp_path / "photos" / "a.jpg")
-    readme = PAGES[0].read_text(encoding="utf-8")
-    for code in re.findall(r"```python\n(.*?)```", readme, re.DOTALL):
-        exec(code, {})
+    assert run_snippets(ROOT / "README.md", {}) == [0, 0, 0]
     assert "'REDUCE_PROD' version '2'" in capsys.readouterr().out
-    commands = re.findall(r"^tflite-inspector (.*)", readme, re.MULTILINE)
-    assert [main(shlex.split(command)) for command in commands] == [0, 0, 0]
+
+
+# For each folder's first page: the example that stands for model.tflite, and the commands' exit codes.
+GUIDES = {
+    "changed": ("classifier", [0, 0]),
+    "learn": ("classifier", []),
+    "load": ("product", [1, 1, 0]),
+    "report": ("product", [0]),
+    "ship": ("classifier", [0, 0, 0, 0]),
+    "slow": ("classifier", []),
+    "wrong": ("classifier", []),
+}
+
+
+@pytest.mark.parametrize("folder", [page.parent.name for page in MANUAL if page.name == "README.md"])
+def test_a_guides_examples_run(folder, tmp_path, monkeypatch):
+    example, exit_codes = GUIDES[folder]
+    monkeypatch.chdir(tmp_path)
+    for name in ("model", "old", "new"):
+        inspector.example(example).save(f"{name}.tflite")
+    inspector.example("classifier_int8").save("int8.tflite")
+    for name, colour in {"red": (255, 0, 0), "blue": (0, 0, 255), "white": (255, 255, 255)}.items():
+        save_picture(tmp_path / "photos" / f"{name}.png", colour)
+    Path("error.txt").write_text("Didn't find op for builtin opcode 'REDUCE_PROD' version '2'")
+    Path("app").mkdir()
+    Path("app/build.gradle.kts").write_text('implementation("org.tensorflow:tensorflow-lite:2.14.0")')
+
+    assert run_snippets(ROOT / "docs" / folder / "README.md", {"inspector": inspector}) == exit_codes
 
 
 def test_the_reference_names_every_function_and_command():
