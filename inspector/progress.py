@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TextIO
 
+Progress = Callable[[int, int, str], None]
+"""Is told how much is done, of how much, and the step that is under way."""
+
 QUIET_SECONDS = 1.0
 """Work that ends sooner shows no bar."""
 _stream: ContextVar[TextIO | None] = ContextVar("progress", default=None)

@@ -23,8 +23,7 @@ from inspector.model.opcodes import RANDOM_OPS, Opcode, read_opcode
 from inspector.model.signatures import Signature, read_signature
 from inspector.model.topology import Layout
 from inspector.model.wire.extents import SMALLEST_EXTENT, Extent, Piece, joined
-from inspector.model.wire.reader import Tables, Wire, decode_text
-from inspector.model.wire.source import LARGE_FILE
+from inspector.model.wire.reader import SMALL, Tables, Wire, decode_text
 
 if TYPE_CHECKING:
     from inspector.model.archive import Archive
@@ -44,6 +43,8 @@ class Model(Displayable):
         find_file: FileFinder | None = None,
         container: Path | None = None,
         part: str | None = None,
+        *,
+        verify: bool = True,
     ) -> None:
         self._find_file = find_file
         self._source = wire.source
@@ -60,12 +61,33 @@ class Model(Displayable):
         self.root = wire.root("Model")
         if not self.root.positions.all():
             raise wire.damaged("it has no root table")
-        self.root.verify()
-        self.buffer_starts, self.buffer_sizes = _extents(self.root.children("buffers"), "data", "")
-        self.option_starts, self.option_sizes = _extents(
-            self.op_table, "custom_options", "large_custom_options_"
-        )
-        self._require_modest_references(wire)
+        if verify:
+            self.root.verify()
+            self._require_modest_references(wire)
+
+    @cached_property
+    def _buffer_extents(self) -> tuple[Ints, Ints]:
+        return _extents(self.root.children("buffers"), "data", "")
+
+    @cached_property
+    def _option_extents(self) -> tuple[Ints, Ints]:
+        return _extents(self.op_table, "custom_options", "large_custom_options_")
+
+    @property
+    def buffer_starts(self) -> Ints:
+        return self._buffer_extents[0]
+
+    @property
+    def buffer_sizes(self) -> Ints:
+        return self._buffer_extents[1]
+
+    @property
+    def option_starts(self) -> Ints:
+        return self._option_extents[0]
+
+    @property
+    def option_sizes(self) -> Ints:
+        return self._option_extents[1]
 
     def _require_modest_references(self, wire: Wire) -> None:
         """Entries that all name one large thing would make a small file slow to read."""
@@ -363,8 +385,8 @@ class Model(Displayable):
         return Extent(self._source, start, size)
 
     def buffer_to_copy(self, index: int) -> Extent | memoryview:
-        """A buffer's bytes, for a new model. The weights of a large model stay in their file."""
-        if self.size < LARGE_FILE or self.buffer_sizes[index] < SMALLEST_EXTENT:
+        """A buffer's bytes, for a new model. Large weights are not read until that is put together."""
+        if self.size < SMALL or self.buffer_sizes[index] < SMALLEST_EXTENT:
             return self.buffer(index)
         return self.extent(self.buffer_starts.item(index), self.buffer_sizes.item(index))
 
@@ -450,9 +472,13 @@ class Model(Displayable):
         """An edit of this model, from its new bytes, which it takes over."""
         return self.with_pieces([content], name)
 
-    def with_pieces(self, pieces: Iterable[Piece], name: str | None = None) -> Model:
-        """Like `with_content`, from bytes and extents end to end. A large model reads none of them yet."""
-        edited = Model(Wire(joined(pieces, name or self.name), self.schema), self._find_file, part=self.part)
+    def with_pieces(self, pieces: Iterable[Piece], name: str | None = None, *, verify: bool = True) -> Model:
+        """Like `with_content`, from bytes and extents end to end. A large model reads none of them yet.
+
+        There is nothing to `verify` in what our own writers made of a verified model.
+        """
+        wire = Wire(joined(pieces, name or self.name), self.schema)
+        edited = Model(wire, self._find_file, part=self.part, verify=verify)
         edited.origin = self.origin
         return edited
 

@@ -70,6 +70,32 @@ def test_a_crash_is_a_result_and_the_next_run_works(fresh_worker):
     assert inspector.run(unary("ABS"), "tf-2.5").ok
 
 
+@pytest.mark.parametrize(
+    ("divisor", "runtime", "status"),
+    [
+        (0, "litert", "failed"),
+        pytest.param(
+            -1,
+            "tf-2.5",
+            "crashed",
+            marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="x86 only"),
+        ),
+    ],
+)
+def test_cases_that_are_sent_together_stop_at_the_one_that_fails(divisor, runtime, status):
+    cases = [np.array([each], "i4") for each in (2, 4, divisor, 8)]
+    result = inspector.run(crasher(), runtime, cases=cases)
+    assert (result.status, [case["y"].item() for case in result.results]) == (status, [-(2**30), -(2**29)])
+    assert inspector.run(crasher(), runtime, cases[3]).outputs["y"].item() == -(2**28)
+
+
+def test_a_worker_whose_replies_were_left_unread_is_not_used_again():
+    with pool.borrow(obtain("litert")) as abandoned:
+        next(abandoned.call_each("release", 10, [{}, {}]))
+    with pool.borrow(obtain("litert")) as another:
+        assert another is not abandoned and another.call("release", 10) is None
+
+
 def test_a_hang_is_a_result_and_leaves_no_process(fresh_worker):
     result = inspector.run(endless_loop(), "tf-2.5", timeout=2)
     assert (result.status, result.stage, result.basis) == ("timeout", "invoke", "measured")

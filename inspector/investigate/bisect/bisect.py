@@ -17,9 +17,9 @@ from inspector.investigate.bisect.result import (
 )
 from inspector.investigate.bisect.trials import ReleaseTrials
 from inspector.investigate.compare.compare import Expected, compare_outputs
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.progress import Progress
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import DEFAULT_TIMEOUT

@@ -11,8 +11,8 @@ from inspector.investigate.bisect.result import (
 )
 from inspector.investigate.compare.causes import with_causes
 from inspector.investigate.compare.result import Comparison, Row
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.notes import Note
+from inspector.progress import Progress
 from inspector.results import Call
 
 

@@ -6,8 +6,9 @@ from typing import Any
 from inspector.errors import InspectorError
 from inspector.investigate.compare.judging import outputs_left_to_bars
 from inspector.investigate.compare.result import Comparison, Row
-from inspector.investigate.op_by_op.examine import Examination, Progress, examine, is_same_file
+from inspector.investigate.op_by_op.examine import Examination, examine, is_same_file
 from inspector.notes import NoteKind
+from inspector.progress import Progress
 
 
 def with_causes(

@@ -23,12 +23,12 @@ from inspector.investigate.compare.result import (
     RuntimeChoice,
     runtime_choice,
 )
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.model.values import quantization_of
 from inspector.notes import Note, NoteKind
+from inspector.progress import Progress
 from inspector.results import Call
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike, snapshots
 from inspector.runtimes.inputs.fitting import Arrays, carry_cases, label_of
@@ -112,10 +112,12 @@ def compare_outputs(
     signature: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Comparison:
     """The first half of `compare`: the outputs are judged, and no cause is looked for.
 
-    `expected` may also be a source's runner.
+    `expected` may also be a source's runner. `meanwhile` is other work, for a caller to which latency does
+    not matter. The first runtime then runs beside the others and that work.
     """
     has_source = _is_source(expected)
     is_gate = (has_source or isinstance(expected, str | os.PathLike)) and not isinstance(model, Mapping)
@@ -130,7 +132,7 @@ def compare_outputs(
         reference = ask_source(
             expected, first.runner, first.model, first.signature, all_cases[0], timeout, notes
         )
-    runs = _run_all(participants, all_cases, timeout, notes, progress)
+    runs = _run_all(participants, all_cases, timeout, notes, progress, meanwhile)
     if reference is None and (ran := next((run for run in runs if run.ok), None)) is not None:
         reference = Reference.of(ran)
         if ran is not runs[0]:
@@ -288,13 +290,26 @@ def _run_all(
     timeout: float,
     notes: list[Note],
     progress: Progress | None,
+    meanwhile: Callable[[], None] | None,
 ) -> list[Run]:
     """Workers start side by side, but run in turn, so that they do not disturb each other's latency."""
+
+    def run(place: int) -> Run:
+        each = participants[place]
+        if progress:
+            progress(place, len(participants), each.runner.name.text)
+        return each.runner.run(each.model, each.signature, all_cases[place], timeout, notes)
+
     for participant in participants[: pool.MAX_IDLE]:
         participant.runner.warm_up(participant.model)
-    runs: list[Run] = []
-    for participant, cases in zip(participants, all_cases, strict=True):
-        if progress:
-            progress(len(runs), len(participants), participant.runner.name.text)
-        runs.append(participant.runner.run(participant.model, participant.signature, cases, timeout, notes))
-    return runs
+    places = range(len(participants))
+    if meanwhile is None:
+        return list(map(run, places))
+
+    def run_the_others() -> list[Run]:
+        runs = list(map(run, places[1:]))
+        meanwhile()
+        return runs
+
+    first, others = pool.side_by_side(lambda: run(0), run_the_others)
+    return [first, *others]

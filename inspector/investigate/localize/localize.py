@@ -10,10 +10,10 @@ from inspector.errors import InputError
 from inspector.investigate.compare.result import RuntimeChoice
 from inspector.investigate.localize.result import Localization
 from inspector.investigate.localize.two_runs import localize_entries
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.op_by_op.op_errors import MAX_NOISE
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
+from inspector.progress import Progress
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.runner import DEFAULT_TIMEOUT
 

@@ -15,14 +15,14 @@ from inspector.investigate.compare.compare import compare_outputs
 from inspector.investigate.compare.result import Comparison, Row
 from inspector.investigate.localize.ranking.rank import is_quantized_copy, rank, subgraph_of
 from inspector.investigate.localize.result import Localization, LocalizeOutcome
-from inspector.investigate.op_by_op.examine import Examination, Progress, is_same_file
+from inspector.investigate.op_by_op.examine import Examination, is_same_file
 from inspector.investigate.op_by_op.op_errors import MAX_NOISE
 from inspector.investigate.op_by_op.staged import StagedModel
 from inspector.model.model import Model
+from inspector.progress import Progress
 from inspector.results import Call
 from inspector.runtimes.edgetpu.compiler import is_compiled
 from inspector.runtimes.inputs.choice import Inputs
-from inspector.runtimes.workers import pool
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
 
@@ -44,7 +44,7 @@ def localize_entries(
     if not _will_be_ranked(ours, theirs, signature):
         return localize_comparison(run_both(), max_noise=max_noise, progress=progress)
     with StagedModel(runtime, theirs.subgraphs[0], timeout) as staged:
-        comparison, _ = pool.side_by_side(run_both, staged.load)
+        comparison = run_both(meanwhile=staged.load)
         return localize_comparison(comparison, max_noise=max_noise, progress=progress, staged=staged)
 
 
@@ -67,7 +67,9 @@ def localize_comparison(
     good, bad = _roles(comparison)
     examination, ranking = bad.examination, None
     if examination is None and bad.run.ok and is_quantized_copy(subgraph_of(bad.run), subgraph_of(good.run)):
-        ranking = rank(comparison, bad, staged, progress, max_noise=max_noise, keep_values=keep_values)
+        ranking = rank(
+            comparison, bad, staged, max_noise=max_noise, progress=progress, keep_values=keep_values
+        )
         examination = ranking.examination
     elif examination is None:
         examination = examine_row(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from inspector.accuracy.distance import Values
-from inspector.model.edit.editor import Editor
+from inspector.model.edit.fields import set_outputs
 from inspector.model.edit.slicing import Piece, Slicer
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
@@ -23,7 +23,6 @@ WINDOW_OPS = 512
 FEW_WINDOWS, LONG_WINDOW = 8, 2
 """Writing a window has a fixed cost. In a graph that would take many, they are this many times as long."""
 WINDOW_BYTES = 2**25
-_SMALL_FILE = 2**20
 MAX_CRASHES = 40
 MAX_TIMEOUTS = 10
 """Enough to corner one op in a window. Each costs a new process, or the whole timeout."""
@@ -84,15 +83,17 @@ class Tracer:
         self._sweep(range(len(slicer.names)), cut, runner, trace.values, trace, on_op)
         return trace
 
+    def forget_pieces(self) -> None:
+        """Once no other runtime will trace them. Each holds a copy of its weights."""
+        self._tapped.clear()
+
     def _tap(self, ops: list[int], outputs: list[int], runs_whole: bool) -> Piece:
-        """If one window holds all of a small file, it is quicker to change only its list of outputs."""
+        """If one window holds all of a file, it is quicker to change only its list of outputs."""
         model, inputs = self.slicer.model, self.slicer.subgraph.input_indices
-        is_all = len(ops) == len(self.slicer.names) and len(model.subgraphs) == 1 and model.size < _SMALL_FILE
+        is_all = len(ops) == len(self.slicer.names) and len(model.subgraphs) == 1
         if not (runs_whole and is_all and outputs and len(set(inputs)) == len(inputs)):
             return self.slicer.cut(ops, outputs)
-        editor = Editor(model)
-        editor.set_interface(inputs, outputs)
-        return Piece(editor.snapshot(signature_defs=[]), tuple(ops), inputs, tuple(outputs))
+        return Piece(set_outputs(model, outputs), tuple(ops), inputs, tuple(outputs))
 
     def _ready(self, window: list[int], known: Values) -> Iterator[int]:
         """Without the ops that read what a failed op should have made."""

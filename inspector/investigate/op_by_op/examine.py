@@ -1,47 +1,27 @@
 """Running a model op by op on a reference and on another runtime, and judging every op."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from numpy.typing import NDArray
-
-from inspector.accuracy.codes import Grid
-from inspector.accuracy.distance import Distance, Values, distance, distances
+from inspector.accuracy.distance import Distance, Values
 from inspector.accuracy.measure import OutputError
-from inspector.accuracy.tolerance import Tolerance, default_tolerance
+from inspector.accuracy.tolerance import Tolerance
 from inspector.diffing.tensor_matching import match_names
-from inspector.investigate.op_by_op.activations import Activations, OnOp, Tracer, input_values
-from inspector.investigate.op_by_op.counterparts import find_counterparts
+from inspector.investigate.op_by_op.activations import OnOp
 from inspector.investigate.op_by_op.float16 import judge_float16
 from inspector.investigate.op_by_op.op_errors import MAX_NOISE, OpError, OpJudge
-from inspector.investigate.op_by_op.staged import StagedModel
-from inspector.investigate.op_by_op.traced_cases import pick_cases, pick_cases_to_keep
+from inspector.investigate.op_by_op.traced_cases import pick_cases
+from inspector.investigate.op_by_op.traces import Traces, announcer, trace_both
 from inspector.investigate.op_by_op.unpacking import blame_unpackers
 from inspector.model.edit.slicing import Slicer
-from inspector.model.graph import Op, Tensor
-from inspector.model.values import encoding, recode
+from inspector.model.graph import Op
 from inspector.notes import Note
-from inspector.runtimes.registry import runner_for
+from inspector.progress import Progress
 from inspector.runtimes.result import Run
-from inspector.runtimes.runner import PieceRunner
-from inspector.runtimes.workers import pool
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping
-
-Progress = Callable[[int, int, str], None]
 
 DRIFT_MARGIN = 3
 """In pieces, a delegate fuses fewer ops than in the whole, and so rounds a little differently."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Traces:
-    """Every value that was traced, and what is needed to run more."""
-
-    judge: OpJudge
-    tracer: Tracer
-    runner: PieceRunner
-    """That of the examined file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +37,6 @@ class Examination:
     notes: tuple[Note, ...]
     values: Values = field(repr=False)
     """The reference's activations, if they were asked for."""
-    traces: Traces | None = field(default=None, repr=False)
 
     def accounts_for(self, error: OutputError) -> bool:
         """Whether the traced runs, of which every step was judged, drift as far apart as the whole ones."""
@@ -85,127 +64,91 @@ def examine(
     is_rewrite: bool = False,
     progress: Progress | None = None,
     keep_values: bool = False,
-    staged: StagedModel | None = None,
-    by_effect: Sequence[int] = (),
 ) -> Examination:
     """The cases that are traced are the worst by `errors`, and then those in `also_suspect`.
 
     Another file may add `max_noise` at each op, unless it `is_rewrite`, and should compute the same.
-    `staged` is the float file of a quantized twin whose layers are to be ranked. The `traces` are then kept,
-    and the cases are the first of `by_effect`, which has them all.
     """
-    runners = [runner_for(run.runtime).piece_runner(timeout, run) for run in (reference, other)]
-    examined = Slicer(other.model, other.signature.subgraph)
-    is_twin = not is_same_file(reference, other)
-    if staged:
-        original = staged.slicer
-        picked = pick_cases_to_keep(other, errors, by_effect, original)
-    else:
-        original = Slicer(reference.model, reference.signature.subgraph) if is_twin else examined
-        picked = pick_cases(other, errors, also_suspect, examined)
-    tracer = Tracer(examined, len(picked))
-    reference_tracer = Tracer(original, len(picked)) if is_twin else tracer
+    examined = original = Slicer(other.model, other.signature.subgraph)
+    if not is_same_file(reference, other):
+        original = Slicer(reference.model, reference.signature.subgraph)
+    cases, total = pick_cases(other, errors, also_suspect, examined), len(examined.names)
+    on_op = announcer(progress, original, total, 0, f"Tracing {reference.runtime} and {other.runtime}")
+    traces = trace_both(
+        reference, other, (original, examined), cases, timeout=timeout, on_op=on_op, is_rewrite=is_rewrite
+    )
+    on_op = announcer(progress, examined, total, 1, f"Running each op alone on {other.runtime}")
+    return judge_ops(traces, run_ops_alone(traces, tolerance, max_noise, on_op), keep_values)
 
-    def announcer(slicer: Slicer, phase: int, step: str) -> OnOp | None:
-        total, size = len(examined.names), len(slicer.names)
-        return progress and (lambda op: progress(phase * total + op * total // size, 2 * total, step))
 
-    def inputs_of(run: Run) -> Values:
-        return input_values(run.signature, [run.cases[case] for case in picked])
-
-    def trace_reference() -> Activations:
-        if staged and (values := staged.trace(inputs_of(reference), len(picked))):
-            return Activations(values=values)
-        on_op = announcer(original, 0, f"Tracing {reference.runtime} and {other.runtime}")
-        traced = reference_tracer.chained(runners[0], inputs_of(reference), on_op)
-        if staged:
-            staged.tell(traced.values, len(picked))
-        return traced
-
-    def trace_and_match() -> tuple[Activations, dict[int, int]]:
-        matched = find_counterparts(examined, original, (other.signature, reference.signature))
-        if not other.ok:
-            return Activations(), matched
-        return tracer.chained(runners[1], inputs_of(other), runs_whole=staged is not None), matched
-
-    if all(runner.holds_a_device for runner in runners):
-        truth, (chained, counterparts) = trace_reference(), trace_and_match()
-    else:
-        truth, (chained, counterparts) = pool.side_by_side(trace_reference, trace_and_match)
-    recoded = _recoded(counterparts, original, examined)
-    if is_rewrite:
-        counterparts = _ends_of_rewrites(counterparts, recoded, examined)
-    given = _translate(truth.values, counterparts, original, examined)
-
-    float16 = chained.float16 | {own for own, theirs in counterparts.items() if theirs in truth.float16}
-
-    def measure_by(rule: Tolerance, tensors: set[int], values: Values) -> dict[int, Distance]:
-        found = distances(examined.subgraph, sorted(tensors - recoded), given, values, rule)
-        for index in tensors & recoded:
-            source, own = original.tensor(counterparts[index]), examined.tensor(index)
-            found[index] = distance(truth.values[source.index], values[index], source, own, rule)
-        return found
-
-    def measure(values: Values) -> dict[int, Distance]:
-        """An op that stayed on the CPU keeps the tolerance of float32."""
-        tensors = values.keys() & given.keys()
-        found = measure_by(tolerance or Tolerance(), tensors - float16, values)
-        return found | measure_by(tolerance or default_tolerance(is_float16=True), tensors & float16, values)
-
-    accumulated = measure(chained.values)
-    settled = set() if is_twin or other.model.has_variables else _fed_alike(examined, accumulated)
-    unsettled = [op for op in _judgeable(examined, given) if op not in settled]
-    on_op = announcer(examined, 1, f"Running each op alone on {other.runtime}")
-    isolated = tracer.isolated(runners[1], unsettled, given, on_op=on_op)
-    float16 |= isolated.float16
-    own = measure(isolated.values)
-    for tensor in (tensor for op in settled for tensor in examined.writes[op]):
+def run_ops_alone(
+    traces: Traces, tolerance: Tolerance | None, max_noise: float, on_op: OnOp | None = None
+) -> OpJudge:
+    """Each op is fed the reference's inputs, and its outputs are measured."""
+    side, chained, given = traces.examined, traces.chained, traces.given
+    accumulated = traces.measure(chained.values, tolerance, traces.float16)
+    settled = set[int]()
+    if not (traces.is_twin or side.run.model.has_variables):
+        settled = _fed_alike(side.slicer, accumulated)
+    unsettled = [op for op in _judgeable(side.slicer, given) if op not in settled]
+    isolated = side.tracer.isolated(side.runner, unsettled, given, on_op=on_op)
+    float16 = traces.float16 | isolated.float16
+    own = traces.measure(isolated.values, tolerance, float16)
+    for tensor in (tensor for op in settled for tensor in side.slicer.writes[op]):
         isolated.values[tensor], own[tensor] = chained.values[tensor], accumulated[tensor]
         if tensor in chained.delegated:
             isolated.delegated.add(tensor)
         if tensor in chained.float16:
             isolated.float16.add(tensor)
-
-    judge = OpJudge(
-        examined=examined,
-        reference=original,
-        counterparts=counterparts,
-        truth=truth,
+    return OpJudge(
+        examined=side.slicer,
+        reference=traces.reference.slicer,
+        counterparts=traces.counterparts,
+        truth=traces.truth,
         given=given,
         isolated=isolated,
         own=own,
         accumulated=accumulated,
-        whole=other,
+        whole=side.run,
         tolerance=tolerance,
         max_noise=max_noise,
-        is_lossless=is_rewrite or not is_twin,
-        state_was_cut=tracer.shares_state and (truth.was_split or isolated.was_split),
+        is_lossless=traces.is_rewrite or not traces.is_twin,
+        state_was_cut=side.tracer.shares_state and (traces.truth.was_split or isolated.was_split),
         float16_tensors=float16,
     )
 
+
+def judge_ops(traces: Traces, judge: OpJudge, keep_values: bool) -> Examination:
+    """Where a runner confirms a fault with the op alone, `judge` takes the values of that run."""
+    reference, examined, tracer = traces.reference, traces.examined, traces.examined.tracer
+
+    def measure(values: Values) -> dict[int, Distance]:
+        return traces.measure(values, judge.tolerance, judge.float16_tensors)
+
     def judge_all() -> tuple[OpError, ...]:
-        return judge_float16(list(map(judge.judge, range(len(examined.names)))), judge, tracer, runners[0])
+        errors = list(map(judge.judge, range(len(examined.slicer.names))))
+        return judge_float16(errors, judge, tracer, reference.runner)
 
     ops = judge_all()
     suspects = [error.op.index for error in ops if error.status == "fault"]
-    if suspects and runners[1].confirms_faults_singly and len(ops) > 1 and not tracer.shares_state:
+    if suspects and examined.runner.confirms_faults_singly and len(ops) > 1 and not tracer.shares_state:
         for op in suspects:
-            alone = tracer.isolated(runners[1], [op], given).values
-            isolated.values.update(alone)
-            own.update(measure(alone))
+            alone = tracer.isolated(examined.runner, [op], traces.given).values
+            judge.isolated.values.update(alone)
+            judge.own.update(measure(alone))
         ops = judge_all()
-    ops = blame_unpackers(ops, judge, tracer, runners[0], runners[1], measure)
-    outputs = match_names(reference.signature.outputs, other.signature.outputs)
-    indices = {name: other.signature.outputs[own_name].index for name, own_name in outputs.items()}
+    ops = blame_unpackers(ops, judge, tracer, reference.runner, examined.runner, measure)
+    outputs = examined.run.signature.outputs
+    names = match_names(reference.run.signature.outputs, outputs)
+    drifts = {name: judge.accumulated.get(outputs[own].index) for name, own in names.items()}
     return Examination(
         ops=ops,
-        cases=tuple(picked),
+        cases=traces.cases,
         first_fault=first_fault(ops),
-        drifts={name: accumulated[index] for name, index in indices.items() if index in accumulated},
-        mapping=runners[1].mapping,
-        notes=(*runners[0].notes, *runners[1].notes),
-        values=given if keep_values else {},
-        traces=Traces(judge=judge, tracer=tracer, runner=runners[1]) if staged else None,
+        drifts={name: drift for name, drift in drifts.items() if drift is not None},
+        mapping=examined.runner.mapping,
+        notes=(*reference.runner.notes, *examined.runner.notes),
+        values=traces.given if keep_values else {},
     )
 
 
@@ -224,44 +167,6 @@ def _fed_alike(slicer: Slicer, accumulated: dict[int, Distance]) -> set[int]:
         for op, (reads, writes) in enumerate(zip(slicer.reads, slicer.writes, strict=True))
         if writes and unequal.isdisjoint(reads) and all(tensor in accumulated for tensor in writes)
     }
-
-
-def _recoded(counterparts: dict[int, int], reference: Slicer, examined: Slicer) -> set[int]:
-    """The tensors that hold their values in another type or scale than the reference's."""
-    if reference is examined:
-        return set()
-    return {
-        own
-        for own, other in counterparts.items()
-        if encoding(examined.tensor(own)) != encoding(reference.tensor(other))
-    }
-
-
-def _ends_of_rewrites(counterparts: dict[int, int], recoded: set[int], examined: Slicer) -> dict[int, int]:
-    """A rewrite is judged as a whole. A step inside it has another type, or comes before its last."""
-    alike = sorted(
-        counterparts.keys() - recoded, key=lambda own: examined.producers.get(own, len(examined.names))
-    )
-    last = {counterparts[own]: own for own in alike}
-    return {own: theirs for theirs, own in last.items()}
-
-
-def _translate(values: Values, counterparts: dict[int, int], reference: Slicer, examined: Slicer) -> Values:
-    if reference is examined:
-        return values
-    return {
-        own: _recode(values[other], reference.tensor(other), examined.tensor(own))
-        for own, other in counterparts.items()
-        if other in values
-    }
-
-
-def _recode(cases: list[NDArray[Any]], source: Tensor, target: Tensor) -> list[NDArray[Any]]:
-    if encoding(source) == encoding(target):
-        return cases
-    if source.dtype == "float32" and (grid := Grid.of(target)):
-        return list(map(grid.codes, cases))
-    return [recode(case, source, target) for case in cases]
 
 
 def _judgeable(slicer: Slicer, given: Values) -> list[int]:

@@ -21,6 +21,7 @@ from inspector.model.edit.slicing import Slicer
 class _Wave:
     """Ops of the reference that can run at once, since they want the same values for each tensor."""
 
+    stage: int | None
     fed_from: dict[int, int] = field(default_factory=dict)
     """For each tensor of the reference, the examined tensor whose values it gets."""
     wanted: dict[int, int] = field(default_factory=dict)
@@ -28,10 +29,10 @@ class _Wave:
 
     size: int = 0
 
-    def suits(self, fed_from: dict[int, int]) -> bool:
-        return self.size < MESSAGE_BYTES / 2 and all(
-            self.fed_from.get(source, own) == own for source, own in fed_from.items()
-        )
+    def suits(self, stage: int | None, fed_from: dict[int, int]) -> bool:
+        if stage != self.stage or self.size > MESSAGE_BYTES:
+            return False
+        return all(self.fed_from.get(source, own) == own for source, own in fed_from.items())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,15 +68,16 @@ class Twins:
             elif source not in reference.producers or all(self.given[t] is self.truth_of(t) for t in read):
                 ideal[own] = self.truth_of(own)
             else:
-                wave = next((wave for wave in waves if wave.suits(fed_from)), None)
+                stage = self.staged.stage_numbers.get(source)
+                wave = next((wave for wave in waves if wave.suits(stage, fed_from)), None)
                 if wave is None:
-                    waves.append(wave := _Wave())
+                    waves.append(wave := _Wave(stage))
                 wave.fed_from |= fed_from
                 wave.wanted[own] = source
                 wave.size += self.truth[source][0].nbytes
 
         runs = [(wave, case) for wave in waves for case in range(len(self.truth_of(min(wave.wanted))))]
-        for (wave, _), found in zip(runs, self.staged.run(starmap(self._job, runs)), strict=True):
+        for (wave, _), (_, found) in zip(runs, self.staged.run(starmap(self._job, runs)), strict=True):
             for own, source in wave.wanted.items():
                 ideal.setdefault(own, []).append(found[source])
         return ideal

@@ -1,7 +1,7 @@
 """A float model that is loaded once, and then run many times with some of its tensors replaced."""
 
 import ctypes
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,9 +19,11 @@ from inspector.runtimes.registry import runner_for
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker
 from inspector.runtimes.workers.interpreter import worker_mode
+from inspector.runtimes.workers.pool import First, Second
 
 _SCRIPT = Path(__file__).with_name("staged_task.py")
-MESSAGE_BYTES = 2**23
+_QUICK_MODEL, _LARGE_MODEL = 2**20, 2**23
+MESSAGE_BYTES = 2**22
 _MESSAGE_JOBS = 64
 
 
@@ -44,14 +46,10 @@ class StagedModel:
         self._read: set[int] = set()
         """The tensors that a stage takes as an input."""
         self._truth: Values = {}
+        self.stage_numbers: dict[int, int] = {}
+        """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
 
     def __enter__(self) -> Self:
-        try:
-            host = runner_for(self._runtime).delegate_host() or "litert"
-            self._is_the_runtime = host == self._runtime
-            self._worker = self._resources.enter_context(pool.borrow(obtain(host), worker_mode(self._model)))
-        except InspectorError as error:
-            self._problem = str(error)
         return self
 
     def __exit__(self, *exception: Any) -> None:
@@ -66,15 +64,27 @@ class StagedModel:
     def slicer(self) -> Slicer:
         return Slicer(self._model, self._subgraph)
 
+    def beside(self, own: Callable[[], First], other: Callable[[], Second]) -> tuple[First, Second]:
+        """Do a job with this model, and another. Only this thread can be interrupted in the first."""
+        is_quick = self._model.size + sum(self.slicer.activation_bytes) < _QUICK_MODEL
+        return pool.in_turn(own, other) if is_quick else pool.side_by_side(own, other)
+
     def load(self) -> None:
         """A failure is kept, and raised by `run`."""
         if self._is_loaded:
             return
         self._is_loaded = True
         try:
-            for stage in cut_stages(self.slicer):
-                self._call("add_stage", **stage)
-                self._read.update(tensor for tensor, _ in stage["inputs"])
+            host = runner_for(self._runtime).delegate_host() or "litert"
+            self._is_the_runtime = host == self._runtime
+            self._worker = self._resources.enter_context(pool.borrow(obtain(host), worker_mode(self._model)))
+            if self._model.size > _LARGE_MODEL:
+                self._worker.unload(self._timeout)
+            for number, (model, ends) in enumerate(cut_stages(self.slicer)):
+                shapes = [(t, self.slicer.tensor(t).shape) for t in (*ends.inputs, *ends.switched)]
+                self._call("add_stage", model=model, shapes=shapes, **ends._asdict())
+                self._read.update(ends.inputs)
+                self.stage_numbers.update(dict.fromkeys(ends.outputs, number))
         except InspectorError as error:
             self._problem = str(error)
         self._return_freed_memory()
@@ -110,17 +120,17 @@ class StagedModel:
         except RunError as error:
             self._problem = self._problem or str(error)
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[dict[int, NDArray[Any]]]:
-        """For each job, what the ops compute for the tensors that it wants. Raises RunError."""
+    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, dict[int, NDArray[Any]]]]:
+        """Each job, with what the ops compute for the tensors that it wants. Raises RunError."""
         self._return_freed_memory()
         for batch in _batches(jobs, self._truth):
             sent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
             for job, found in zip(batch, self._call("run_jobs", len(batch), jobs=sent), strict=True):
-                yield {tensor: self._truth[tensor][job.case] for tensor in job.wanted} | dict(found)
+                yield job, {tensor: self._truth[tensor][job.case] for tensor in job.wanted} | dict(found)
 
     def _return_freed_memory(self) -> None:
         """glibc keeps what a thread has freed for that thread, and side threads write the pieces."""
-        if self._model.size > MESSAGE_BYTES:
+        if self._model.size > _LARGE_MODEL:
             with suppress(OSError, AttributeError, TypeError):
                 ctypes.CDLL(None).malloc_trim(0)
 

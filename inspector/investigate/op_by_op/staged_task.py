@@ -25,15 +25,18 @@ tensor_shapes: dict[int, dict[int, Any]] = {}
 
 
 class Stage:
-    def __init__(self, model: bytes, inputs: Any, outputs: Any, switches: Any, shapes: Any) -> None:
-        self.inputs, self.outputs = dict(inputs), dict(outputs)
-        self.switches = {tensor: (flag, given) for tensor, flag, given in switches}
-        self._shapes = {tensor: tuple(shape) for tensor, shape in shapes}
-        self._on = set(self.switches)  # a flag holds anything until it is set
+    def __init__(self, model: bytes, inputs: Any, switched: Any, outputs: Any, shapes: Any) -> None:
         self._lock = threading.Lock()
         self._session = copy.copy(session)
         self._session.load("default", 0, model)
         self._session.prepare([], ALL_NODES)
+        interpreter = self._session._interpreter
+        taken = iter(interpreter.InputIndices().tolist())
+        self.inputs = {tensor: next(taken) for tensor in inputs}
+        self.switches = {tensor: (next(taken), next(taken)) for tensor in switched}
+        self.outputs = dict(zip(outputs, interpreter.OutputIndices().tolist()))
+        self._shapes = {tensor: tuple(shape) for tensor, shape in shapes}
+        self._on = set(self.switches)  # a flag holds anything until it is set
 
     def run(self, values: dict[int, Any], shapes: dict[int, Any], wanted: list[int]) -> list[Any]:
         """`values` has each of its inputs, and the tensors to replace."""
@@ -98,17 +101,22 @@ def run_job(case: int, replacements: Any, wanted: list[int]) -> Any:
     """What the ops compute for the `wanted` tensors. Those that no replacement reaches are left out."""
     replaced = dict(replacements)
     computed: dict[int, Any] = {}
-    for number, stage in enumerate(stages):
-        if all(tensor in computed for tensor in wanted):
-            break
+    for stage, outputs in stages_for(wanted, replaced):
         changed = {**computed, **replaced}
         if changed.keys().isdisjoint([*stage.inputs, *stage.switches]):
             continue
-        values = {tensor: handed_on[case][tensor] for tensor in stage.inputs}
-        values.update((tensor, changed[tensor]) for tensor in stage.inputs if tensor in changed)
+        values = {tensor: changed.get(tensor, handed_on[case][tensor]) for tensor in stage.inputs}
         values.update((tensor, replaced[tensor]) for tensor in stage.switches if tensor in replaced)
-        read_later = {tensor for later in stages[number + 1 :] for tensor in later.inputs}
-        needed = read_later.difference(replaced).union(wanted)
-        outputs = [tensor for tensor in stage.outputs if tensor in needed]
         computed.update(zip(outputs, stage.run(values, tensor_shapes[case], outputs)))
     return [(tensor, computed[tensor]) for tensor in wanted if tensor in computed]
+
+
+def stages_for(wanted: list[int], replaced: dict[int, Any]) -> list[tuple[Stage, list[int]]]:
+    """Those that lead to the `wanted` tensors, in order, each with the outputs that are needed of it."""
+    needed, found = set(wanted), []
+    for stage in reversed(stages):
+        outputs = [tensor for tensor in stage.outputs if tensor in needed]
+        if outputs:
+            found.append((stage, outputs))
+            needed.update(tensor for tensor in stage.inputs if tensor not in replaced)
+    return found[::-1]

@@ -5,118 +5,132 @@ tensor skips the stages before it.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, TypedDict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from inspector.model.costs import Costs
+from inspector.model.edit.cutting import Cut, write_cut
 from inspector.model.edit.editor import Editor
-from inspector.model.edit.entries import tensor_entry
-from inspector.model.edit.slicing import Piece, Slicer
+from inspector.model.edit.entries import Entry, tensor_entry
+from inspector.model.edit.slicing import Slicer
 from inspector.model.model import Model
 
-STAGES = 6
-"""A run repeats half a stage for nothing, and each stage takes time to write."""
-LEAST_WORK = 2**23
 MAX_OPS = 256
-HEAVY_WEIGHTS = 2**23
-"""An op with more is a stage of its own. That needs no SELECT, and so no more copies of them."""
-_ACTIVATION_WORK = 3
-"""Beside a byte of weights. A convolution uses each weight many times where its activations are large."""
+_STAGE_WORK = 2e8
+"""What it takes to write and load a stage. Work is counted in multiply-adds that take as long."""
+_OP_WORK, _ACTIVATION_WORK, _WEIGHT_WORK = 3e5, 20, 5
+"""For each op, and for each byte."""
 _SELECTABLE = ("float32", "int32", "int64", "bool")
 
 
-class Stage(TypedDict):
-    """Each row starts with a tensor's index in the whole model. The other indices are in `model`."""
+class Ends(NamedTuple):
+    """What a stage takes and gives, by the tensors' indices in the whole model."""
 
+    inputs: list[int]
+    switched: list[int]
+    """After its inputs, it takes two for each of these: whether to replace the tensor, and with what."""
+    outputs: list[int]
+    """As their ops compute them, even where they are replaced."""
+
+
+class Stage(NamedTuple):
     model: Model
-    inputs: list[tuple[int, int]]
-    outputs: list[tuple[int, int]]
-    switches: list[tuple[int, int, int]]
-    """With the input that says whether to replace the tensor, and the input that replaces it."""
-    shapes: list[tuple[int, tuple[int, ...]]]
-    """As stored, for the inputs and the switches."""
+    ends: Ends
+
+
+class _Switch(NamedTuple):
+    """The inputs of the SELECT that writes one tensor."""
+
+    flag: int
+    given: int
+    computed: int
 
 
 def cut_stages(slicer: Slicer) -> Iterator[Stage]:
     varying = slicer.activations - slicer.from_constants
     groups = list(_groups(slicer, varying))
+    editor = Editor(slicer.model)
+    # A tensor that only later stages read is replaced between the stages.
+    switched = {tensor for group in groups for tensor in _read_inside(slicer, group) & varying}
+    switches, places = _add_switches(editor, slicer, switched)
+
+    def ends_of(ops: Iterable[int], inputs: Iterable[int]) -> Ends:
+        made = [tensor for op in ops for tensor in slicer.writes[op] if tensor in slicer.activations]
+        return Ends(list(dict.fromkeys(inputs)), [tensor for tensor in made if tensor in switches], made)
+
+    if len(groups) == len(slicer.model.subgraphs) == 1:
+        ends = ends_of(range(len(places)), slicer.subgraph.input_indices)
+        editor.set_interface(*_interface(ends, switches))
+        yield Stage(editor.snapshot(signature_defs=[]), ends)
+        return
+
+    whole = editor.snapshot().subgraphs[slicer.subgraph.index]
     for group in groups:
         ops = slicer.with_support(group, varying)
-        made = [tensor for op in ops for tensor in slicer.writes[op] if tensor in slicer.activations]
         read = {tensor for op in ops for tensor in slicer.reads[op]} & varying
-        switched = {
-            tensor for tensor in read.intersection(made) if slicer.tensor(tensor).dtype in _SELECTABLE
-        }
-        if switched and len(groups) == len(slicer.model.subgraphs) == 1:
-            piece = Piece(slicer.model, tuple(range(len(slicer.names))), slicer.subgraph.input_indices, ())
-        else:
-            piece = slicer.cut(ops, made)
-        yield _with_switches(piece, slicer, switched) if switched else _as_it_is(piece, slicer)
+        made = {tensor for op in ops for tensor in slicer.writes[op]}
+        ends = ends_of(ops, sorted(read - made))
+        inputs, outputs = _interface(ends, switches)
+        taken = [place for op in ops for place in places[op]]
+        yield Stage(write_cut(Cut(whole, taken, inputs, outputs, stand_ins=inputs)), ends)
+
+
+def _interface(ends: Ends, switches: dict[int, _Switch]) -> tuple[list[int], list[int]]:
+    """The inputs and the outputs, in the model that has the switches."""
+    added = [index for tensor in ends.switched for index in (switches[tensor].flag, switches[tensor].given)]
+    outputs = [switches[tensor].computed if tensor in switches else tensor for tensor in ends.outputs]
+    return [*ends.inputs, *added], outputs
 
 
 def _groups(slicer: Slicer, varying: set[int]) -> Iterator[list[int]]:
-    def weight_bytes(op: int) -> int:
-        weights = (slicer.unpacked.get(t, t) for t in slicer.reads[op] if t not in slicer.activations)
-        return sum(slicer.tensor(tensor).nbytes for tensor in weights)
-
-    # The other ops come along with those that need them.
-    weights = {
-        op: weight_bytes(op) for op, writes in enumerate(slicer.writes) if not varying.isdisjoint(writes)
-    }
-    works = {op: _ACTIVATION_WORK * slicer.activation_bytes[op] + size for op, size in weights.items()}
-    share = max(sum(works.values()) / STAGES, LEAST_WORK)
+    """Of the ops whose outputs vary. The others come along with those that need them."""
+    ops = [op for op, writes in enumerate(slicer.writes) if not varying.isdisjoint(writes)]
+    costs = Costs(slicer.subgraph)
+    works = _OP_WORK + costs.macs
+    works += _ACTIVATION_WORK * costs.op_written_bytes + _WEIGHT_WORK * costs.op_weight_bytes
+    # Each op gets a run, which repeats half a stage for nothing. With this share, that costs what stages do.
+    share = math.sqrt(2 * _STAGE_WORK * works[ops].sum() / max(len(ops), 1))
     group, size = list[int](), 0.0
-    for op, work in works.items():
-        is_heavy = weights[op] > HEAVY_WEIGHTS
-        if group and (is_heavy or size > share or len(group) == MAX_OPS):
+    for op, work in zip(ops, works[ops].tolist(), strict=True):
+        if size > max(share, _STAGE_WORK) or len(group) == MAX_OPS:
             yield group
             group, size = [], 0
         group.append(op)
-        size += math.inf if is_heavy else work
+        size += work
+
     if group:
         yield group
 
 
-def _as_it_is(piece: Piece, slicer: Slicer) -> Stage:
-    graph = piece.model.subgraphs[0]
-    return Stage(
-        model=piece.model,
-        inputs=list(zip(piece.inputs, graph.input_indices, strict=True)),
-        outputs=list(zip(piece.outputs, graph.output_indices, strict=True)),
-        switches=[],
-        shapes=[(tensor, slicer.tensor(tensor).shape) for tensor in piece.inputs],
-    )
+def _read_inside(slicer: Slicer, group: list[int]) -> set[int]:
+    read = {tensor for op in group for tensor in slicer.reads[op]}
+    made = (tensor for op in group for tensor in slicer.writes[op] if tensor in read)
+    return {tensor for tensor in made if slicer.tensor(tensor).dtype in _SELECTABLE}
 
 
-def _with_switches(piece: Piece, slicer: Slicer, switched: set[int]) -> Stage:
-    editor = Editor(piece.model)
-    inputs = list(zip(piece.inputs, map(int, editor.graphs[0].get("inputs", ())), strict=True))
-    outputs, switches, ops = [], [], []
-    for op, entry in zip(piece.ops, editor.ops(), strict=True):
+def _add_switches(
+    editor: Editor, slicer: Slicer, switched: set[int]
+) -> tuple[dict[int, _Switch], list[range]]:
+    """Gives the switch of each tensor, and for each op its new place and those of its SELECTs."""
+    subgraph = slicer.subgraph.index
+    switches, places, ops = {}, [], list[Entry]()
+    for entry in editor.ops(subgraph):
+        start = len(ops)
         ops.append(entry)
         written = entry["outputs"] = list(map(int, entry.get("outputs", ())))
-        for position, tensor in enumerate(slicer.op(op).output_indices):
-            if tensor not in slicer.activations:
-                continue
+        for position, tensor in enumerate(written):
             if tensor in switched:
-                select = _select(editor, written[position])
-                flag, given, written[position] = select["inputs"]
-                ops.append(select)
-                switches.append((tensor, flag, given))
-            outputs.append((tensor, written[position]))
-    editor.ops()[:] = ops
-    added: Sequence[int] = [index for switch in switches for index in switch[1:]]
-    editor.set_interface([*(index for _, index in inputs), *added], [index for _, index in outputs])
-    shapes = [(row[0], slicer.tensor(row[0]).shape) for row in (*inputs, *switches)]
-    model = editor.snapshot(signature_defs=[])
-    return Stage(model=model, inputs=inputs, outputs=outputs, switches=switches, shapes=shapes)
+                ops.append(select := _select(editor, subgraph, tensor))
+                switches[tensor] = _Switch(*select["inputs"])
+                written[position] = switches[tensor].computed
+        places.append(range(start, len(ops)))
+    editor.ops(subgraph)[:] = ops
+    return switches, places
 
 
-def _select(editor: Editor, index: int) -> dict[str, Any]:
+def _select(editor: Editor, subgraph: int, index: int) -> Entry:
     """An op that writes the tensor, from one of two new ones like it."""
-    stored = editor.tensors()[index]
-    like: dict[str, Any] = {
-        name: stored[name] for name in ("shape", "shape_signature", "type") if name in stored
-    }
-    flag = editor.add_tensor(tensor_entry("", "bool", ()))
-    inputs = [flag, editor.add_tensor(like), editor.add_tensor(like)]
+    stored = editor.tensors(subgraph)[index]
+    like: Entry = {name: stored[name] for name in ("shape", "shape_signature", "type") if name in stored}
+    inputs = [editor.add_tensor(entry, subgraph) for entry in (tensor_entry("", "bool", ()), like, like)]
     return {"opcode_index": editor.opcode("SELECT"), "inputs": inputs, "outputs": [index]}

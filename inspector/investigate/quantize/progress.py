@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from inspector.investigate.op_by_op.examine import Progress
-from inspector.progress import is_watched
+from inspector.progress import Progress, is_watched
 
 _LAYOUT = "Quantizing |{bar:12}| {n}/{total} {elapsed}{postfix}"
 

@@ -9,7 +9,6 @@ from typing import Any
 from inspector.accuracy.criteria import Criteria
 from inspector.accuracy.tasks.inference import TaskChoice
 from inspector.errors import InputError, did_you_mean
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.quantize.goal import Goal, Judge, default_goal
 from inspector.investigate.quantize.notes import QuantizeNote
 from inspector.investigate.quantize.order import Step, ranked_steps
@@ -24,6 +23,7 @@ from inspector.investigate.quantize.verdict import kept_layers, notes_on, verify
 from inspector.model.loading import ModelLike, load
 from inspector.model.signatures import Signature
 from inspector.notes import Note
+from inspector.progress import Progress
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.quantizer.quantizer import open_quantizer

@@ -15,7 +15,7 @@ from inspector.investigate.compare.result import Comparison
 from inspector.investigate.extract import renamed
 from inspector.investigate.localize.two_runs import localize_comparison
 from inspector.investigate.op_by_op.activations import Tracer, input_values
-from inspector.investigate.op_by_op.examine import Progress, shares_version
+from inspector.investigate.op_by_op.examine import shares_version
 from inspector.investigate.reduce.failures import (
     COMPILER,
     CompilerTest,
@@ -32,6 +32,7 @@ from inspector.model.edit.slicing import Slicer
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.notes import Note, NoteKind
+from inspector.progress import Progress
 from inspector.results import Call
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.inputs.fitting import Arrays

@@ -6,10 +6,10 @@ from typing import Any
 
 from inspector.accuracy.distance import Values
 from inspector.errors import UnavailableError
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.reduce.failures import Failure, FailureTest
 from inspector.investigate.reduce.shrinking import shrink
 from inspector.model.edit.slicing import Piece, Slicer
+from inspector.progress import Progress
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.seeded import seeded_cases
 

@@ -9,7 +9,6 @@ from inspector.accuracy.tasks.inference import TaskChoice
 from inspector.accuracy.tolerance import Tolerance
 from inspector.errors import InputError, ModelError
 from inspector.investigate.compare.result import Comparison
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.retarget.biases import with_room_in_biases
 from inspector.investigate.retarget.builds import runnable_stand_ins, with_build_obstacles
 from inspector.investigate.retarget.goal import EDGETPU, Goal, goal_for
@@ -33,6 +32,7 @@ from inspector.model.model import Model
 from inspector.model.options.ethos_u import ETHOS_U_OP
 from inspector.model.signatures import Signature
 from inspector.notes import Note, NoteKind
+from inspector.progress import Progress
 from inspector.results import Call
 from inspector.runtimes.inputs.choice import CasesLike, Inputs, PreprocessLike
 from inspector.runtimes.registry import built_in_names, runner_for

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
-from inspector.investigate.op_by_op.examine import Progress
-from inspector.progress import QUIET_SECONDS, is_watched
+from inspector.progress import QUIET_SECONDS, Progress, is_watched
 
 
 class Stage(IntEnum):

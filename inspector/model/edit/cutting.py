@@ -16,7 +16,7 @@ from inspector.model.model import Model
 from inspector.model.schema import Schema
 from inspector.model.wire.appending import UNPLACED, fits_flatbuffer, with_buffers
 from inspector.model.wire.copier import Blobs, Copy, Lists, Renumberings, write_copy
-from inspector.model.wire.extents import Extent
+from inspector.model.wire.extents import Extent, Piece
 
 _CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
 """These name their subgraphs inside custom options, which we do not renumber."""
@@ -67,11 +67,12 @@ def write_cut(main: Cut, keep_unused_opcodes: bool = False) -> Model:
         return write_copy(root, MODEL_IDENTIFIERS[model.format])
 
     tables, large = head(outside=False), buffers.large
-    if not large:
-        return model.with_content(tables)
-    if fits_flatbuffer(len(tables), large):
-        return model.with_pieces(with_buffers(tables, model.schema, large, outside=False))
-    return model.with_pieces(with_buffers(head(outside=True), model.schema, large, outside=True))
+    pieces: list[Piece] = [tables]
+    if large and fits_flatbuffer(len(tables), large):
+        pieces = with_buffers(tables, model.schema, large, outside=False)
+    elif large:
+        pieces = with_buffers(head(outside=True), model.schema, large, outside=True)
+    return model.with_pieces(pieces, verify=False)
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any
 from inspector.errors import ModelError
 from inspector.model.edit.entries import Entry
 from inspector.model.edit.renumbering import DamagedTree, compacted
+from inspector.model.edit.tree import write_tree
 from inspector.model.loading import load
 from inspector.model.model import Model
 from inspector.model.opcodes import opcode_entry
@@ -93,7 +94,8 @@ class Editor:
 
     def snapshot(self, name: str | None = None, **replaced: Any) -> Model:
         """The tree as it is now, with every index unchanged, and without the appended files."""
-        return self.original.with_tree(self.tree | replaced, name, keep_files=False)
+        pieces = write_tree(self.tree | replaced, self.schema, outside=False)
+        return self.original.with_pieces(pieces, name, verify=False)
 
     def finish(self, name: str, *, keep_files: bool = True, **replaced: Any) -> Model:
         """The edited model, without what nothing uses. `replaced` are fields of the tree's root."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -115,3 +115,12 @@ def set_min_runtime(model: Model, release: str) -> Model:
     others = [entry for entry in tree.get("metadata", ()) if entry.get("name") != key]
     tree["metadata"] = [*others, {"name": key, "buffer": len(tree["buffers"]) - 1}]
     return model.with_tree(tree, outside=model.has_outside_buffers)
+
+
+def set_outputs(model: Model, outputs: Sequence[int]) -> Model:
+    """Of the main subgraph, for a file that is only run. The signatures go, since they name the old ones."""
+    patch = Patch(model)
+    patch.set_rows(model.root, "subgraphs", {0: {"outputs": outputs}})
+    if model.signatures:
+        patch.replace_list("signature_defs", [])
+    return patch.apply(verify=False)

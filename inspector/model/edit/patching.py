@@ -73,7 +73,8 @@ class Patch:
         self._links.append((place, len(self._added) + int.from_bytes(fragment[:4], "little")))
         self._added += fragment
 
-    def apply(self) -> Model:
+    def apply(self, *, verify: bool = True) -> Model:
+        """A damaged file may store two things in one place, so the result is verified unless it only runs."""
         model = self._model
         end = cut = model.associated_files.start
         if self._added and end + len(self._added) > MAX_FLATBUFFER:
@@ -92,8 +93,8 @@ class Patch:
             size += padding + end - cut
         is_moved = size != end or (model.associated_files.damage and self._added)
         pieces.append(model.associated_files.moved_to(size) if is_moved else model.extent(end))
-        whole = Extent(joined([model.extent(0, cut), *pieces], model.name))
-        return model.with_pieces(overwritten(whole, self._writes))
+        whole = Extent(joined([model.extent(0, cut), *pieces], model.name, copy_below=0))
+        return model.with_pieces(overwritten(whole, self._writes), verify=verify)
 
     def _outside_fields(self) -> tuple[list[int], list[int]]:
         """Where the offsets of outside data are stored, and their values."""

@@ -14,7 +14,7 @@ from inspector.model.edit.tree import require_rewritable
 from inspector.model.graph import Op, Tensor
 from inspector.model.model import Model
 from inspector.model.opcodes import RANDOM_OPS
-from inspector.model.signatures import Signature
+from inspector.model.signatures import Signature, read_signature
 from inspector.model.values import is_array_type, is_number_type
 
 UNPACKERS = ("DEQUANTIZE", "DENSIFY")
@@ -34,7 +34,7 @@ class Piece:
     @cached_property
     def signature(self) -> Signature:
         """Its inputs and outputs are in the order of `inputs` and `outputs`."""
-        return self.model.signature()
+        return read_signature({}, self.model.subgraphs[0])
 
 
 class Slicer:

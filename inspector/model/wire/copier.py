@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from inspector.errors import ModelError
 from inspector.model.schema import Field
-from inspector.model.wire.reader import SCALAR_FORMATS, Positions, Tables, Vectors
+from inspector.model.wire.reader import SCALAR_FORMATS, Positions, Tables, Vectors, distinct_values
 from inspector.model.wire.writer import BUFFER_ALIGNMENT, MAX_FLATBUFFER
 
 Renumberings = Mapping[tuple[str, str], Callable[[NDArray[Any]], NDArray[Any]]]
@@ -124,7 +124,7 @@ class _Copier:
         self, places: Mapping[Field, int], stride: int, children: Sequence[Field], stored: Positions
     ) -> Positions:
         """The position of each row's vtable. Rows that store the same fields share one."""
-        patterns, which = np.unique(stored, return_inverse=True)
+        patterns, which = distinct_values(stored)
         width = 3 + max((each.slot for each in places), default=-1)
         start, block = self._allocate(2 * width * len(patterns))
         entries = block.view("<u2")[: width * len(patterns)].reshape(-1, width)

@@ -4,7 +4,7 @@ import io
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -103,9 +103,11 @@ Piece: TypeAlias = Extent | bytes | bytearray | memoryview
 def joined(pieces: Iterable[Piece], name: str, copy_below: int = LARGE_FILE) -> Source:
     """The pieces end to end. It takes them over. A small whole is read now, and so outlives their files."""
     listed = list(pieces)
-    if sum(map(len, listed)) < copy_below:
-        return Source(b"".join(p.read() if isinstance(p, Extent) else p for p in listed), name)
-    return _Joined([extent for piece in listed for extent in _innermost(piece) if extent.size], name)
+    size = sum(map(len, listed))
+    if size < copy_below and not any(isinstance(piece, Extent) for piece in listed):
+        return Source(b"".join(cast(list[bytes], listed)), name)
+    whole = _Joined([extent for piece in listed for extent in _innermost(piece) if extent.size], name)
+    return Source(whole.read(0, size), name) if size < copy_below else whole
 
 
 def overwritten(whole: Extent, writes: Sequence[tuple[int, bytes]]) -> list[Piece]:

@@ -30,6 +30,7 @@ SCALAR_FORMATS = {
     "bool": "<?", "int8": "<b", "uint8": "<B", "int16": "<h", "uint16": "<H", "int32": "<i", "uint32": "<I",
     "int64": "<q", "uint64": "<Q", "float32": "<f", "float64": "<d",
 }  # fmt: skip
+_SCALAR_TYPES = {name: np.dtype(layout) for name, layout in SCALAR_FORMATS.items()}
 
 
 class Wire:
@@ -53,17 +54,17 @@ class Wire:
 
     def require_inside(self, starts: Positions, sizes: Positions | int, what: str) -> None:
         size = self.source.size
-        if not starts.size:
-            return
+        # Without their sign, negative numbers are too large. On a few, counting is quicker than `any`.
         if isinstance(sizes, int):
-            is_outside = starts.max() > size - sizes
+            outside = np.count_nonzero(starts.view(np.uint64) > size - sizes)
         else:
-            is_outside = sizes.min() < 0 or (starts > size - sizes).any()
-        if is_outside or starts.min() < 0:
+            lengths = sizes.view(np.uint64)
+            outside = np.count_nonzero((lengths > size) | (starts.view(np.uint64) > size - lengths))
+        if outside:
             raise self.damaged(f"{what} lies outside the file's {size:,} bytes")
 
     def gather(self, positions: Positions, dtype: str) -> NDArray[Any]:
-        return self.source.gather(positions, np.dtype(SCALAR_FORMATS[dtype]))
+        return self.source.gather(positions, _SCALAR_TYPES[dtype])
 
     def follow(self, positions: Positions) -> Positions:
         targets: Positions = positions + self.gather(positions, "uint32")
@@ -109,7 +110,7 @@ class Wire:
         if field.kind == "string":
             return decode_text(self.source.read(start, length))
         if field.kind == "vector":
-            item = np.dtype(SCALAR_FORMATS[field.type])
+            item = _SCALAR_TYPES[field.type]
             return np.frombuffer(self.source.read(start, length * item.itemsize), item)
         jumps = self.source.unpack(f"<{length}I", start)
         return [self.read(field.type, start + 4 * index + jump) for index, jump in enumerate(jumps)]
@@ -130,13 +131,22 @@ def decode_text(data: bytes | memoryview) -> str:
         return text
 
 
+def distinct_values(values: Positions) -> tuple[Positions, Positions]:
+    """In order, and the place of each value among them. `np.unique` takes three times as long for this."""
+    ordered = np.sort(values)
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    distinct = ordered[is_first]
+    return distinct, distinct.searchsorted(values)
+
+
 class Vectors:
     """One vector field of many tables. An absent vector is empty, and starts at 0."""
 
     def __init__(self, wire: Wire, dtype: str, starts: Positions, lengths: Positions) -> None:
         self._wire = wire
         self._dtype = dtype
-        self._item = np.dtype(SCALAR_FORMATS[dtype])
+        self._item = _SCALAR_TYPES[dtype]
         self.starts = starts
         self.lengths = lengths
 
@@ -167,14 +177,16 @@ class Vectors:
     @cached_property
     def bounds(self) -> Positions:
         """Row `i` is `flat[bounds[i]:bounds[i + 1]]`."""
-        return np.concatenate(([0], np.cumsum(self.lengths)))
+        bounds = np.zeros(len(self.lengths) + 1, np.int64)
+        self.lengths.cumsum(out=bounds[1:])
+        return bounds
 
     @cached_property
     def rows(self) -> Positions:
         """The row of each element of `flat`."""
         if self.bounds[-1] > MAX_ELEMENTS:
             raise self._wire.damaged(f"a field holds more than the limit of {MAX_ELEMENTS:,} numbers")
-        return np.repeat(np.arange(len(self)), self.lengths)
+        return np.arange(len(self)).repeat(self.lengths)
 
     @property
     def slots(self) -> Positions:
@@ -237,11 +249,11 @@ class Tables:
         wire, what = self.wire, f"a {self.table} table"
         wire.require_inside(self.positions, 4, what)
         vtables = np.where(self.positions, self.positions - wire.gather(self.positions, "int32"), 0)
-        distinct, which = np.unique(vtables, return_inverse=True)
+        distinct, which = distinct_values(vtables)
         wire.require_inside(distinct, 4, what)
         sizes = np.where(distinct, wire.gather(distinct, "uint16"), 4).astype(np.int64)
         wire.require_inside(distinct, sizes, what)
-        if (sizes < 4).any() or (sizes % 2).any() or self.positions[vtables == 0].any():
+        if np.count_nonzero((sizes < 4) | (sizes & 1)) or np.count_nonzero(self.positions[vtables == 0]):
             raise wire.damaged(f"{what} has no valid layout")
         return distinct, sizes, which
 
@@ -271,7 +283,7 @@ class Tables:
         if not self._stored_slots[slot]:
             return offsets[:0], offsets[:0]
         offsets = offsets[which]
-        rows = np.flatnonzero(offsets)
+        (rows,) = offsets.nonzero()
         return rows, (self.positions + offsets)[rows]
 
     def _targets(self, name: str) -> tuple[Positions, Positions]:
@@ -303,7 +315,7 @@ class Tables:
                 self.wire.require_inside(targets, 4, what)
                 starts[rows] = targets + 4
                 lengths[rows] = self.wire.gather(targets, "uint32")
-                self.wire.require_inside(starts, lengths * np.dtype(dtype).itemsize, what)
+                self.wire.require_inside(starts, lengths * _SCALAR_TYPES[dtype].itemsize, what)
             self._vectors[name] = Vectors(self.wire, dtype, starts, lengths)
         return self._vectors[name]
 
@@ -364,7 +376,7 @@ class Tables:
 
     def walk(self) -> list["Tables"]:
         """These tables and all below them."""
-        return [self, *self._below] if self.positions.any() else []
+        return [self, *self._below] if np.count_nonzero(self.positions) else []
 
     def verify(self) -> None:
         """Raise ModelError unless everything reachable from these tables is inside the file."""

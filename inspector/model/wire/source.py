@@ -32,6 +32,7 @@ class Source:
         self.name = name
         self.path = path
         self.size = len(data)
+        self._overlapping: dict[np.dtype[Any], NDArray[Any]] = {}
 
     def read(self, start: int, size: int) -> memoryview:
         """A range, cut at the end of the file. It stays valid whatever happens to the file."""
@@ -46,16 +47,18 @@ class Source:
 
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
         """The value at each byte position, aligned or not."""
-        return _values_at(self._view, positions, item)
+        if item not in self._overlapping:
+            self._overlapping[item] = _at_every_byte(self._view, item)
+        values: NDArray[Any] = self._overlapping[item][positions]
+        return values
 
     def unpack(self, layout: str, position: int) -> tuple[Any, ...]:
         return struct.unpack_from(layout, self._view, position)
 
 
-def _values_at(view: memoryview, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
-    count = max(len(view) - item.itemsize + 1, 0)
-    values: NDArray[Any] = np.ndarray((count,), item, view, strides=(1,))[positions]
-    return values
+def _at_every_byte(view: memoryview, item: np.dtype[Any]) -> NDArray[Any]:
+    """The value that starts at each byte."""
+    return np.ndarray((max(len(view) - item.itemsize + 1, 0),), item, view, strides=(1,))
 
 
 class PagedSource(Source):
@@ -82,11 +85,13 @@ class PagedSource(Source):
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
         pages = positions >> _PAGE_BITS
         places = self._places.take(pages)
-        if not places.all():
+        if np.count_nonzero(places) < places.size:
             with self._copying:
                 self._copy(np.unique(pages[places == 0]))
             places = self._places.take(pages)
-        return _values_at(self._copies, places.astype(np.int64) * _WORD + (positions & (_PAGE - 1)), item)
+        copied = places.astype(np.int64) * _WORD + (positions & (_PAGE - 1))
+        values: NDArray[Any] = _at_every_byte(self._copies, item)[copied]
+        return values
 
     def unpack(self, layout: str, position: int) -> tuple[Any, ...]:
         page, within = divmod(position, _PAGE)

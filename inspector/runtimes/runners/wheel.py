@@ -86,9 +86,8 @@ class WheelRunner(Runner):
             ) as interpreter:
                 if not cases:
                     interpreter.prepare({})
-                for case in with_progress(cases, f"Running {self.name.text}", len(cases)):
-                    interpreter.prepare(case)
-                    outputs, seconds = interpreter.invoke(case)
+                answers = interpreter.run(cases)
+                for outputs, seconds in with_progress(answers, f"Running {self.name.text}", len(cases)):
                     seen.results.append(dict(zip(signature.outputs, outputs, strict=True)))
                     if not environment.is_emulated:
                         seen.seconds.append(seconds)

@@ -3,14 +3,15 @@
 import contextlib
 import math
 import os
+import socket
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from inspector.errors import InputError, InspectorError, UnavailableError
 from inspector.runtimes.workers.process import describe_exit, kill_group
@@ -20,7 +21,7 @@ from inspector.runtimes.workers.worker import GREETING, receive, send
 START_TIMEOUT = 180.0
 WATCH_INTERVAL = 0.1
 MAX_LOG = 64_000
-PIPE_SIZE = 2**20
+CHANNEL_BYTES = 2**20
 
 Ending = Literal["error", "crashed", "timeout"]
 StopReason = Literal["crashed", "timeout", "interrupted"]
@@ -52,21 +53,26 @@ class Worker:
         self._is_remote = is_remote
         self._stopped_for: StopReason | None = None
         self._identity: dict[str, str] | None = None
+        self._owes_replies = False
         self.has_run_a_model = False
         self.loaded: Any = None
         """What the last user left in the worker, for the next one to reuse."""
+        (its_input, self._requests), (self._replies, its_output) = _channel(), _channel()
         try:
             self._process = subprocess.Popen(
                 command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=its_input,
+                stdout=its_output,
                 stderr=self._log,
                 env={**os.environ, **_ENVIRONMENT, **(variables or {})},
                 start_new_session=True,
             )
         except OSError as error:
+            self._close_streams()
             raise UnavailableError(f"{command[0]} cannot be started: {error.strerror}.") from None
-        _widen_pipes(self._process)
+        finally:
+            its_input.close()
+            its_output.close()
         self._deadline = math.inf
         threading.Thread(target=self._watch, name="worker watchdog", daemon=True).start()
 
@@ -83,7 +89,8 @@ class Worker:
 
     @property
     def is_alive(self) -> bool:
-        return self._stopped_for is None and self._process.poll() is None
+        """Whether it can take a call. One whose replies were left unread cannot."""
+        return self._stopped_for is None and not self._owes_replies and self._process.poll() is None
 
     @property
     def identity(self) -> dict[str, str]:
@@ -98,30 +105,42 @@ class Worker:
 
     def call(self, name: str, timeout: float | None, **arguments: Any) -> Any:
         """Call a method of the worker's Session. Raises WorkerFailure if it gives no result."""
+        (result,) = self.call_each(name, timeout, [arguments])
+        return result
+
+    def call_each(self, name: str, timeout: float | None, each: Sequence[dict[str, Any]]) -> Iterator[Any]:
+        """`call` with each of these arguments, which are all sent at once. The timeout is for each."""
         _ = self.identity
-        return self._exchange({"call": name, "arguments": arguments}, name, timeout)
+        for place in range(len(each)):
+            self._owes_replies = False
+            result = self._exchange(None if place else {"call": name, "each": each}, name, timeout)
+            self._owes_replies = place < len(each) - 1
+            yield result
 
     def task(self, scripts: Sequence[Path], function: str, timeout: float | None, **arguments: Any) -> Any:
         """Call a function of `*_task.py` scripts, which are sent along and share one namespace."""
         sources = [(script.name, _read_script(script)) for script in scripts]
         return self.call("task", timeout, sources=sources, function=function, arguments=arguments)
 
+    def unload(self, timeout: float | None) -> None:
+        self.loaded = None
+        self.call("unload", timeout)
+
     def _exchange(self, request: Any, stage: str, timeout: float | None) -> Any:
-        assert self._process.stdin and self._process.stdout
         started = time.monotonic()
         try:
             self._deadline = started + (timeout or math.inf)
             if request is not None:
-                send(self._process.stdin, request)
-            elif not any(line.endswith(GREETING) for line in self._process.stdout):
+                send(self._requests, request)
+            elif stage == "start" and not any(line.endswith(GREETING) for line in self._replies):
                 raise EOFError
-            reply = receive(self._process.stdout)
+            reply = receive(self._replies)
         except TypeError as error:
             raise InputError(f"Bad argument: {error}.") from None
         except (EOFError, OSError, ValueError) as error:
             raise self._failure(error, stage, time.monotonic() - started) from None
         except BaseException:
-            self.interrupt()  # half a message is in the pipe
+            self.interrupt()  # half a message is on its way
             raise
         finally:
             self._deadline = math.inf
@@ -174,10 +193,12 @@ class Worker:
     def close(self) -> None:
         if self._process.returncode is None:
             self.interrupt()
-        for stream in (self._process.stdin, self._process.stdout, self._log):
+        self._close_streams()
+
+    def _close_streams(self) -> None:
+        for stream in (self._requests, self._replies, self._log):
             with contextlib.suppress(OSError):
-                if stream:
-                    stream.close()
+                stream.close()
 
 
 @cache
@@ -185,10 +206,14 @@ def _read_script(script: Path) -> str:
     return script.read_text(encoding="utf-8")
 
 
-def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
-    """An image then crosses in one write. Only Linux can, and only within the user's quota."""
-    with contextlib.suppress(ImportError, AttributeError, OSError):
-        import fcntl
-
-        for pipe in filter(None, (process.stdin, process.stdout)):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+def _channel() -> tuple[IO[bytes], IO[bytes]]:
+    """Its end for reading, and its end for writing. Sockets carry arrays three times as fast as a pipe."""
+    if os.name == "posix":
+        reader, writer = socket.socketpair()
+        reader.setblocking(True)  # a notebook may have set a default timeout for all sockets
+        writer.setblocking(True)
+        writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, CHANNEL_BYTES)
+        ends = reader.detach(), writer.detach()
+    else:
+        ends = os.pipe()
+    return os.fdopen(ends[0], "rb"), os.fdopen(ends[1], "wb")

@@ -2,9 +2,9 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -17,6 +17,8 @@ from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker, WorkerFailure
 from inspector.runtimes.workers.environment import Environment
 from inspector.runtimes.workers.worker import stack_alike, unstack_alike
+
+_BATCH_CASES, _BATCH_BYTES = 64, 2**22
 
 
 def worker_mode(model: Model) -> pool.Mode:
@@ -39,6 +41,11 @@ class InterpreterSettings:
         if self.library:
             return "delegate"
         return "xnnpack" if self.kernels in ("default", "xnnpack") else ""
+
+
+class Answer(NamedTuple):
+    outputs: list[NDArray[Any]]
+    seconds: float
 
 
 class Interpreter:
@@ -81,11 +88,45 @@ class Interpreter:
         if self._required_delegate and not self.delegated:
             raise UnavailableError(f"{self._required_delegate} did not run: here it takes none of these ops.")
 
-    def invoke(self, case: Arrays) -> tuple[list[NDArray[Any]], float]:
-        """The outputs, and the seconds that it took."""
-        inputs, values = [self._inputs[name] for name in case], stack_alike(list(case.values()))
-        reply = self._worker.call("invoke", self.timeout, inputs=inputs, values=values, outputs=self._outputs)
-        return unstack_alike(reply["outputs"]), reply["seconds"]
+    def invoke(self, case: Arrays) -> Answer:
+        (answer,) = self._invoke_each([case])
+        return answer
+
+    def run(self, cases: Iterable[Arrays]) -> Iterator[Answer]:
+        """Prepares for each case, and invokes it.
+
+        Waiting for a worker takes longer than a small model does.
+        """
+        for batch in _batches(cases):
+            self.prepare(batch[0])
+            yield from self._invoke_each(batch)
+
+    def _invoke_each(self, cases: Sequence[Arrays]) -> Iterator[Answer]:
+        each = [
+            {
+                "inputs": [self._inputs[name] for name in case],
+                "values": stack_alike(list(case.values())),
+                "outputs": self._outputs,
+            }
+            for case in cases
+        ]
+        for reply in self._worker.call_each("invoke", self.timeout, each):
+            yield Answer(unstack_alike(reply["outputs"]), reply["seconds"])
+
+
+def _batches(cases: Iterable[Arrays]) -> Iterator[list[Arrays]]:
+    """Of cases that have the same shapes."""
+    batch: list[Arrays] = []
+    for case in cases:
+        is_full = (
+            len(batch) == _BATCH_CASES or len(batch) * sum(v.nbytes for v in case.values()) > _BATCH_BYTES
+        )
+        if batch and (is_full or any(value.shape != batch[0][name].shape for name, value in case.items())):
+            yield batch
+            batch = []
+        batch.append(case)
+    if batch:
+        yield batch
 
 
 @contextlib.contextmanager

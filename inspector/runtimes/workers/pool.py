@@ -99,9 +99,14 @@ def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tu
         return first(), outcome.result()
     finally:
         thread.is_stopped = True
-        while thread.is_alive():
+        while not outcome.done():
             interrupt(thread)
             thread.join(_INTERRUPT_EVERY)
+
+
+def in_turn(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """For jobs of a few milliseconds, which two threads would only slow down."""
+    return first(), second()
 
 
 def interrupt(thread: threading.Thread) -> None:

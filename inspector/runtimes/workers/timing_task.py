@@ -44,8 +44,7 @@ def resident_bytes(field: str) -> int | None:
 
 def forget_earlier_work() -> dict[str, Any]:
     """A worker serves many calls, and none of their memory must count for this one."""
-    session.release()
-    session._model = None
+    session.unload()
     trim = c_function("malloc_trim")
     if trim:
         trim(0)

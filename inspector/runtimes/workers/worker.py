@@ -1,7 +1,8 @@
 """The program that runs inside a runtime. It needs Python 3.7, numpy and a TFLite, and nothing of ours.
 
-It answers requests on standard input and output. A message is an 8-byte length, that much JSON, and
-then the raw arrays that the JSON lists. Whatever else is printed goes to standard error.
+It answers requests on standard input and output. A message is the length of its JSON, the room that its
+arrays need, the JSON, and then the raw arrays that the JSON lists. All else goes to standard error.
+A request makes one call with each of some arguments, and gets a reply to each, up to the first error.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from typing import IO, Any
 PACKAGES = ("ai_edge_litert", "tflite_runtime", "tensorflow_core", "tensorflow")
 RESOLVERS = {"default": 1, "xnnpack": 1, "reference": 2, "optimized": 3}
 MAX_HEADER = 2**28
+ARRAY_ALIGNMENT = 64
 GREETING = b"tflite-inspector worker\n"
 """Sent first. What comes before it, such as a login banner, is not ours."""
 
@@ -33,8 +35,10 @@ def send(stream: IO[bytes], message: Any) -> None:
     import numpy as np
 
     blobs: list[Any] = []
+    room = 0
 
     def encode(value: Any) -> Any:
+        nonlocal room
         if isinstance(value, (bytes, memoryview)):
             blobs.append([value])
             return {"$bytes": len(value)}
@@ -51,10 +55,11 @@ def send(stream: IO[bytes], message: Any) -> None:
         if array.dtype.isbuiltin == 2:  # an extension type, such as bfloat16, which the other end may lack
             array = array.astype(np.float32)
         blobs.append([np.ascontiguousarray(array).reshape(-1).view(np.uint8).data])
-        return {"$array": array.dtype.str, "shape": array.shape}
+        place, room = room, room + array.nbytes + -array.nbytes % ARRAY_ALIGNMENT
+        return {"$array": array.dtype.str, "shape": array.shape, "place": place}
 
     header = json.dumps(message, default=encode).encode()
-    stream.write(struct.pack("<Q", len(header)) + header)
+    stream.write(struct.pack("<QQ", len(header), room) + header)
     for parts in blobs:
         stream.writelines(parts)
     stream.flush()
@@ -75,7 +80,7 @@ def receive(stream: Any) -> Any:
         if "$strings" in entry:
             return np.array([read(size) for size in entry["$strings"]], object).reshape(entry["shape"])
         if "$array" in entry:
-            array = np.empty(entry["shape"], entry["$array"])
+            array = np.ndarray(entry["shape"], entry["$array"], block, entry["place"])
             if stream.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:
                 raise EOFError
             return array
@@ -85,6 +90,8 @@ def receive(stream: Any) -> Any:
     (size,) = struct.unpack("<Q", start)
     if size > MAX_HEADER:
         raise EOFError(f"it printed {start!r} where a message should start")
+    # numpy asks for huge pages for one large block. Those take a tenth of the time to fill.
+    block = np.empty(struct.unpack("<Q", read(8))[0], np.uint8)
     return json.loads(read(size), object_hook=decode)
 
 
@@ -256,6 +263,11 @@ class Session:
             (address, destroy, _), self._delegate = self._delegate, None
             destroy(ctypes.c_void_p(address))
 
+    def unload(self) -> None:
+        """Let go of the last model too."""
+        self.release()
+        self._model = b""
+
     def load(self, kernels: str, subgraph: int, model: bytes | None = None, threads: int = 1) -> None:
         """Make a fresh interpreter, for the last model if none is sent."""
         self.stage = "load"
@@ -366,6 +378,22 @@ def session_class(script: str | None) -> Any:
     return namespace["SESSION"]
 
 
+def answer(session: Session, call: str, arguments: dict[str, Any], replies: IO[bytes]) -> bool:
+    """Gives whether the call had a result."""
+    try:
+        reply = {"result": getattr(session, call)(**arguments)}
+    except Exception as error:
+        # Neither of these says anything about the model.
+        stage = "unsupported" if isinstance(error, (Unsupported, MemoryError)) else session.stage
+        reply = {"error": str(error).strip() or type(error).__name__, "stage": stage}
+        if stage in ("start", "task"):
+            traceback.print_exc()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    send(replies, reply)
+    return "result" in reply
+
+
 def main(package: str, mode: str, script: str | None = None) -> None:
     if hasattr(os, "fork"):
         import resource
@@ -378,20 +406,11 @@ def main(package: str, mode: str, script: str | None = None) -> None:
     replies.write(GREETING)
     session = session_class(script)(None if package == "any" else package, mode == "full")
     # Starting needs no request, so several workers can start side by side.
-    request: dict[str, Any] = {"call": "start", "arguments": {}}
+    request: dict[str, Any] = {"call": "start", "each": [{}]}
     while True:
-        try:
-            reply = {"result": getattr(session, request["call"])(**request["arguments"])}
-        except Exception as error:
-            # Neither of these says anything about the model.
-            stage = "unsupported" if isinstance(error, (Unsupported, MemoryError)) else session.stage
-            reply = {"error": str(error).strip() or type(error).__name__, "stage": stage}
-            if stage in ("start", "task"):
-                traceback.print_exc()
-        sys.stdout.flush()
-        sys.stderr.flush()
-        send(replies, reply)
-        del reply  # its arrays would count as the interpreter's memory
+        for arguments in request["each"]:
+            if not answer(session, request["call"], arguments, replies):
+                break
         try:
             request = receive(requests)
         except EOFError:

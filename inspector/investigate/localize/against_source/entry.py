@@ -22,7 +22,6 @@ from inspector.investigate.localize.against_source.result import LayerFault, Sou
 from inspector.investigate.localize.against_source.search import Search
 from inspector.investigate.localize.against_source.traced_model import TracedModel
 from inspector.investigate.localize.result import LocalizeOutcome
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.op_by_op.op_errors import OpError
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Subgraph
@@ -30,6 +29,7 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.model.values import real_values
 from inspector.notes import Wording
+from inspector.progress import Progress
 from inspector.runtimes.inputs.choice import Inputs
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import feeding_arguments

@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from inspector.investigate.localize.ranking.steps import Step, steps_of
-from inspector.investigate.op_by_op.examine import Traces
 from inspector.investigate.op_by_op.rounded_inputs import Twins
+from inspector.investigate.op_by_op.traces import Side
 
 
 def blocks_of(
-    effects: Mapping[Step, float], least: float, twins: Twins, traces: Traces, names: Sequence[str]
+    effects: Mapping[Step, float], least: float, twins: Twins, examined: Side, names: Sequence[str]
 ) -> list[Step]:
     """Those whose parts have more than the `least` effect, with the worst part first.
 
@@ -41,6 +41,6 @@ def blocks_of(
         return []
 
     last_ops = sorted({slicer.producers[end] for end in parts})
-    stored = traces.tracer.isolated(traces.runner, last_ops, by_layer.given).values
+    stored = examined.tracer.isolated(examined.runner, last_ops, by_layer.given).values
     ideal = by_layer.ideal(set(parts))
     return [replace(step, parts=parts[step.tensor.index]) for step in steps_of(by_layer, ideal, stored)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import tee
 
 from inspector.accuracy.channels import has_fixed_range
 from inspector.accuracy.effect import Effect, EffectMeter, overall
@@ -11,10 +10,10 @@ from inspector.accuracy.tasks.task import Task
 from inspector.accuracy.tasks.writers import writer_of
 from inspector.investigate.localize.ranking.bias import full_channels
 from inspector.investigate.localize.ranking.steps import Step
-from inspector.investigate.op_by_op.examine import Progress
 from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.investigate.op_by_op.staged import Job
 from inspector.model.signatures import Signature
+from inspector.progress import Progress
 
 LEADERS = 3
 """So many steps at the top are measured on every traced case. The others are, on their worst."""
@@ -85,12 +84,12 @@ class EffectFinder:
 
     def _try(self, wanted: Sequence[tuple[Measured, int]]) -> None:
         truth = self.twins.truth
-        asked, again = tee(
+        jobs = (
             Job(case, {each.step.source.index: each.step.disturbed(case)}, list(self.outputs.values()))
             for each, case in wanted
         )
-        results = zip(wanted, self.twins.staged.run(asked), again, strict=True)
-        for done, ((each, case), computed, job) in enumerate(results):
+        results = zip(wanted, self.twins.staged.run(jobs), strict=True)
+        for done, ((each, case), (job, computed)) in enumerate(results):
             if self.progress:
                 self.progress(done, len(wanted), "Measuring each layer's effect on the outputs")
             want = {name: truth[index][case] for name, index in self.outputs.items()}

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.accuracy.distance import Values
 from inspector.errors import RunError
 from inspector.investigate.compare.causes import examine_row
 from inspector.investigate.compare.result import Comparison, Row
@@ -14,14 +13,15 @@ from inspector.investigate.localize.ranking.blocks import blocks_of
 from inspector.investigate.localize.ranking.effects import EffectFinder
 from inspector.investigate.localize.ranking.grouping import layer_names, layers_of
 from inspector.investigate.localize.ranking.layers import Cause, Layer
+from inspector.investigate.localize.ranking.local_errors import LocalErrors, local_errors
 from inspector.investigate.localize.ranking.losses import Losses, WholeEffect
-from inspector.investigate.localize.ranking.steps import Step, input_steps, steps_of
-from inspector.investigate.op_by_op.examine import Examination, Progress, Traces, first_fault
+from inspector.investigate.op_by_op.examine import Examination, first_fault
 from inspector.investigate.op_by_op.op_errors import OpError, OpJudge
-from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.investigate.op_by_op.staged import StagedModel
+from inspector.investigate.op_by_op.traced_cases import pick_cases_to_keep
 from inspector.model.graph import Subgraph
 from inspector.notes import Note, Wording
+from inspector.progress import Progress
 from inspector.runtimes.edgetpu.compiler import is_compiled
 from inspector.runtimes.result import Run
 
@@ -70,28 +70,34 @@ def _narrow_count(subgraph: Subgraph) -> int:
 
 
 def rank(
-    comparison: Comparison, row: Row, staged: StagedModel | None, progress: Progress | None, **options: Any
+    comparison: Comparison,
+    row: Row,
+    staged: StagedModel | None,
+    *,
+    max_noise: float,
+    progress: Progress | None,
+    keep_values: bool,
 ) -> Ranking:
-    """`staged` is the reference's file, if that is being held already. `options` are those of `examine`."""
+    """`staged` is the reference's file, if that is being held already."""
     reference = comparison.reference_row
     assert reference is not None
+    options: dict[str, Any] = {"max_noise": max_noise, "progress": progress, "keep_values": keep_values}
     if reference.run.model.has_variables or row.run.model.has_variables:
-        examination = examine_row(comparison, row, progress=progress, **options)
+        examination = examine_row(comparison, row, **options)
         return Ranking(examination=_with_note(examination, RankingNote.STATEFUL()))
     if staged is None:
         with StagedModel(reference.runtime, subgraph_of(reference.run), comparison.timeout) as own:
-            return rank(comparison, row, own, progress, **options)
+            return rank(comparison, row, own, **options)
 
-    whole = WholeEffect(comparison, row, options["max_noise"])
-    examination = examine_row(
-        comparison, row, progress=progress, staged=staged, by_effect=whole.worst_cases(), **options
-    )
-    traces, examination = examination.traces, replace(examination, traces=None)
-    assert traces is not None
+    whole = WholeEffect(comparison, row, max_noise)
+    cases = pick_cases_to_keep(row.run, row.errors, whole.worst_cases(), staged.slicer)
+    if progress:
+        progress(0, 1, f"Tracing {reference.runtime} and {row.runtime}")
+    local = local_errors(comparison, row, staged, cases, max_noise=max_noise, keep_values=keep_values)
     try:
-        return _rank(whole, traces, staged, examination, progress)
+        return _rank(whole, local, progress)
     except RunError as error:
-        return Ranking(examination=_with_note(examination, RankingNote.NOT_RUN(message=error)))
+        return Ranking(examination=_with_note(local.examination, RankingNote.NOT_RUN(message=error)))
 
 
 def subgraph_of(run: Run) -> Subgraph:
@@ -102,32 +108,20 @@ def _with_note(examination: Examination, note: Note) -> Examination:
     return replace(examination, notes=(*examination.notes, note))
 
 
-def _rank(
-    whole: WholeEffect,
-    traces: Traces,
-    staged: StagedModel,
-    examination: Examination,
-    progress: Progress | None,
-) -> Ranking:
-    judge = traces.judge
-    truth = judge.truth.values
+def _rank(whole: WholeEffect, local: LocalErrors, progress: Progress | None) -> Ranking:
+    twins, judge, examination, steps = local.twins, local.judge, local.examination, local.steps()
     outputs = {name: whole.signature.outputs[name].index for name in whole.outputs}
-    if not outputs or not truth.keys() >= set(outputs.values()):
+    if not outputs or not twins.truth.keys() >= set(outputs.values()):
         raise RunError("Its outputs could not be traced.")
-    twins = Twins(
-        examined=judge.examined,
-        staged=staged,
-        counterparts=judge.counterparts,
-        truth=truth,
-        given=judge.given,
-    )
-    lossy, compared = _lossy_steps(twins, judge.isolated.values)
+    lossy = sorted((step for step in steps if step.noise), key=lambda step: -step.noise)
     left_out, names = lossy[MAX_STEPS:], layer_names(judge)
 
     finder = EffectFinder(twins, whole.meter, whole.tasks, whole.signature, outputs, progress)
     losses = Losses(whole, examination.cases, judge, finder)
     screened = finder.screen(lossy[:MAX_STEPS])
-    blocks = blocks_of({each.step: each.effect for each in screened}, losses.notable, twins, traces, names)
+    blocks = blocks_of(
+        {each.step: each.effect for each in screened}, losses.notable, twins, local.examined, names
+    )
     joined = {part for block in blocks for part in block.parts}
     screened = [*finder.screen(blocks), *(each for each in screened if each.step not in joined)]
     tried = finder.refine(screened, judge.max_noise)
@@ -136,19 +130,12 @@ def _rank(
 
     causes = {step.op.index: cause for step, cause in wrong.items()}
     causes |= {each.op.index: each.cause for each in reversed(findings) if each.is_at_fault and each.cause}
-    judged = compared - {step.tensor.index for step in left_out}
+    judged = {step.tensor.index for step in steps} - {step.tensor.index for step in left_out}
     ops = tuple(_judged_again(error, judge, causes, judged) for error in examination.ops)
     examination = replace(examination, ops=ops, first_fault=first_fault(ops))
     if left_out:
         examination = _with_note(examination, RankingNote.TOO_MANY(tried=MAX_STEPS, others=len(left_out)))
     return Ranking(examination=examination, layers=layers_of(findings, judge, names, ops), effect=whole.total)
-
-
-def _lossy_steps(twins: Twins, stored: Values) -> tuple[list[Step], set[int]]:
-    """Those that add an error, the largest first, and every tensor that could be compared."""
-    steps = [*input_steps(twins), *steps_of(twins, twins.ideal(), stored)]
-    lossy = sorted((step for step in steps if step.noise), key=lambda step: -step.noise)
-    return lossy, {step.tensor.index for step in steps}
 
 
 def _judged_again(error: OpError, judge: OpJudge, causes: dict[int, Cause], judged: set[int]) -> OpError:
