@@ -1,9 +1,9 @@
 """What `retarget` costs: for the Edge TPU beside a release, and on very large models."""
 
-import gc
 import tempfile
-import time
 from pathlib import Path
+
+import numpy as np
 
 import inspector
 from benchmarks import large
@@ -26,16 +26,9 @@ def _shown(*arguments, **options):
     return lambda: inspector.retarget(*arguments, **options)._repr_html_()
 
 
-def _own_seconds(work):
-    """Of this process. The runtimes run in others, and prepare a large graph in more than linear time."""
-    gc.collect()
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
 def _ratio_row(name, ours, theirs, limit):
-    return [name, duration(ours), duration(theirs), f"{ours / theirs:.1f}x", ours <= limit * theirs]
+    is_met = "" if limit is None else bool(ours <= limit * theirs)
+    return [name, duration(ours), duration(theirs), f"{ours / theirs:.1f}x", is_met]
 
 
 def edgetpu_row():
@@ -44,14 +37,23 @@ def edgetpu_row():
     return _ratio_row(name, *side_by_side(_shown(path, "edgetpu"), _shown(path, RELEASE)), 2)
 
 
-def growth_row(folder):
-    """The growth with the number of ops is a row of benchmarks/features.py."""
+def growth_rows(folder):
+    """By the clock. The growth with the number of ops is a row of benchmarks/features.py."""
     few, many = large.SUBGRAPH_COUNTS
     paths = [large.many_subgraphs(count).save(Path(folder, f"{count}.tflite")) for count in (many, few)]
-    works = [_shown(path, RELEASE) for path in paths]
-    works[1]()  # imports, and the workers' start
-    name = f"{many:,} subgraphs, against {few:,}: CPU time without the runtimes'"
-    return _ratio_row(name, *map(_own_seconds, works), large.MAX_GROWTH)
+    results = [bytes(inspector.retarget(path, RELEASE).model) for path in paths]
+    name = f"{many:,} subgraphs, against {few:,}"
+    rewritten = side_by_side(*(_shown(path, RELEASE, verify=False) for path in paths))
+    yield _ratio_row(f"{name}: rewritten", *rewritten, large.MAX_GROWTH)
+
+    times = side_by_side(
+        *(_shown(path, RELEASE) for path in paths),
+        *(lambda result=result: inspector.run(result, RELEASE) for result in results),
+    )
+    verified, loading = times[:2], times[2:]
+    yield _ratio_row(f"{name}: rewritten and verified", *verified, limit=None)
+    yield _ratio_row(f"of that, {RELEASE} loading the result", *loading, limit=None)
+    yield _ratio_row("and all the rest", *np.subtract(verified, loading), large.MAX_GROWTH)
 
 
 def memory_rows(folder):
@@ -66,5 +68,5 @@ def rows():
     """It needs 4.8 GB of disk while it runs."""
     yield edgetpu_row()
     with tempfile.TemporaryDirectory() as folder:
-        yield growth_row(folder)
+        yield from growth_rows(folder)
         yield from memory_rows(folder)
