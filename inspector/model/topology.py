@@ -1,5 +1,6 @@
 """Which op writes and reads which tensor. Indices that name no tensor, as in a damaged file, are left out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -13,27 +14,25 @@ Place: TypeAlias = tuple[int, int]
 """A subgraph's index, and the index of an op or a tensor in it."""
 
 
-class Topology:
-    """Of one subgraph. Each answer costs a few numpy passes."""
+class Flow(ABC):
+    """Which op feeds which. Each answer costs a few numpy passes."""
 
-    def __init__(self, ops: OpColumns, tensor_count: int, outputs: Sequence[int]) -> None:
-        self._ops = ops
+    def __init__(self, tensor_count: int, outputs: Sequence[int]) -> None:
         self._tensor_count = tensor_count
         self._outputs = outputs
 
-    def _valid(self, operands: Ragged) -> tuple[Ints, Ints]:
-        is_valid = (operands.flat >= 0) & (operands.flat < self._tensor_count)
-        return operands.flat[is_valid].astype(np.int64), operands.rows[is_valid]
+    @abstractmethod
+    def operands(self, side: Side) -> tuple[Ints, Ints]:
+        """Every operand on that side of every op, in execution order: the tensors, and the ops."""
 
     @cached_property
     def reads(self) -> tuple[Ints, Ints]:
-        """Every input of every op, in execution order: the tensors, and the ops."""
-        return self._valid(self._ops.inputs)
+        return self.operands("inputs")
 
     @cached_property
     def producers(self) -> Ints:
         """For each tensor, the op that writes it, or -1."""
-        tensors, ops = self._valid(self._ops.outputs)
+        tensors, ops = self.operands("outputs")
         producers = np.full(self._tensor_count, -1)
         producers[tensors] = ops
         return producers
@@ -47,6 +46,31 @@ class Topology:
         tensors, readers = self.reads
         writers = self.producers[tensors]
         return writers[writers >= 0], readers[writers >= 0]
+
+    def tensors_of(self, side: Side, ops: Mask) -> Mask:
+        """The tensors that are on that side of one of these ops."""
+        tensors, owners = self.operands(side)
+        found = np.zeros(self._tensor_count, bool)
+        found[tensors[ops[owners]]] = True
+        return found
+
+    def handed_on(self, ops: Mask) -> Mask:
+        """The tensors that these ops hand to any other op, or out of the subgraph."""
+        is_output = np.isin(np.arange(self._tensor_count), self._outputs)
+        return self.tensors_of("outputs", ops) & (self.tensors_of("inputs", ~ops) | is_output)
+
+
+class Topology(Flow):
+    """Of one subgraph."""
+
+    def __init__(self, ops: OpColumns, tensor_count: int, outputs: Sequence[int]) -> None:
+        super().__init__(tensor_count, outputs)
+        self._ops = ops
+
+    def operands(self, side: Side) -> tuple[Ints, Ints]:
+        stored = self._ops.operands(side)
+        is_valid = (stored.flat >= 0) & (stored.flat < self._tensor_count)
+        return stored.flat[is_valid].astype(np.int64), stored.rows[is_valid]
 
     @cached_property
     def _reads_by_tensor(self) -> tuple[Ints, Ints]:
@@ -73,7 +97,7 @@ class Topology:
 
         As lists, for a walk that takes one op at a time.
         """
-        tensors, ops = self._valid(self._ops.operands(side))
+        tensors, ops = self.operands(side)
         flat, bounds = tensors.tolist(), ops.searchsorted(np.arange(len(self._ops) + 1)).tolist()
         listed = (flat[start:end] for start, end in pairwise(bounds))
         return [each if len(each) < 2 else list(dict.fromkeys(each)) for each in listed]
@@ -97,18 +121,6 @@ class Topology:
         """The ops that have one of these tensors on that side."""
         operands = self._ops.operands(side)
         return operands.rows_with(pick(tensors, operands.flat, False))
-
-    def tensors_of(self, side: Side, ops: Mask) -> Mask:
-        """The tensors that are on that side of one of these ops."""
-        tensors, owners = self._valid(self._ops.operands(side))
-        found = np.zeros(self._tensor_count, bool)
-        found[tensors[ops[owners]]] = True
-        return found
-
-    def handed_on(self, ops: Mask) -> Mask:
-        """The tensors that these ops hand to any other op, or out of the subgraph."""
-        is_output = np.isin(np.arange(self._tensor_count), self._outputs)
-        return self.tensors_of("outputs", ops) & (self.tensors_of("inputs", ~ops) | is_output)
 
 
 class Layout:
@@ -139,6 +151,10 @@ class Layout:
         subgraphs = self._op_lists.rows[rows]
         indices = rows - self._op_lists.bounds[subgraphs]
         return tuple(zip(subgraphs.tolist(), indices.tolist(), strict=True))
+
+    def rows_of_ops(self, subgraphs: Ints, indices: Ints) -> Ints:
+        """From places to rows."""
+        return indices + self._op_lists.bounds[subgraphs]
 
     def rows_of_tensors(self, subgraphs: Ints, indices: Ints) -> Ints:
         """From places to rows. -1 where a subgraph has no such tensor."""

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import inspector
 from tests.browser.lab import drawn, group, node, saved
 from tests.shared import shared_file
-from tests.views.graph_models import layered, per_channel_dense
+from tests.views.graph_models import layered, per_channel_dense, with_composites
 
 
 def explore(lab, model, arguments=""):
@@ -27,6 +27,17 @@ def test_a_group_opens_in_place_and_closes_again(lab):
     expect(group(output, "layer_3")).to_be_attached()
     group(output, "layer_2", ".title").click()
     expect(node(output, 9)).to_have_count(0)
+
+
+def test_a_composite_opens_in_place_on_its_decomposition(lab):
+    output = explore(lab, with_composites(range(1, 9), bodies=8))
+    group(output, "gate").nth(1).click()
+    node(output, 6).click()
+    expect(output.locator(".tfi-panel")).to_contain_text("Op 0 of subgraph 2")
+    expect(node(output, 6)).to_contain_class("selected")
+    expect(group(output, "gate")).to_have_count(7)
+    output.locator(".tfi-panel").get_by_role("link", name="#3 STABLEHLO_COMPOSITE").click()
+    expect(node(output, 5)).to_contain_class("selected")
 
 
 def test_links_lead_to_producers_and_consumers_and_back(lab):

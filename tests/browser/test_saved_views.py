@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import inspector
 from tests.browser.lab import Lab, drawn, group, node, saved
-from tests.views.graph_models import MARKUP, awkward, layered, per_channel_dense
+from tests.views.graph_models import MARKUP, awkward, layered, per_channel_dense, with_composites
 
 
 def test_a_reopened_notebook_shows_each_last_view_and_no_error(lab):
@@ -72,6 +72,27 @@ def test_a_saved_page_searches_by_version_and_steps_only_where_it_can(browser, t
     expect(body.get_by_role("status")).to_have_text("2 found")
     body.get_by_role("button", name="Next").click()
     expect(node(body, 5)).to_contain_class("selected")
+    viewer.context.close()
+
+
+def test_a_saved_page_puts_the_exact_match_first(browser, tab, tmp_path):
+    model = layered(12, lambda layer, part: f"net/layer_{11 - layer}/{part}")
+    viewer, body = opened(browser, tab, inspector.graph(model).save(tmp_path / "graph.html"))
+    body.get_by_role("searchbox").fill("layer_1")
+    expect(node(body, 40)).to_contain_class("selected")
+    viewer.context.close()
+
+
+def test_a_saved_page_opens_a_composite_in_place(browser, tab, tmp_path):
+    model = with_composites(range(1, 9), bodies=8)
+    viewer, body = opened(browser, tab, inspector.graph(model).save(tmp_path / "graph.html"))
+    group(body, "gate").nth(1).click()
+    node(body, 6).click()
+    expect(body.locator(".tfi-panel")).to_contain_text("Op 0 of subgraph 2")
+    body.get_by_role("searchbox").fill("mul")
+    expect(node(body, 3)).to_contain_class("selected")
+    expect(body.get_by_role("combobox")).to_have_value(re.compile("^0"))
+    assert not viewer.complaints
     viewer.context.close()
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from inspector import ModelBuilder, encode_options, example
+from inspector.model.edit.editor import Editor
+from inspector.model.edit.entries import options_for_op, tensor_entry
 
 MARKUP = '<img src=x onerror="alert(1)">'
 SCRIPT = "</script><script>alert(2)</script>"
@@ -94,3 +96,30 @@ def half_weights():
     )
     builder.op("FULLY_CONNECTED", [x, wide, -1], [y], options=("FullyConnectedOptions", {}))
     return builder.build([x], [y])
+
+
+def with_composites(callees, bodies=1):
+    """A RELU before each composite.
+
+    `callees` has the decomposition of each, and those compute x * GELU(x).
+    """
+    editor = Editor.empty()
+
+    def add(subgraph, name, inputs, /, **options):
+        output = editor.add_tensor(tensor_entry("", "float32", [1, 4]), subgraph)
+        entry = {"opcode_index": editor.opcode(name), "inputs": inputs, "outputs": [output]}
+        editor.add_op(entry | options_for_op(editor.schema, name, options), subgraph)
+        return output
+
+    for subgraph in range(1, bodies + 1):
+        editor.graphs.append({"name": f"odml.gate.impl_{subgraph}"})
+        given = editor.add_tensor(tensor_entry("given", "float32", [1, 4]), subgraph)
+        editor.set_interface(
+            [given], [add(subgraph, "MUL", [add(subgraph, "GELU", [given]), given])], subgraph
+        )
+    x = first = editor.add_tensor(tensor_entry("x", "float32", [1, 4]))
+    for callee in callees:
+        options = {"name": "odml.gate", "decomposition_subgraph_index": callee}
+        x = add(0, "STABLEHLO_COMPOSITE", [add(0, "RELU", [x])], **options)
+    editor.set_interface([first], [x])
+    return editor.snapshot("gates")

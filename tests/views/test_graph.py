@@ -30,11 +30,27 @@ def words(node):
     return [text.text for text in node.iter(f"{SVG}text")]
 
 
+def joined_positions(outline):
+    """Each op with those that feed it, found by following the model's own handles."""
+    places = {(outline.callers[at], outline.op(at).index): at for at in range(len(outline))}
+
+    def writer(tensor, caller):
+        if tensor.producer is None:
+            return caller if caller >= 0 and tensor in tensor.subgraph.inputs else None
+        at = places[caller, tensor.producer.index]
+        if at not in outline.composites:
+            return at
+        return writer(outline.composites[at].decomposition.outputs[tensor.producer.outputs.index(tensor)], at)
+
+    for (caller, _), at in places.items():
+        yield from ((writer(tensor, caller), at) for tensor in outline.op(at).inputs if tensor)
+
+
 def assert_sound(picture):
     """Every op is in exactly one node, no two nodes overlap, and drawn ops are joined as in the model."""
-    nodes, subgraph = groups(picture, "data-kind"), picture.subgraph
+    nodes, outline = groups(picture, "data-kind"), picture.wiring.outline
     holders = [box for box in picture.drawing.boxes if box.kind not in ("input", "output")]
-    assert sorted(op for box in holders for op in box.indices) == list(range(len(subgraph.ops)))
+    assert sorted(op for box in holders for op in box.indices) == list(range(len(outline)))
     assert len(nodes) == len(picture.drawing.boxes)
     corners = [tuple(map(int, n.get("transform")[10:-1].split())) for n in nodes]
     width = int(nodes[0].find(f"{SVG}rect").get("width")) if nodes else 0
@@ -45,12 +61,7 @@ def assert_sound(picture):
         (index_of.get(g.get("data-from")), index_of.get(g.get("data-to"))) for g in groups(picture, "data-to")
     ]
     drawn = set(index_of.values())
-    wired = {
-        (tensor.producer.index, op.index)
-        for op in picture.ops
-        for tensor in op.inputs
-        if tensor and tensor.producer and tensor.producer.index in drawn - {op.index}
-    }
+    wired = {(a, b) for a, b in joined_positions(outline) if a != b and {a, b} <= drawn}
     assert {edge for edge in ends if None not in edge} == wired
 
 

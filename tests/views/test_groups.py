@@ -7,26 +7,19 @@ import pytest
 
 import inspector
 from inspector.views.graph import faces
-from inspector.views.graph.bundling import MAX_MEMBERS
 from inspector.views.graph.folding import Wiring
-from inspector.views.graph.members import Group
+from inspector.views.graph.members import MAX_MEMBERS, Group
 from inspector.views.graph.nesting import place
 from inspector.views.graph.panels import group_panel
 from inspector.views.graph.svg import draw_groups
 from tests import pretrained
 from tests.shared import each_model, shared_file
-from tests.views.graph_models import chain, layered
+from tests.views.graph_models import chain, dense, layered
 from tests.views.test_graph import assert_sound, groups, words
 
 
 def titles(model, overlay="version"):
     return [box.group.title for box in inspector.graph(model, overlay).drawing.boxes if box.group]
-
-
-def every_group(tree, group=None):
-    for inner in tree.groups_in(group or tree.whole):
-        yield inner
-        yield from every_group(tree, inner)
 
 
 def test_a_transformer_opens_as_its_layers_and_a_resnet_as_its_stages():
@@ -46,6 +39,17 @@ def test_with_no_names_the_repeated_blocks_are_found():
     assert all([model.ops[op].name for op in block.ops.tolist()].count("SOFTMAX") == 1 for block in blocks)
 
 
+def test_a_group_with_no_name_says_what_it_holds():
+    picture = inspector.graph(dense(200, 2))
+    assert all(words(node)[1].endswith("FULLY_CONNECTED") for node in groups(picture, "data-group"))
+    assert len(groups(picture, "data-group")) > 1
+
+
+def test_the_modules_of_a_list_at_the_top_are_not_bare_numbers():
+    model = layered(12, lambda layer, part: f"net.Net/net.Block_{layer}/net.Part_{part};")
+    assert titles(model) == [f"layer {number}" for number in range(12)]
+
+
 def test_flat_keras_names_are_gathered_by_their_block():
     model = layered(14, lambda block, part: f"net/block_{block}_{part}/Op")
     assert titles(model) == [f"block_{number}" for number in range(14)]
@@ -59,7 +63,7 @@ def test_six_thousand_ops_are_a_dozen_boxes():
 def test_a_finding_and_a_shared_colour_roll_up():
     model = layered(12, odd_one=7)
     picture = inspector.graph(model, "tf-2.5")
-    closed = replace(picture, drawn=draw_groups(Wiring(model.subgraphs[0]), picture.overlay, ()))
+    closed = replace(picture, drawn=draw_groups(picture.wiring, picture.overlay, ()))
     marked = [words(node)[0] for node in groups(closed, "data-kind") if "✗ 1 marked" in words(node)]
     assert marked == ["layer_7"]
     on_gpu = [words(node) for node in groups(inspector.graph(layered(12), "gpu"), "data-group")]
@@ -77,7 +81,7 @@ def test_a_blocker_is_counted_apart_from_the_ops_that_it_cuts_off():
     assert "✗ 1 · ! 2" in next(
         words(node) for node in groups(closed, "data-kind") if "layer_7" in words(node)
     )
-    panel = group_panel(picture.subgraph, next(wiring.tree.holding(29)), picture.overlay)
+    panel = group_panel(wiring.outline, next(wiring.tree.holding(29)), picture.overlay)
     assert [(block.words[0], len(block.links)) for block in panel.blocks[1:3]] == [("✗", 1), ("!", 2)]
 
 
@@ -127,7 +131,7 @@ def test_a_tensor_that_every_layer_reads_takes_one_column():
 def assert_tree_is_sound(model, seed=0):
     picture = inspector.graph(model)
     wiring = Wiring(picture.subgraph)
-    found = list(itertools.islice(every_group(wiring.tree), 400))
+    found = list(itertools.islice(wiring.tree.every_group(), 400))
     assert len({group.key for group in found}) == len(found)
     for group in [wiring.tree.whole, *found]:
         members = wiring.tree.members(group)

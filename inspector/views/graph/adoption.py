@@ -1,17 +1,45 @@
 """The layer that each op is drawn in, where its own name gives none, or one far from where it is used."""
 
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 
 from inspector.model.columns import pick
 from inspector.model.graph import Subgraph
 from inspector.model.source_layers import LayerPath, common_path, layer_paths
+from inspector.views.graph.members import MAX_MEMBERS
+from inspector.views.graph.outline import Outline
 
 UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 
 
-def drawn_paths(subgraph: Subgraph) -> list[LayerPath]:
+def drawn_paths(outline: Outline) -> list[LayerPath]:
+    """For each position. A composite is a step of its own, inside the layer of its op."""
+    own = _paths_in(outline.subgraph)
+    if not outline.composites:
+        return own
+    paths: list[LayerPath] = []
+    inside = cache(_paths_inside)
+    for position, (caller, index) in enumerate(
+        zip(outline.callers.tolist(), outline.indices.tolist(), strict=True)
+    ):
+        composite = outline.composites.get(caller)
+        path = own[index] if composite is None else paths[caller]
+        if composite and composite.end - caller > MAX_MEMBERS:
+            path += inside(composite.decomposition)[index]
+        paths.append((*path, f"composite {position}") if position in outline.composites else path)
+    return paths
+
+
+def _paths_inside(decomposition: Subgraph) -> list[LayerPath]:
+    """Without the layers around it, which its names repeat."""
+    paths = _paths_in(decomposition)
+    shared = len(common_path(list(filter(None, paths))))
+    return [path[shared:] for path in paths]
+
+
+def _paths_in(subgraph: Subgraph) -> list[LayerPath]:
     paths, suppliers = layer_paths(subgraph), _suppliers(subgraph)
     if not suppliers and (all(paths) or not any(paths)):
         return paths

@@ -10,12 +10,11 @@ import numpy as np
 from natsort import natsorted
 
 from inspector.model.columns import Ints
-from inspector.model.graph import Subgraph
 from inspector.views.graph.adoption import UNPACKERS
-from inspector.views.graph.members import Group, Member, in_flow_order, links_between, ops_of
+from inspector.views.graph.members import MAX_MEMBERS, Group, Member, in_flow_order, links_between, ops_of
+from inspector.views.graph.outline import Outline
 from inspector.views.graph.repeats import repeated_blocks
 
-MAX_MEMBERS = 36
 MAX_ABREAST = 6
 """Members side by side. More would not fit across a notebook."""
 MAX_TITLE = 28
@@ -28,7 +27,7 @@ _NUMBERED_PREFIX = re.compile(r"\D*\d+[a-z]?(?=_\D)")
 
 
 def bundled(
-    subgraph: Subgraph, group: Group, parts: Sequence[Member], layer_of: Callable[[int], str]
+    outline: Outline, group: Group, parts: Sequence[Member], layer_of: Callable[[int], str]
 ) -> list[Member]:
     """The group's members: its parts, in the order of the data's flow, bundled until they are few enough.
 
@@ -37,24 +36,24 @@ def bundled(
     if len(parts) < 2:
         return list(parts)
     if group.kind == "stack":
-        return _in_stacks(parts)
-    members = _stacked(subgraph, in_flow_order(subgraph, parts))
+        return _in_stacks(outline, parts)
+    members = _stacked(outline, in_flow_order(outline, parts))
     if len(members) > MAX_MEMBERS:
         members = _by_prefix(group, members, layer_of)
     if len(members) > MAX_MEMBERS:
-        members = _by_repetition(subgraph, members)
+        members = _by_repetition(outline, members)
     if len(members) > MAX_MEMBERS:
-        members = _loose_ops_gathered(members)
-    return _in_ranges(subgraph, members) if len(members) > MAX_MEMBERS else members
+        members = _loose_ops_gathered(outline, members)
+    return _in_ranges(outline, members) if len(members) > MAX_MEMBERS else members
 
 
-def _stems(subgraph: Subgraph, members: Sequence[Member]) -> list[str]:
+def _stems(outline: Outline, members: Sequence[Member]) -> list[str]:
     """What makes members alike: an op's name, or a group's with its numbers left out."""
-    kinds = subgraph.op_columns.by_opcode(lambda opcode: opcode.name, "?")
+    kinds = outline.op_names
     return [_NUMBER.sub("*", each.title) if isinstance(each, Group) else kinds.item(each) for each in members]
 
 
-def _stacked(subgraph: Subgraph, members: list[Member]) -> list[Member]:
+def _stacked(outline: Outline, members: list[Member]) -> list[Member]:
     """Alike members that are equally far from the inputs.
 
     None feeds another, so joining them makes no loop.
@@ -62,31 +61,31 @@ def _stacked(subgraph: Subgraph, members: list[Member]) -> list[Member]:
     if len(members) <= MAX_ABREAST:
         return members
     levels = [0] * len(members)
-    for source, target in zip(*(side.tolist() for side in links_between(subgraph, members)), strict=True):
+    for source, target in zip(*(side.tolist() for side in links_between(outline, members)), strict=True):
         if source < target:
             levels[target] = max(levels[target], levels[source] + 1)
     if np.bincount(levels).max() <= MAX_ABREAST:
         return members
     alike: dict[tuple[int, str], list[Member]] = defaultdict(list)
-    for member, level, stem in zip(members, levels, _stems(subgraph, members), strict=True):
+    for member, level, stem in zip(members, levels, _stems(outline, members), strict=True):
         # Ops that unpack weights are at level 0 wherever they are used, and belong beside their readers.
         is_unpacking = stem in UNPACKERS
         alike[-len(alike) - 1 if is_unpacking else level, stem].append(member)
     if len(alike) == 1:
-        return _in_stacks(members)
+        return _in_stacks(outline, members)
     stacked: list[Member] = []
     for (_, stem), same in alike.items():
         stacked += [Group.of(stem, same, "stack")] if len(same) > MAX_ABREAST else same
-    return in_flow_order(subgraph, stacked)
+    return in_flow_order(outline, stacked)
 
 
-def _in_stacks(members: Sequence[Member]) -> list[Member]:
+def _in_stacks(outline: Outline, members: Sequence[Member]) -> list[Member]:
     members = natsorted(members, key=lambda each: each.title if isinstance(each, Group) else str(each))
     if len(members) <= MAX_ABREAST:
         return members
     count = min(MAX_ABREAST, math.ceil(len(members) / MAX_ABREAST))
     bounds = np.linspace(0, len(members), count + 1).round().astype(int).tolist()
-    return [_span(members[start:end], is_stack=True) for start, end in pairwise(bounds)]
+    return [_span(outline, members[start:end], is_stack=True) for start, end in pairwise(bounds)]
 
 
 def _by_prefix(group: Group, members: list[Member], layer_of: Callable[[int], str]) -> list[Member]:
@@ -104,46 +103,46 @@ def _by_prefix(group: Group, members: list[Member], layer_of: Callable[[int], st
     return joined
 
 
-def _by_repetition(subgraph: Subgraph, members: list[Member]) -> list[Member]:
-    codes = np.unique(_stems(subgraph, members), return_inverse=True)[1]
+def _by_repetition(outline: Outline, members: list[Member]) -> list[Member]:
+    codes = np.unique(_stems(outline, members), return_inverse=True)[1]
     joined: list[Member] = []
     done = 0
-    for number, block in enumerate(repeated_blocks(codes, _crossings(subgraph, members)), 1):
+    for number, block in enumerate(repeated_blocks(codes, _crossings(outline, members)), 1):
         joined += [*members[done : block.start], Group.of(f"block {number}", members[block], "block")]
         done = block.stop
     return joined + members[done:]
 
 
-def _loose_ops_gathered(members: list[Member]) -> list[Member]:
+def _loose_ops_gathered(outline: Outline, members: list[Member]) -> list[Member]:
     joined: list[Member] = []
     for is_group, same in groupby(members, key=lambda member: isinstance(member, Group)):
         run = list(same)
-        joined += [_span(run)] if not is_group and _MIN_LOOSE_RUN <= len(run) < len(members) else run
+        joined += [_span(outline, run)] if not is_group and _MIN_LOOSE_RUN <= len(run) < len(members) else run
     return joined
 
 
-def _in_ranges(subgraph: Subgraph, members: list[Member]) -> list[Member]:
+def _in_ranges(outline: Outline, members: list[Member]) -> list[Member]:
     """About equally long, and cut where the fewest edges cross."""
-    crossings = _crossings(subgraph, members)
+    crossings = _crossings(outline, members)
     count = min(_MAX_RANGES, math.ceil(len(members) / _RANGE_SIZE))
     size = len(members) / count
     cuts = [0]
     for number in range(1, count):
         near = np.arange(round((number - 0.3) * size), round((number + 0.3) * size))
         cuts.append(int(near[np.lexsort((abs(near - number * size), crossings[near]))[0]]))
-    return [_span(members[start:end]) for start, end in pairwise([*cuts, len(members)])]
+    return [_span(outline, members[start:end]) for start, end in pairwise([*cuts, len(members)])]
 
 
-def _crossings(subgraph: Subgraph, members: list[Member]) -> Ints:
+def _crossings(outline: Outline, members: list[Member]) -> Ints:
     """For each place, how many earlier members feed that one or a later one."""
-    sources, targets = links_between(subgraph, members)
+    sources, targets = links_between(outline, members)
     last_reader = np.arange(len(members))
     np.maximum.at(last_reader, sources, targets)
     ended = np.bincount(last_reader, minlength=len(members)).cumsum()
     return np.concatenate([[0], np.arange(1, len(members) + 1) - ended])
 
 
-def span_title(members: Sequence[Member]) -> str:
+def span_title(outline: Outline, members: Sequence[Member]) -> str:
     """By the names at its ends, or else by the indices of its ops."""
     for kinds in (("block",), ("layer", "block")):
         named = [member for member in members if isinstance(member, Group) and member.kind in kinds]
@@ -158,10 +157,10 @@ def span_title(members: Sequence[Member]) -> str:
         return title if len(title) <= MAX_TITLE else f"from {first}"
     first_op = min(ops_of(member)[0] for member in members)
     last_op = max(ops_of(member)[-1] for member in members)
-    return f"ops #{first_op} … {last_op}"
+    return f"ops #{outline.op(int(first_op)).index} … {outline.index_beside(int(last_op), int(first_op))}"
 
 
-def _span(members: Sequence[Member], *, is_stack: bool = False) -> Member:
+def _span(outline: Outline, members: Sequence[Member], *, is_stack: bool = False) -> Member:
     if len(members) == 1:
         return members[0]
-    return Group.of(span_title(members), members, "stack" if is_stack else "range")
+    return Group.of(span_title(outline, members), members, "stack" if is_stack else "range")

@@ -7,10 +7,13 @@ import numpy as np
 
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.source_layers import layer_name
+from inspector.views.graph.adoption import UNPACKERS
 from inspector.views.graph.bundling import MAX_TITLE
 from inspector.views.graph.folding import Box
+from inspector.views.graph.kinds import is_layer
 from inspector.views.graph.marks import PLAIN, Mark, Overlay
 from inspector.views.graph.members import Group, Member
+from inspector.views.graph.outline import COMPOSITE, Outline
 from inspector.views.render.document import cell_text
 from inspector.wording import plural
 
@@ -39,23 +42,25 @@ class Face:
 class Faces:
     """Each is made once: a saved page draws the same large groups in a thousand views."""
 
-    def __init__(self, subgraph: Subgraph, overlay: Overlay) -> None:
-        self._subgraph, self._overlay = subgraph, overlay
+    def __init__(self, outline: Outline, overlay: Overlay) -> None:
+        self._outline, self._overlay = outline, overlay
         self._made: dict[Member, Face] = {}
 
     def of_box(self, box: Box) -> Face:
         if box.kind in ("input", "output"):
-            return _terminal_face(self._subgraph, box)
+            return _terminal_face(self._outline.subgraph, box)
         return self.of(box.group or box.indices[0])
 
     def of(self, member: Member) -> Face:
-        subgraph, overlay = self._subgraph, self._overlay
+        outline, overlay = self._outline, self._overlay
         if member in self._made:
             return self._made[member]
         if isinstance(member, Group):
-            face = _group_face(subgraph, member, overlay)
+            face = _group_face(outline, member, overlay)
         else:
-            face = _op_face(subgraph.ops[member], overlay.of(subgraph.index).get(member, PLAIN))
+            face = _op_face(
+                outline.op(member), overlay.along(outline).get(member, PLAIN), member in outline.composites
+            )
         self._made[member] = face
         return face
 
@@ -71,38 +76,48 @@ def _terminal_face(subgraph: Subgraph, box: Box) -> Face:
     return Face(by_its_end(name, 16), _type_text(tensor), f"{box.kind} {name}")
 
 
-def _group_face(subgraph: Subgraph, group: Group, overlay: Overlay) -> Face:
-    own = overlay.of(subgraph.index)
-    marks = [own.get(op, PLAIN) for op in group.ops.tolist()]
-    detail = plural(len(marks), "op")
-    if group.kind == "stack" and group.parts and len(group.parts) < len(marks):
+def _group_face(outline: Outline, group: Group, overlay: Overlay) -> Face:
+    marks, detail = overlay.of_group(outline, group), plural(len(group.ops), "op")
+    if group.kind == "stack" and group.parts and len(group.parts) < len(group.ops):
         detail = f"{len(group.parts)} alike · {detail}"
+    elif group.kind == "composite":
+        detail = f"composite of {plural(len(group.ops) - 1, 'op')}"
+    elif not group.is_named and group.kind != "stack":
+        detail += f" · {_main_ops(outline, group)}"
     styles = Counter(mark.style for mark in marks)
     shares = tuple((style, count / len(marks)) for style, count in styles.items()) if len(styles) > 1 else ()
     mark = overlay.roll_up(marks)
     tooltip = f"{group.title}: {detail}. {cell_text(mark.note)}"
-    return Face(by_its_end(group.title, MAX_TITLE), detail, tooltip, mark, _leaving(subgraph, group), shares)
+    return Face(by_its_end(group.title, MAX_TITLE), detail, tooltip, mark, _leaving(outline, group), shares)
 
 
-def _leaving(subgraph: Subgraph, group: Group) -> str:
+def _main_ops(outline: Outline, group: Group) -> str:
+    """For a group whose title says nothing of what it does: its commonest layer, or else its commonest op."""
+    counts = Counter(outline.op_names[group.ops].tolist())
+    name = max(counts, key=lambda each: (is_layer(each), each not in UNPACKERS, counts[each]))
+    return f"{counts[name]:,} {name}"
+
+
+def _leaving(outline: Outline, group: Group) -> str:
     """Its edges all start at one point, so one tensor's type there would pass for that of each."""
-    is_inside = np.zeros(len(subgraph.ops), bool)
+    is_inside = np.zeros(len(outline), bool)
     is_inside[group.ops] = True
-    tensors = np.flatnonzero(subgraph.topology.handed_on(is_inside))
+    tensors = np.flatnonzero(outline.flow.handed_on(is_inside))
     if len(tensors) == 1:
-        return _type_text(subgraph.tensors[int(tensors[0])])
+        return _type_text(outline.tensor(int(tensors[0])))
     return plural(len(tensors), "tensor") if len(tensors) else ""
 
 
-def _op_face(op: Op, mark: Mark) -> Face:
+def _op_face(op: Op, mark: Mark, is_opened: bool) -> Face:
+    """A composite that `is_opened` hands its inputs to its decomposition, and shows no output."""
     options = op.options
     detail = f"#{op.index} · v{op.version}"
     if (activation := options.get("fused_activation_function", "NONE")) != "NONE":
         detail += f" · {activation}"
-    if op.name == "STABLEHLO_COMPOSITE":
-        detail += f" · {options.get('name', '')}"
+    if op.name == COMPOSITE:
+        detail += f" · {options.get('name', '').rpartition('.')[2]}"
     tooltip = f"{op.name} {detail} {layer_name(op)}. {cell_text(mark.note)}"
-    return Face(op.name, detail, tooltip, mark, _flows(op))
+    return Face(op.name, detail, tooltip, mark, "" if is_opened else _flows(op))
 
 
 def by_its_end(name: str, limit: int) -> str:

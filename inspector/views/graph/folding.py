@@ -15,7 +15,10 @@ from inspector.views.graph.bundling import span_title
 from inspector.views.graph.groups import GroupTree
 from inspector.views.graph.layout import is_affordable
 from inspector.views.graph.members import Group, Member, ops_of
+from inspector.views.graph.outline import Outline
 
+FLAT_UP_TO = 30
+"""A subgraph of more ops than this is first shown in closed groups."""
 MAX_TERMINALS = 6
 """Of inputs, and of outputs. More than this are drawn as one node."""
 
@@ -24,7 +27,7 @@ MAX_TERMINALS = 6
 class Box:
     kind: Literal["input", "op", "group", "fold", "output"]
     indices: Sequence[int]
-    """Of tensors for inputs and outputs, and otherwise of ops."""
+    """Of tensors for inputs and outputs. Otherwise they are the positions of ops in the outline."""
     group: Group | None = None
 
 
@@ -46,17 +49,25 @@ class Folded:
 
 
 class Wiring:
-    """Which op feeds which, in one subgraph. Costs a few numpy passes."""
+    """Which op feeds which, in one subgraph and its composites. Costs a few numpy passes."""
 
-    def __init__(self, subgraph: Subgraph) -> None:
+    def __init__(self, subgraph: Subgraph, *, opens_composites: bool = True) -> None:
+        """Only a frame shows where a composite ends, so a picture that has none must not open them."""
         self.subgraph = subgraph
-        self.op_count = len(subgraph.ops)
-        self.tree = GroupTree(subgraph)
-        self._tensors, self._readers = subgraph.topology.reads
+        self.outline = Outline(subgraph, opens_composites=opens_composites)
+        self.op_count = len(self.outline)
+        self.tree = GroupTree(self.outline)
+        self._tensors, self._readers = self.outline.flow.reads
+
+    def needs_groups(self, most_ops: int = FLAT_UP_TO) -> bool:
+        return self.op_count > most_ops or bool(self.outline.composites)
+
+    def opened_at_first(self, most_ops: int = FLAT_UP_TO) -> set[Group]:
+        return self.tree.opened_at_first() if self.op_count > most_ops else set(self.tree.every_group())
 
     @cached_property
     def _neighbours_by_op(self) -> tuple[Ints, Ints]:
-        sources, targets = self.subgraph.topology.edges
+        sources, targets = self.outline.flow.edges
         ends = np.concatenate((sources, targets))
         order = np.argsort(ends, kind="stable")
         return np.concatenate((targets, sources))[order], ends[order].searchsorted(
@@ -66,7 +77,7 @@ class Wiring:
     @cached_property
     def fits_flat(self) -> bool:
         """Whether all its ops can be laid out at once."""
-        edges = zip(*(side.tolist() for side in self.subgraph.topology.edges), strict=True)
+        edges = zip(*(side.tolist() for side in self.outline.flow.edges), strict=True)
         return is_affordable(self.op_count, list(edges))
 
     def neighbours(self, op: int) -> Ints:
@@ -135,7 +146,7 @@ class Wiring:
         nodes: list[Box] = []
         for are_drawn, alike in groupby(members(self.tree.whole), is_drawn):
             run = list(alike)
-            nodes += map(_box, run) if are_drawn else [_fold(run)]
+            nodes += map(_box, run) if are_drawn else [_fold(self.outline, run)]
         wired = self._wired(nodes)
         return Folded(wired.nodes, _thinned(wired.nodes, wired.edges), wired.outermost)
 
@@ -145,13 +156,13 @@ class Wiring:
         for position, node in enumerate(nodes):
             node_of[node.indices] = position
         is_drawn = np.array([node.kind == "op" for node in nodes], bool)[node_of]
-        producers = self.subgraph.topology.producers
+        producers = self.outline.flow.producers
 
         inputs = self._terminals("input", self.subgraph.input_indices, self._tensors[is_drawn[self._readers]])
         written = np.flatnonzero(np.isin(producers, np.flatnonzero(is_drawn)))
         outputs = self._terminals("output", self.subgraph.output_indices, written)
         node_of += len(inputs)
-        origin = np.full(len(self.subgraph.tensors), -1)
+        origin = np.full(len(producers), -1)
         for position, node in enumerate(inputs):
             origin[list(node.indices)] = position
         origin[producers >= 0] = node_of[producers[producers >= 0]]
@@ -177,11 +188,11 @@ def _box(member: Member) -> Box:
     return Box("group", member.ops.tolist(), member) if isinstance(member, Group) else Box("op", [member])
 
 
-def _fold(members: list[Member]) -> Box:
+def _fold(outline: Outline, members: list[Member]) -> Box:
     if len(members) == 1:
         return _box(members[0])
     ops = np.sort(np.concatenate([ops_of(member) for member in members]))
-    return Box("fold", ops.tolist(), Group(span_title(members), ops, kind="range"))
+    return Box("fold", ops.tolist(), Group(span_title(outline, members), ops, kind="range"))
 
 
 def _renumbered(inside: list[Frame | int], numbers: Iterator[int]) -> list[Frame | int]:

@@ -18,6 +18,10 @@ _KINDS = {
 }
 
 
+def is_layer(name: str) -> bool:
+    return bool(re.search(_KINDS["layer"], name))
+
+
 def kind_of(opcode: Opcode) -> Mark:
     if opcode.kind != "builtin":
         return Mark("unknown", f"{opcode.kind} op", opcode.kind)

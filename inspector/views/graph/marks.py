@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
+from inspector.views.graph.members import Group
+from inspector.views.graph.outline import Outline
 from inspector.views.render.document import MARKS, Tone, Verdict
 
 HUES = 6
@@ -76,9 +79,26 @@ class Overlay:
         """The findings again, with the culprits before the ops that only suffer by them."""
         return sorted(self.findings, key=lambda place: self.marks[place[0]][place[1]].style != "bad")
 
-    def legend(self, subgraph: int) -> list[tuple[str, str]]:
+    def along(self, outline: Outline) -> Mapping[int, Mark]:
+        """By position."""
+        if outline not in self._along:
+            self._along[outline] = outline.by_position(self.marks)
+        return self._along[outline]
+
+    @cached_property
+    def _along(self) -> MutableMapping[Outline, Mapping[int, Mark]]:
+        return WeakKeyDictionary()
+
+    def of_group(self, outline: Outline, group: Group) -> list[Mark]:
+        """Without the ops inside a composite that the overlay says nothing of: it speaks of the whole."""
+        marks, first = self.along(outline), group.ops[0]
+        is_own = (outline.callers[group.ops] <= outline.callers[first]).tolist()
+        ops = zip(group.ops.tolist(), is_own, strict=True)
+        return [marks.get(op, PLAIN) for op, counts in ops if counts or op in marks]
+
+    def legend(self, outline: Outline) -> list[tuple[str, str]]:
         """Each style in use, with its meaning and the number of ops that have it."""
-        counts = Counter((mark.meaning, mark.style) for mark in self.of(subgraph).values())
+        counts = Counter((mark.meaning, mark.style) for mark in self.along(outline).values())
         # Padded, so that version 10 follows version 9.
         in_order = sorted(
             counts.items(), key=lambda item: re.sub(r"\d+", lambda n: n[0].zfill(10), item[0][0])

@@ -10,10 +10,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from inspector.model.columns import Ints
-from inspector.model.graph import Subgraph
+from inspector.views.graph.outline import Outline
 
-GroupKind = Literal["layer", "stack", "block", "range"]
-"""A layer of the source; alike ones side by side; one turn of a repeated pattern; or just neighbours."""
+MAX_MEMBERS = 36
+GroupKind = Literal["layer", "composite", "stack", "block", "range"]
+"""A layer of the source; a composite op with its decomposition; alike ones side by side; one turn of a
+repeated pattern; or just neighbours."""
 
 
 class Group:
@@ -44,7 +46,7 @@ class Group:
 
     @property
     def is_named(self) -> bool:
-        return self.kind == "layer"
+        return self.kind in ("layer", "composite")
 
     @cached_property
     def key(self) -> str:
@@ -60,26 +62,26 @@ class Group:
 
 
 Member: TypeAlias = Group | int
-"""A group, or the index of an op."""
+"""A group, or the position of an op in the outline."""
 
 
 def ops_of(member: Member) -> Sequence[int] | Ints:
     return member._ops if isinstance(member, Group) else (member,)
 
 
-def links_between(subgraph: Subgraph, members: Sequence[Member]) -> tuple[Ints, Ints]:
+def links_between(outline: Outline, members: Sequence[Member]) -> tuple[Ints, Ints]:
     """Which member feeds which, as positions: each pair once."""
-    position = np.full(len(subgraph.ops), -1)
+    position = np.full(len(outline), -1)
     held = [ops_of(member) for member in members]
     position[np.fromiter(chain.from_iterable(held), np.int64)] = np.repeat(
         np.arange(len(held)), list(map(len, held))
     )
-    sources, targets = (position[side] for side in subgraph.topology.edges)
+    sources, targets = (position[side] for side in outline.flow.edges)
     is_link = (sources >= 0) & (targets >= 0) & (sources != targets)
     return np.divmod(np.unique(sources[is_link] * len(held) + targets[is_link]), len(held))
 
 
-def in_flow_order(subgraph: Subgraph, members: Sequence[Member]) -> list[Member]:
+def in_flow_order(outline: Outline, members: Sequence[Member]) -> list[Member]:
     """Execution order, but each after those that feed it.
 
     Groups can feed each other: the earlier then leads.
@@ -90,7 +92,7 @@ def in_flow_order(subgraph: Subgraph, members: Sequence[Member]) -> list[Member]
         return int(ops[len(ops) // 2])
 
     members = sorted(members, key=middle)
-    sources, targets = links_between(subgraph, members)
+    sources, targets = links_between(outline, members)
     if (sources < targets).all():
         return members
     waits_for = np.bincount(targets, minlength=len(members)).tolist()

@@ -11,19 +11,22 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from inspector.model.graph import Subgraph
+from inspector.model.graph import Op, Subgraph
 from inspector.model.model import Model
-from inspector.model.source_layers import layer_name
+from inspector.model.source_layers import layer_name, layer_path
 from inspector.views.graph.faces import Faces
 from inspector.views.graph.folding import Wiring
-from inspector.views.graph.marks import Overlay
+from inspector.views.graph.marks import Mark, Overlay
 from inspector.views.graph.members import Group
 from inspector.views.graph.panels import group_panel, op_panel, subgraph_panel, tensor_panel
 from inspector.views.graph.scene import backdrop, scene
-from inspector.views.graph.svg import FLAT_UP_TO, draw_around, draw_groups
+from inspector.views.graph.svg import draw_around, draw_groups
 from inspector.views.render.document import Block, Document, printable
 from inspector.views.render.html import escape, render_html, static_text
 from inspector.wording import plural
+
+MAX_OPENED_COMPOSITES = 300
+"""Each takes a drawing of all that is around it. With more, each is an op that links to its subgraph."""
 
 
 def script() -> str:
@@ -57,43 +60,48 @@ def _fragment(document: Document) -> str:
 
 
 def _subgraph_data(subgraph: Subgraph, overlay: Overlay) -> dict[str, Any]:
-    marks = overlay.of(subgraph.index)
-    views = dict(_views(Wiring(subgraph), overlay))
+    wiring, marks = Wiring(subgraph), overlay.of(subgraph.index)
+    if len(wiring.outline.composites) > MAX_OPENED_COMPOSITES:
+        wiring = Wiring(subgraph, opens_composites=False)
+    outline, views = wiring.outline, dict(_views(wiring, overlay))
     # An op's view is the outermost in which it is drawn.
     view_of = {op: key for key, view in reversed(views.items()) for op in view.pop("drawn")}
-    ops = []
-    for op in subgraph.ops:
-        mark = marks.get(op.index)
-        names = [tensor.name for tensor in (*op.inputs, *op.outputs) if tensor]
-        ops.append(
-            {
-                "name": op.name,
-                "words": " ".join([op.name, layer_name(op), *names]).lower(),
-                "version": f"v{op.version}",
-                "view": view_of.get(op.index, ""),
-                "isFinding": bool(mark and mark.is_finding),
-                "panel": _fragment(op_panel(op, mark)),
-            }
-        )
+    places = zip(outline.subgraphs.tolist(), outline.indices.tolist(), strict=True)
     return {
         "label": f"{subgraph.index} {printable(subgraph.name[:40])}",
-        "backdrop": backdrop(subgraph, overlay),
+        "backdrop": backdrop(outline, overlay),
         "help": _fragment(subgraph_panel(subgraph)),
         "tensors": {
             each.index: _fragment(tensor_panel(each)) for each in (*subgraph.inputs, *subgraph.outputs)
         },
         "views": views,
-        "ops": ops,
+        "outline": [[*place, view_of.get(position, "")] for position, place in enumerate(places)],
+        "ops": [_op_data(op, marks.get(op.index)) for op in subgraph.ops],
+    }
+
+
+def _op_data(op: Op, mark: Mark | None) -> dict[str, Any]:
+    """A search finds it by a part of its `words`, and puts it first for one of its `own` names."""
+    tensors = [tensor for tensor in (*op.inputs, *op.outputs) if tensor]
+    own = [tensor.name for tensor in tensors if tensor.is_constant or tensor in op.outputs[:1]]
+    return {
+        "name": op.name,
+        "words": " ".join([op.name, layer_name(op), *(tensor.name for tensor in tensors)]).lower(),
+        "own": [name.lower() for name in own],
+        "layer": ".".join(["", *layer_path(op)]).lower(),
+        "version": f"v{op.version}",
+        "isFinding": bool(mark and mark.is_finding),
+        "panel": _fragment(op_panel(op, mark)),
     }
 
 
 def _views(wiring: Wiring, overlay: Overlay) -> Iterator[tuple[str, dict[str, Any]]]:
     """By the key of the group that is open in it, each after the group around it. The overview has no key."""
-    if wiring.op_count <= FLAT_UP_TO:
+    if not wiring.needs_groups():
         drawing = draw_around(wiring, overlay, [], wiring.op_count)
         yield "", {**scene(drawing), "drawn": drawing.ops}
         return
-    at_first, faces = wiring.tree.opened_at_first(), Faces(wiring.subgraph, overlay)
+    at_first, faces = wiring.opened_at_first(), Faces(wiring.outline, overlay)
     waiting: list[list[Group]] = [[]]
     for around in waiting:  # grows as it is read
         group = around[-1] if around else wiring.tree.whole
@@ -101,6 +109,6 @@ def _views(wiring: Wiring, overlay: Overlay) -> Iterator[tuple[str, dict[str, An
         view = {**scene(drawing), "drawn": drawing.ops}
         if around:
             view["outer"] = around[-2].key if around[1:] else ""
-            view["panel"] = _fragment(group_panel(wiring.subgraph, group, overlay))
+            view["panel"] = _fragment(group_panel(wiring.outline, group, overlay))
         yield group.key if around else "", view
         waiting += [[*around, inner] for inner in wiring.tree.groups_in(group)]

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from inspector.model.columns import Ints
+from inspector.model.columns import Ints, OpColumns
 from inspector.model.graph import Op, Subgraph, Tensor
 from inspector.model.source_layers import layer_name
 from inspector.versioning.required import requirement
@@ -14,6 +14,7 @@ from inspector.views.graph.adoption import UNPACKERS
 from inspector.views.graph.histogram import value_blocks
 from inspector.views.graph.marks import PLAIN, Mark, Overlay
 from inspector.views.graph.members import Group
+from inspector.views.graph.outline import Outline
 from inspector.views.render.document import (
     Block,
     Document,
@@ -38,6 +39,7 @@ _HELP = (
 )
 _KINDS = {
     "layer": "A layer or module of the source",
+    "composite": "A composite op, and the ops that a runtime runs if it has no kernel for it",
     "stack": "Alike parts that run side by side",
     "block": "One turn of a pattern that repeats",
     "range": "Neighbours in the graph",
@@ -80,36 +82,36 @@ def tensor_panel(tensor: Tensor) -> Document:
     return Document(f"{tensor.dtype} {shape_text(tensor)}", blocks)
 
 
-def group_panel(subgraph: Subgraph, group: Group, overlay: Overlay) -> Document:
-    columns, own = subgraph.op_columns, overlay.of(subgraph.index)
-    is_inside = np.zeros(len(columns), bool)
+def group_panel(outline: Outline, group: Group, overlay: Overlay) -> Document:
+    is_inside = np.zeros(len(outline), bool)
     is_inside[group.ops] = True
-    tensors = subgraph.tensor_columns
-    read = subgraph.topology.tensors_of("inputs", is_inside) & tensors.is_constant
+    tensors, read = (
+        outline.model.tensor_columns,
+        outline.tensor_rows[outline.flow.tensors_of("inputs", is_inside)],
+    )
     first_use = np.unique(tensors.buffer[read], return_index=True)[1]
     weights = int(tensors.nbytes[read][first_use].sum())
-    marks = [own.get(op, PLAIN) for op in group.ops.tolist()]
     blocks: list[Block] = [
-        f"{_KINDS[group.kind]}: {plural(len(marks), 'op')}, {byte_size(weights)} of constants."
+        f"{_KINDS[group.kind]}: {plural(len(group.ops), 'op')}, {byte_size(weights)} of constants."
     ]
-    marked: dict[str, list[int]] = defaultdict(list)
-    for index, op in overlay.worst_first:
-        if index == subgraph.index and is_inside[op]:
-            marked[own[op].meaning].append(op)
-    blocks += [_op_links(f"{meaning}:", subgraph, ops) for meaning, ops in marked.items()]
-    if not marked and (note := overlay.roll_up(marks).note):
+    own, marked = overlay.along(outline), defaultdict[str, dict[Op, None]](dict)
+    findings = [op for op in group.ops.tolist() if own.get(op, PLAIN).is_finding]
+    for op in sorted(findings, key=lambda op: own[op].style != "bad"):
+        marked[own[op].meaning][outline.op(op)] = None
+    blocks += [_op_links(f"{meaning}:", list(ops)) for meaning, ops in marked.items()]
+    if not marked and (note := overlay.roll_up(overlay.of_group(outline, group)).note):
         blocks.append(note)
-    return Document(group.title, [*blocks, _op_counts(subgraph, group.ops)])
+    return Document(group.title, [*blocks, _op_counts(outline.op_columns, group.ops)])
 
 
 def subgraph_panel(subgraph: Subgraph) -> Document:
     """While nothing is selected."""
-    counts = _op_counts(subgraph, np.arange(len(subgraph.ops)))
+    counts = _op_counts(subgraph.op_columns, np.arange(len(subgraph.ops)))
     return Document("", [*_caller_links(subgraph), *_HELP, counts])
 
 
-def _op_counts(subgraph: Subgraph, ops: Ints) -> Table:
-    counts = Counter(subgraph.op_columns.by_opcode(lambda opcode: opcode.name, "?")[ops].tolist())
+def _op_counts(columns: OpColumns, ops: Ints) -> Table:
+    counts = Counter(columns.by_opcode(lambda opcode: opcode.name, "?")[ops].tolist())
     return capped_table(["op", "count"], map(list, counts.most_common()), len(counts))
 
 
@@ -117,11 +119,10 @@ def _goal(op: Op) -> str:
     return f"op {op.subgraph.index} {op.index}"
 
 
-def _op_links(words: str, subgraph: Subgraph, indices: Sequence[int]) -> Links:
-    ops = [subgraph.ops[index] for index in indices[:MAX_LINKS]]
-    if len(indices) > MAX_LINKS:
-        words += f" (the first {MAX_LINKS} of {len(indices):,})"
-    return Links(words, [Link(f"#{op.index} {op.name}", _goal(op)) for op in ops])
+def _op_links(words: str, ops: Sequence[Op]) -> Links:
+    if len(ops) > MAX_LINKS:
+        words += f" (the first {MAX_LINKS} of {len(ops):,})"
+    return Links(words, [Link(f"#{op.index} {op.name}", _goal(op)) for op in ops[:MAX_LINKS]])
 
 
 def _call_links(op: Op) -> Iterator[Links]:
@@ -140,12 +141,12 @@ def _caller_links(subgraph: Subgraph) -> Iterator[Links]:
 
 def _producer_links(tensor: Tensor) -> list[Block]:
     producer = tensor.producer
-    return [_op_links("From", tensor.subgraph, [producer.index])] if producer else []
+    return [_op_links("From", [producer])] if producer else []
 
 
 def _consumer_links(tensor: Tensor) -> list[Block]:
     consumers = tensor.subgraph.topology.consumers(tensor.index)
-    return [_op_links("To", tensor.subgraph, consumers)] if consumers else []
+    return [_op_links("To", tensor.subgraph.ops.take(consumers))] if consumers else []
 
 
 def _stored_form(tensor: Tensor) -> Tensor | None:

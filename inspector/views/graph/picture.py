@@ -1,7 +1,7 @@
 """A static picture of a model's graph."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -18,10 +18,10 @@ from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
 from inspector.results import Basis, Judged, Result
 from inspector.views.graph.faces import SMALL_LETTER
-from inspector.views.graph.folding import Wiring
+from inspector.views.graph.folding import FLAT_UP_TO, Wiring
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.overlays import overlay_for
-from inspector.views.graph.svg import FLAT_UP_TO, Drawing, draw_around, draw_groups, xml_text
+from inspector.views.graph.svg import Drawing, draw_around, draw_groups, xml_text
 from inspector.views.render.data import as_data, plain
 from inspector.views.render.document import (
     Block,
@@ -79,7 +79,14 @@ def graph(
     if around is not None and not 0 <= around < len(chosen.ops):
         raise InputError(f"Subgraph {subgraph} of {model.name} has no op {around}.")
     focus = [op for index, op in colours.worst_first if index == subgraph] if around is None else [around]
-    return Graph(chosen, colours, tuple(focus), max_ops)
+    wiring = Wiring(chosen)
+    if not focus or wiring.op_count <= max_ops:
+        return Graph(wiring, colours, (), max_ops)
+    return folded_around(chosen, colours, focus, max_ops)
+
+
+def folded_around(subgraph: Subgraph, overlay: Overlay, focus: Sequence[int], max_ops: int) -> "Graph":
+    return Graph(Wiring(subgraph, opens_composites=False), overlay, tuple(focus), max_ops)
 
 
 def _op_called(model: Model, name: str, subgraph: int | None) -> Op:
@@ -100,12 +107,17 @@ def overview(model: Model, overlay: object = "version") -> Document:
 class Graph(Result):
     """A picture of one subgraph."""
 
-    subgraph: Subgraph
+    wiring: Wiring
     overlay: Overlay
     focus: tuple[int, ...]
+    """The ops to keep, if the rest are folded."""
     max_ops: int
     drawn: Drawing | None = None
     """An explorer's view, to show in place of its own."""
+
+    @property
+    def subgraph(self) -> Subgraph:
+        return self.wiring.subgraph
 
     @property
     def model(self) -> Model:
@@ -126,20 +138,23 @@ class Graph(Result):
     def drawing(self) -> Drawing:
         if self.drawn:
             return self.drawn
-        wiring = Wiring(self.subgraph)
-        if self.focus or wiring.op_count <= self.max_ops:
+        wiring = self.wiring
+        if self.focus or not wiring.needs_groups(self.max_ops):
             return draw_around(wiring, self.overlay, self.focus, self.max_ops)
-        return draw_groups(wiring, self.overlay, wiring.tree.opened_at_first())
+        return draw_groups(wiring, self.overlay, wiring.opened_at_first(self.max_ops))
 
     @property
     def ops(self) -> list[Op]:
         """Those that are drawn, not folded."""
-        return [self.subgraph.ops[index] for index in sorted(self.drawing.ops)]
+        return list(map(self.wiring.outline.op, sorted(self.drawing.ops)))
 
     @property
     def caption(self) -> str:
-        total, drawn = len(self.subgraph.ops), len(self.drawing.ops)
-        where = f"Subgraph {self.subgraph.index}: " if len(self.model.subgraphs) > 1 else ""
+        total, drawn = self.wiring.op_count, len(self.drawing.ops)
+        where = f"Subgraph {self.subgraph.index}" if len(self.model.subgraphs) > 1 else ""
+        if composites := len(self.wiring.outline.composites):
+            where += f", with {plural(composites, 'composite')}"
+        where += ": " if where else ""
         if drawn == total:
             return where + plural(total, "op")
         if self.focus:
@@ -200,7 +215,7 @@ class Graph(Result):
             f'<text x="{_MARGIN}" y="40">{about}</text>',
         ]
         x, y = float(_MARGIN), 50
-        for style, words in self.overlay.legend(self.subgraph.index):
+        for style, words in self.overlay.legend(self.wiring.outline):
             length = 30 + len(words) * SMALL_LETTER
             if x > _MARGIN and x + length > width:
                 x, y = _MARGIN, y + _LINE

@@ -5,22 +5,22 @@ from html import escape
 from itertools import groupby
 from typing import Any
 
-from inspector.model.graph import Subgraph
 from inspector.views.graph.marks import Mark, Overlay
+from inspector.views.graph.outline import Outline
 from inspector.views.graph.svg import Drawing
 
 _STRIP_CELLS = 400
 
 
-def backdrop(subgraph: Subgraph, overlay: Overlay) -> dict[str, Any]:
+def backdrop(outline: Outline, overlay: Overlay) -> dict[str, Any]:
     """What stays the same while groups open and close."""
-    count = len(subgraph.ops)
+    count = len(outline)
     legend = [
         f'<span><svg class="tfi-graph" width="14" height="14"><g class="node {style}">'
         f'<rect x="1" y="1" width="12" height="12" rx="3"/></g></svg>{escape(words)}</span>'
-        for style, words in overlay.legend(subgraph.index)
+        for style, words in overlay.legend(outline)
     ]
-    return {"ops": count, "strip": _strip(count, overlay.of(subgraph.index)), "legend": "".join(legend)}
+    return {"ops": count, "strip": _strip(count, overlay.along(outline)), "legend": "".join(legend)}
 
 
 def scene(drawing: Drawing) -> dict[str, Any]:

@@ -13,8 +13,6 @@ from inspector.views.graph.members import Group
 from inspector.views.graph.nesting import NODE_HEIGHT, Rectangle, Stretch, place
 from inspector.views.render.document import printable
 
-FLAT_UP_TO = 30
-"""A subgraph of more ops than this is first shown in groups."""
 MIN_WIDTH, MAX_WIDTH = 140, 230
 STEM = 10
 """An edge leaves its node straight down for this far, beside the words on what it carries."""
@@ -31,7 +29,7 @@ class Drawing:
 
     @property
     def ops(self) -> frozenset[int]:
-        """Those that have a node of their own."""
+        """The positions of those that have a node of their own."""
         return frozenset(box.indices[0] for box in self.boxes if box.kind == "op")
 
 
@@ -41,14 +39,14 @@ def draw_around(wiring: Wiring, overlay: Overlay, focus: Sequence[int], budget: 
     while budget > 1 and not is_affordable(len(folded.nodes), folded.edges):
         budget = min(budget, wiring.op_count) // 2
         folded = wiring.fold(wiring.neighbourhood(focus, budget))
-    return _render(folded, Faces(wiring.subgraph, overlay))
+    return _render(folded, Faces(wiring.outline, overlay))
 
 
 def draw_groups(
     wiring: Wiring, overlay: Overlay, opened: Collection[Group], faces: Faces | None = None
 ) -> Drawing:
     """The whole subgraph, with every group closed but these. Many drawings can share their `faces`."""
-    return _render(wiring.overview(opened), faces or Faces(wiring.subgraph, overlay))
+    return _render(wiring.overview(opened), faces or Faces(wiring.outline, overlay))
 
 
 def xml_text(text: str, limit: int) -> str:

@@ -29,6 +29,15 @@ async function unpack(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+// In the order of the live explorer's search.
+function exactFirst(ops, query) {
+  const name = query.toLowerCase().replace(/^[ “”]+|[ “”]+$/g, "");
+  const hasOpName = (op) => op.name.toLowerCase() === name;
+  const hasOwnName = (op) => op.own.includes(name) || op.layer.endsWith(`.${name.replaceAll("/", ".")}`);
+  const isExact = ops.some(hasOpName) ? hasOpName : hasOwnName;
+  return [...ops.filter(isExact), ...ops.filter((op) => !isExact(op))];
+}
+
 function start({ first, subgraphs }) {
   document.body.insertAdjacentHTML("beforeend", PAGE);
   const [search, status, chooser, back] = ["input", "[role=status]", "select", "[data-back]"]
@@ -52,20 +61,35 @@ function start({ first, subgraphs }) {
     draw("");
   }
 
-  function select(op, isRemembered = true) {
+  // The canvas knows an op by its position in the outline, which has the ops inside composites too.
+  function opAt(position) {
+    const place = subgraph.outline[position];
+    return place && subgraphs[place[0]].ops[place[1]];
+  }
+
+  function positionOf(op, near) {
+    const positions = subgraph.outline.flatMap((_, position) => (opAt(position) === op ? [position] : []));
+    return positions.sort((a, b) => Math.abs(a - near) - Math.abs(b - near))[0];
+  }
+
+  function select(op, isRemembered = true, near = canvas.get("selected")) {
     if (!op) return;
     if (isRemembered && selected && selected !== op) history.push(selected);
     back.disabled = !history.length;
-    if (op.subgraph !== subgraph) enter(op.subgraph);
+    if (positionOf(op, near) === undefined) enter(op.subgraph);
     selected = op;
-    canvas.set({ selected: op.index, near: op.index });
-    if (!document.querySelector(`.op[data-index="${op.index}"]`)) draw(op.view);
+    const position = positionOf(op, near);
+    canvas.set({ selected: position, near: position });
+    if (!document.querySelector(`.op[data-index="${position}"]`)) draw(subgraph.outline[position][2]);
     panel.set({ value: op.panel });
   }
 
+  const selectAt = (position) => select(opAt(position), true, position);
+
+
   function receive({ type, index, group }) {
-    if (type === "op") select(subgraph.ops[index]);
-    else if (type === "step") select(subgraph.ops[(selected?.index ?? -1) + index]);
+    if (type === "op") selectAt(index);
+    else if (type === "step") selectAt(canvas.get("selected") + index);
     else if (type === "overview") enter(subgraph);
     else if (type === "close") draw(subgraph.views[group].outer, group);
     else if (type === "open") {
@@ -102,7 +126,7 @@ function start({ first, subgraphs }) {
       return (op) => (isOpName ? op.name.toLowerCase() : op.words).includes(word);
     });
     const wasSearching = matches !== null;
-    matches = words.length ? allOps.filter((op) => tests.every((test) => test(op))) : null;
+    matches = words.length ? exactFirst(allOps.filter((op) => tests.every((test) => test(op))), search.value) : null;
     status.textContent = matches ? `${matches.length.toLocaleString("en")} found` : "";
     offerSteps();
     select(matches?.[0], !wasSearching);

@@ -262,14 +262,15 @@ class Explorer(App):
             if remember and self._selected and self._selected != op:
                 self._history.append(self._selected)
             self._selected, self._back.disabled = op, not self._history
-            if picked:
+            shown = self.model.subgraphs[self._subgraphs.value]
+            if picked and not (op and self._canvas.shows_inside(shown, op)):
                 self._subgraphs.value = picked.subgraph.index
             subgraph = self.model.subgraphs[self._subgraphs.value]
             self._canvas.show(subgraph, self._overlay, op, matches=self._matches)
             for table in (self._ops, self._findings, self._opcodes):
                 table.select(op)
             if op:
-                self._panel.show(op_panel(op, self._overlay.of(subgraph.index).get(op.index)))
+                self._panel.show(op_panel(op, self._overlay.of(op.subgraph.index).get(op.index)))
             elif isinstance(picked, Tensor):
                 self._panel.show(tensor_panel(picked))
             else:
@@ -278,10 +279,8 @@ class Explorer(App):
 
     def _show_group(self, group: Group | None) -> None:
         with self._lock:
-            if group and self.model:
-                self._panel.show(
-                    group_panel(self.model.subgraphs[self._subgraphs.value], group, self._overlay)
-                )
+            if group and (outline := self._canvas.outline) is not None:
+                self._panel.show(group_panel(outline, group, self._overlay))
             self.keep_view()
 
     def _follow(self, goal: str) -> None:

@@ -7,12 +7,13 @@ import anywidget
 import traitlets
 
 from inspector.model.graph import Op, Subgraph, Tensor
-from inspector.views.graph.folding import Wiring
+from inspector.views.graph.folding import FLAT_UP_TO, Wiring
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.members import Group
-from inspector.views.graph.picture import Graph
+from inspector.views.graph.outline import Outline
+from inspector.views.graph.picture import Graph, folded_around
 from inspector.views.graph.scene import backdrop, scene
-from inspector.views.graph.svg import FLAT_UP_TO, Drawing, draw_around, draw_groups
+from inspector.views.graph.svg import Drawing, draw_around, draw_groups
 from inspector.views.render.document import Picture
 from inspector.views.render.html import static_text
 
@@ -26,6 +27,7 @@ class GraphCanvas(anywidget.AnyWidget):
     _css = static_text("document.css", "graph.css", "explorer.css")
     drawing = traitlets.Dict().tag(sync=True)
     selected = traitlets.Int(-1).tag(sync=True)
+    """A position in the outline, as are all ops that the browser knows."""
     near = traitlets.Int(-1).tag(sync=True)
     """The op to keep in view: the selected one, or a landmark when none is."""
     matches = traitlets.Any(None).tag(sync=True)
@@ -46,8 +48,21 @@ class GraphCanvas(anywidget.AnyWidget):
         """Opened only to show the selected op, and closed again for the next that is hidden."""
         self._is_flat = True
         self._views = 0
+        self._last_picked = 0
+        """It tells apart the places of an op whose decomposition several composites share."""
         self.drawn = Drawing("", 0, 0, [])
         self.on_msg(self._receive)
+
+    @property
+    def outline(self) -> Outline | None:
+        return self._wiring.outline if self._wiring else None
+
+    def shows_inside(self, subgraph: Subgraph, op: Op) -> bool:
+        """Whether a drawing of the subgraph has the op, as its own or inside a composite."""
+        outline = self.outline
+        if outline is None or outline.subgraph is not subgraph:
+            outline = Outline(subgraph)
+        return outline.position(op) is not None
 
     def show(
         self,
@@ -62,32 +77,39 @@ class GraphCanvas(anywidget.AnyWidget):
         is_stale = overlay is not self._overlay
         if self._wiring is None or self._wiring.subgraph is not subgraph:
             self._wiring, is_stale = Wiring(subgraph), True
-            self._start_again(self._wiring, is_flat=len(subgraph.ops) <= FLAT_UP_TO)
+            self._start_again(self._wiring, is_flat=not self._wiring.needs_groups())
+        outline = self._wiring.outline
         if is_stale:
-            self._overlay, self._backdrop = overlay, backdrop(subgraph, overlay)
+            self._overlay, self._backdrop = overlay, backdrop(outline, overlay)
         near = selected or near
-        if near and not self._is_flat and (is_stale or near.index not in self.drawn.ops):
-            self._revealed, is_stale = set(self._wiring.tree.holding(near.index)), True
-        self._matching = None if matches is None else {op.index for op in matches if op.subgraph is subgraph}
+        position = outline.position(near, self._last_picked) if near else None
+        if position is not None and not self._is_flat and (is_stale or position not in self.drawn.ops):
+            self._revealed, is_stale = set(self._wiring.tree.holding(position)), True
+        self._matching = None if matches is None else set(outline.positions(matches).tolist())
         with self.hold_sync():
-            self.selected = selected.index if selected else -1
-            self.near = near.index if near else -1
+            self.near = -1 if position is None else position
+            self.selected = self.near if selected else -1
+            self._last_picked = max(self.near, 0)
             if is_stale:
                 self._draw(self._wiring)
             self._dim()
+
+    def _pick(self, wiring: Wiring, position: int) -> None:
+        self._last_picked = position
+        self._on_pick(wiring.outline.op(position))
 
     def picture(self) -> Picture | None:
         """Of what is drawn now, or of the selected op's part of it if a page would make all of it tiny."""
         if self._wiring is None:
             return None
         if self.near in self.drawn.ops and max(self.drawn.width, self.drawn.height) > _MAX_PICTURE:
-            near = draw_around(self._wiring, self._overlay, [self.near], _OPS_NEARBY)
-            return Graph(self._wiring.subgraph, self._overlay, (self.near,), _OPS_NEARBY, near).picture()
-        return Graph(self._wiring.subgraph, self._overlay, (), FLAT_UP_TO, self.drawn).picture()
+            op = self._wiring.outline.op(self.near)
+            return folded_around(op.subgraph, self._overlay, [op.index], _OPS_NEARBY).picture()
+        return Graph(self._wiring, self._overlay, (), FLAT_UP_TO, self.drawn).picture()
 
     def _start_again(self, wiring: Wiring, *, is_flat: bool) -> None:
         self._is_flat, self._revealed = is_flat, set()
-        self._opened = set() if is_flat else wiring.tree.opened_at_first()
+        self._opened = set() if is_flat else wiring.opened_at_first()
         self._views += 1
 
     def _draw(self, wiring: Wiring, anchor: Group | None = None) -> None:
@@ -106,10 +128,11 @@ class GraphCanvas(anywidget.AnyWidget):
 
     def _offers(self, wiring: Wiring) -> list[str]:
         """The other ways to see the subgraph."""
-        if wiring.op_count <= FLAT_UP_TO:
+        if not wiring.needs_groups():
             return []
-        can_be_flat = not self._is_flat and wiring.op_count <= ALL_OPS_UP_TO and wiring.fits_flat
-        return ["overview", "flat"] if can_be_flat else ["overview"]
+        if self._is_flat or wiring.op_count > ALL_OPS_UP_TO or wiring.outline.composites:
+            return ["overview"]
+        return ["overview", "flat"] if wiring.fits_flat else ["overview"]
 
     def _dim(self) -> None:
         if (matching := self._matching) is None:
@@ -127,7 +150,7 @@ class GraphCanvas(anywidget.AnyWidget):
                 self._on_pick(tensor)
         elif kind in ("op", "step") and subgraph.ops:
             index = message["index"] + (self.selected if kind == "step" else 0)
-            self._on_pick(subgraph.ops[min(max(index, 0), len(subgraph.ops) - 1)])
+            self._pick(wiring, min(max(index, 0), wiring.op_count - 1))
         elif kind in self._offers(wiring):
             self._start_again(wiring, is_flat=kind == "flat")
             self._redraw(wiring, None)
@@ -140,7 +163,7 @@ class GraphCanvas(anywidget.AnyWidget):
         self._opened |= self._revealed | {group}
         neighbours = wiring.neighbours(self.selected).tolist() if self.selected in self.drawn.ops else []
         if joined := [op for op in neighbours if op in group]:
-            self._on_pick(wiring.subgraph.ops[joined[0]])
+            self._pick(wiring, joined[0])
         if not joined or joined[0] not in self.drawn.ops:
             self._redraw(wiring, group)
             self._on_group(group)

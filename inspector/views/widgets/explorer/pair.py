@@ -40,12 +40,13 @@ class _Side:
             self._owner.pick(self, op)
 
     def _show_group(self, group: Group | None) -> None:
-        if group:
-            self.panel.show(group_panel(self.model.subgraphs[self._subgraph], group, self.overlay))
+        if group and (outline := self.canvas.outline) is not None:
+            self.panel.show(group_panel(outline, group, self.overlay))
         self._owner.keep_view()
 
     def show(self, op: Op | None, landmark: Op | None) -> None:
-        if anchor := op or landmark:
+        anchor = op or landmark
+        if anchor and not self.canvas.shows_inside(self.model.subgraphs[self._subgraph], anchor):
             self._subgraph = anchor.subgraph.index
         where = f", subgraph {self._subgraph}" if len(self.model.subgraphs) > 1 else ""
         self._heading.show(Document(f"{self.role}: {self.model.name}{where}"))
