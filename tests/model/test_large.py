@@ -49,6 +49,15 @@ def test_what_is_copied_from_file_to_file_computes_the_same(paths, monkeypatch, 
     assert ("buffer_location" in rewritten.metadata) != fits
 
 
+def test_no_weights_end_the_file_since_xnnpack_reads_past_them():
+    builder = inspector.ModelBuilder()
+    x, y = builder.tensor("x", [2**19]), builder.tensor("y", [2**19])
+    builder.op("ADD", [x, builder.constant("c", np.ones(2**19, np.float32))], [y])
+    model = builder.build([x], [y])
+    for made in (inspector.extract(model, model.ops), Editor(model).finish("a")):
+        assert made.size - (made.buffer_starts + made.buffer_sizes).max() >= 16
+
+
 def test_an_edit_in_place_keeps_the_weights_and_the_appended_files(tmp_path):
     model = with_files(large.huge_model(layers=1, vocabulary=2100), {"labels.txt": "cat"})
     path = model.save(tmp_path / "m.tflite")

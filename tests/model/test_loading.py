@@ -13,6 +13,7 @@ import pytest
 import inspector
 from inspector.errors import ModelError
 from inspector.model.wire import source
+from inspector.model.wire.appending import TAIL
 from tests.model.samples import WEIGHTS, dense, edited, with_files
 
 
@@ -77,7 +78,7 @@ def test_a_model_cut_at_any_length_is_refused_or_has_lost_only_padding():
 def test_a_cut_through_outside_weights_is_refused():
     model = dense()
     with pytest.raises(ModelError, match="after the flatbuffer"):
-        inspector.load(bytes(model.with_tree(model.to_tree(), outside=True))[:-4])
+        inspector.load(bytes(model.with_tree(model.to_tree(), outside=True))[: -TAIL - 4])
 
 
 def test_a_cut_through_the_associated_files_is_reported():

@@ -11,11 +11,13 @@ from inspector.model.wire.writer import BUFFER_ALIGNMENT, MAX_FLATBUFFER
 
 UNPLACED = 1
 """As a buffer's `offset`, it reserves the field until the place is known."""
+TAIL = 16
+"""Bytes after the last buffer. XNNPACK may read this far past a tensor, which it reads in place."""
 
 
 def fits_flatbuffer(head_size: int, buffers: Mapping[int, Piece]) -> bool:
     distinct = {id(data): len(data) + 2 * BUFFER_ALIGNMENT for data in buffers.values()}
-    return head_size + sum(distinct.values()) <= MAX_FLATBUFFER
+    return head_size + sum(distinct.values()) + TAIL <= MAX_FLATBUFFER
 
 
 def with_buffers(head: bytes, schema: Schema, buffers: Mapping[int, Piece], *, outside: bool) -> list[Piece]:
@@ -41,4 +43,4 @@ def with_buffers(head: bytes, schema: Schema, buffers: Mapping[int, Piece], *, o
             struct.pack_into("<Q", patched, fields[index], starts[id(data)])
         else:
             struct.pack_into("<I", patched, fields[index], starts[id(data)] - 4 - fields[index])
-    return pieces
+    return [*pieces, bytes(TAIL)]
