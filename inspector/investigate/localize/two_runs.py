@@ -23,6 +23,7 @@ from inspector.progress import Progress
 from inspector.results import Call
 from inspector.runtimes.edgetpu.compiler import is_compiled
 from inspector.runtimes.inputs.choice import Inputs
+from inspector.runtimes.registry import runner_for
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
 
@@ -37,15 +38,21 @@ def localize_entries(
     progress: Progress | None,
 ) -> Localization:
     """`entries` are the reference and the other, each a runtime's name and its file."""
-    (runtime, theirs), (_, ours) = entries
+    (runtime, theirs), (other, ours) = entries
     run_both = partial(
         compare_outputs, theirs, entries, inputs, criteria, signature=signature, timeout=timeout
     )
     if not _will_be_ranked(ours, theirs, signature):
         return localize_comparison(run_both(), max_noise=max_noise, progress=progress)
     with StagedModel(runtime, theirs.subgraphs[0], timeout) as staged:
-        comparison = run_both(meanwhile=staged.load)
+        comparison = run_both(meanwhile=staged.load if _may_run_at_once(runtime, other, timeout) else None)
         return localize_comparison(comparison, max_noise=max_noise, progress=progress, staged=staged)
+
+
+def _may_run_at_once(reference: str, other: str, timeout: float) -> bool:
+    """A second thread cannot be interrupted while it installs, and a device serves one process at a time."""
+    theirs, ours = runner_for(reference), runner_for(other)
+    return theirs.is_installed and ours.is_installed and not ours.piece_runner(timeout).holds_a_device
 
 
 def _will_be_ranked(ours: Model, theirs: Model, signature: str | None) -> bool:

@@ -6,11 +6,13 @@ has to deliver a model's outputs, so the graph is run as pieces in which each ac
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from inspector.accuracy.distance import Values
+from inspector.errors import ModelError
 from inspector.model.edit.fields import set_outputs
 from inspector.model.edit.slicing import Piece, Slicer
 from inspector.model.signatures import Signature
@@ -91,9 +93,10 @@ class Tracer:
         """If one window holds all of a file, it is quicker to change only its list of outputs."""
         model, inputs = self.slicer.model, self.slicer.subgraph.input_indices
         is_all = len(ops) == len(self.slicer.names) and len(model.subgraphs) == 1
-        if not (runs_whole and is_all and outputs and len(set(inputs)) == len(inputs)):
-            return self.slicer.cut(ops, outputs)
-        return Piece(set_outputs(model, outputs), tuple(ops), inputs, tuple(outputs))
+        if runs_whole and is_all and outputs and len(set(inputs)) == len(inputs):
+            with suppress(ModelError):  # as when its appended files are damaged, which a cut leaves out
+                return Piece(set_outputs(model, outputs), tuple(ops), inputs, tuple(outputs))
+        return self.slicer.cut(ops, outputs)
 
     def _ready(self, window: list[int], known: Values) -> Iterator[int]:
         """Without the ops that read what a failed op should have made."""

@@ -19,6 +19,7 @@ from inspector.accuracy.rounding import (
 from inspector.accuracy.statuses import AGREEMENTS, STOPS, OpStatus
 from inspector.accuracy.tolerance import Tolerance
 from inspector.investigate.op_by_op.activations import Activations
+from inspector.model.calls import with_callees
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Op, Tensor
 from inspector.model.opcodes import RANDOM_OPS
@@ -216,7 +217,9 @@ class OpJudge:
         if self.is_lossless:
             return False
         original = self.original(op)
-        return not original or _encodings(op, self.examined) != _encodings(original, self.reference)
+        if not original or _encodings(op, self.examined) != _encodings(original, self.reference):
+            return True
+        return _narrow_encodings_inside(op) != _narrow_encodings_inside(original)
 
     def _spoiled_input(self, op: Op) -> Tensor | None:
         """One that the op before has already been blamed for."""
@@ -249,3 +252,13 @@ class OpJudge:
 def _encodings(op: Op, slicer: Slicer) -> list[tuple[str, object]]:
     indices = [*slicer.reads[op.index], *slicer.writes[op.index]]
     return [encoding(slicer.tensor(slicer.unpacked.get(index, index))) for index in indices]
+
+
+def _narrow_encodings_inside(op: Op) -> set[tuple[str, object]]:
+    """In the subgraphs that it runs. A loop's body may be quantized, and its own operands still floats."""
+    subgraphs = op.subgraph.model.subgraphs
+    if len(subgraphs) == 1:
+        return set()
+    called = (subgraphs[index] for index in op.called_subgraphs.values() if 0 <= index < len(subgraphs))
+    tensors = (tensor for each in called for reached in with_callees(each) for tensor in reached.tensors)
+    return {encoding(t) for t in tensors if quantization_of(t) or t.dtype in ("float16", "bfloat16")}

@@ -48,7 +48,8 @@ class _Switch(NamedTuple):
 
 def cut_stages(slicer: Slicer) -> Iterator[Stage]:
     varying = slicer.activations - slicer.from_constants
-    groups = list(_groups(slicer, varying))
+    # An op that also writes what cannot be handed on, such as a list, is repeated where that is read.
+    groups = [slicer.with_support(group, varying) for group in _groups(slicer, varying)]
     editor = Editor(slicer.model)
     # A tensor that only later stages read is replaced between the stages.
     switched = {tensor for group in groups for tensor in _read_inside(slicer, group) & varying}
@@ -65,8 +66,7 @@ def cut_stages(slicer: Slicer) -> Iterator[Stage]:
         return
 
     whole = editor.snapshot().subgraphs[slicer.subgraph.index]
-    for group in groups:
-        ops = slicer.with_support(group, varying)
+    for ops in groups:
         read = {tensor for op in ops for tensor in slicer.reads[op]} & varying
         made = {tensor for op in ops for tensor in slicer.writes[op]}
         ends = ends_of(ops, sorted(read - made))

@@ -123,4 +123,10 @@ def set_outputs(model: Model, outputs: Sequence[int]) -> Model:
     patch.set_rows(model.root, "subgraphs", {0: {"outputs": outputs}})
     if model.signatures:
         patch.replace_list("signature_defs", [])
+    table = model.root.children("metadata")
+    entries = [table.read(row) for row in range(len(table))]
+    # TFLite Micro follows this plan, in which later tensors take the memory of what are now outputs.
+    kept = [entry for entry in entries if entry.get("name") != "OfflineMemoryAllocation"]
+    if len(kept) < len(entries):
+        patch.replace_list("metadata", kept)
     return patch.apply(verify=False)
