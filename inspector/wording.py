@@ -10,6 +10,11 @@ def some(items: Sequence[Any], wording: Callable[[Any], str] = str, limit: int =
     return f"{listed} and {len(items) - limit:,} more" if len(items) > limit else listed
 
 
+def all_of(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -15,6 +15,7 @@ from inspector.versioning.runtime_names import parse_runtime_name
 from inspector.versioning.support_table import Support
 from inspector.views.render.document import Block, Cell, Document, Table
 from inspector.views.render.wording import byte_size
+from inspector.views.results.run import version_text
 from inspector.wording import plural
 
 TITLE = "What this report holds"
@@ -61,7 +62,10 @@ def _data(calls: Sequence[Call], has_seeded_inputs: bool) -> Iterator[Block]:
 
 def _software(versions: Mapping[str, str]) -> Iterator[Block]:
     if versions:
-        yield Table(["runtime", "version"], list(versions.items()))
+        yield Table(
+            ["runtime", "version"],
+            [[name, version_text(name, version)] for name, version in versions.items()],
+        )
     packages = ", ".join(f"{name} {metadata.version(name)}" for name in ("tflite-inspector", "numpy"))
     system = f"{platform.system()} {platform.machine()}"
     yield f"Made with {packages} and Python {platform.python_version()}, on {system}."

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import inspector
 from tests.browser.lab import drawn, group, node, saved
 from tests.shared import shared_file
-from tests.views.graph_models import layered, per_channel_dense, with_composites
+from tests.views.graph_models import dense, layered, per_channel_dense, with_composites
 
 
 def explore(lab, model, arguments=""):
@@ -27,6 +27,16 @@ def test_a_group_opens_in_place_and_closes_again(lab):
     expect(group(output, "layer_3")).to_be_attached()
     group(output, "layer_2", ".title").click()
     expect(node(output, 9)).to_have_count(0)
+
+
+def test_from_afar_names_stay_readable_and_inside_their_boxes(lab):
+    output = explore(lab, dense(9, 2), "height=420")
+    output.get_by_role("button", name="Fit").click()
+    box, name = (node(output, 3).locator(part).bounding_box() for part in ("rect", ".name"))
+    assert name["x"] + name["width"] <= box["x"] + box["width"]
+    expect(node(output, 3).locator(".detail")).to_be_hidden()
+    output = explore(lab, layered(12), "height=420")
+    assert group(output, "layer_1").first.locator(".name").bounding_box()["height"] >= 12
 
 
 def test_a_composite_opens_in_place_on_its_decomposition(lab):

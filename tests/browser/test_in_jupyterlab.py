@@ -173,7 +173,7 @@ def test_a_saved_notebook_shows_the_graph_and_tables_without_a_kernel(lab):
     drawn(lab.run("inspector.explore(inspector.example('loop'))"))
     lab.command("docmanager:save")
     page, _ = HTMLExporter(template_name="basic").from_notebook_node(nbformat.read(lab.path, 4))
-    assert "data:image/svg+xml" in page and "<td>WHILE</td>" in page
+    assert "data:image/svg+xml" in page and ">WHILE</td>" in page
 
 
 @pytest.mark.sweep

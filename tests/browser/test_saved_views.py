@@ -2,6 +2,7 @@
 
 import re
 
+import nbformat
 from playwright.sync_api import expect
 
 import inspector
@@ -134,3 +135,17 @@ def test_a_report_has_the_graph_its_notes_line_by_line_and_no_heading_twice(brow
     expect(frame.locator(".op.selected")).to_contain_text("✗ blocker")
     assert viewer.complaints == [f"request: {files['html'].as_uri()}"]
     viewer.context.close()
+
+
+def test_a_notebook_that_is_not_trusted_keeps_its_verdicts_and_tables_readable(lab):
+    result = inspector.diff(inspector.example("classifier"), inspector.example("classifier_v2"))
+    output = nbformat.v4.new_output("display_data", {"text/html": inspector.to_html(result)})
+    notebook = nbformat.read(lab.path, 4)
+    notebook.cells = [nbformat.v4.new_code_cell("", outputs=[output])]
+    nbformat.write(notebook, lab.path.with_name("passed-on.ipynb"))
+    lab.command("docmanager:open", path="passed-on.ipynb")
+    shown = lab.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .tfi")
+    expect(shown.locator("td").first).to_have_css("text-align", "left")
+    expect(shown.locator(".tfi-warning").first).to_have_css("color", "rgb(217, 122, 0)")
+    expect(shown.locator("style")).to_have_count(0)
+    lab.command("application:close")

@@ -19,7 +19,7 @@ def test_the_trace_widget_steps_through_the_passes(lab, tmp_path):
     expect(output).to_contain_text("Replaces each TF op")
     output.get_by_role("button", name="Next").click()
     expect(output.locator(".tfi-live")).to_contain_text("Went: tfl.add, tfl.relu.")
-    word = output.locator("mark[style*='46,160,67']", has_text="RELU").last
+    word = output.locator(".tfi-live mark[style*='46,160,67']", has_text="RELU").last
     expect(word).to_be_visible()
     right_edge = output.bounding_box()["x"] + output.bounding_box()["width"]
     assert word.bounding_box()["x"] + word.bounding_box()["width"] < right_edge

@@ -63,6 +63,20 @@ def test_an_installed_package_copies_its_notebooks_and_never_overwrites_one(tmp_
     }
 
 
+def test_only_notebooks_that_are_as_we_ship_them_are_trusted(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
+    folder = lab.notebook_folder(tmp_path / "notebooks")
+    assert sorted(path.name for path in folder.glob("*.ipynb")) == list(lab.BUNDLED)
+    changed = (folder / lab.TOUR).read_text().replace("Start here", "Somebody else's")
+    for name in (lab.TOUR, "11-downloaded.ipynb"):
+        (folder / name).write_text(changed)
+    lab.trust_bundled(folder)
+    is_trusted = {
+        path.name: NotebookNotary().check_signature(nbformat.read(path, 4)) for path in folder.glob("*.ipynb")
+    }
+    assert sorted(name for name in is_trusted if is_trusted[name]) == list(lab.BUNDLED[1:])
+
+
 def test_a_bad_model_is_refused_before_jupyter_starts(tmp_path, capsys):
     assert main(["lab", str(tmp_path / "absent.tflite")]) == 2
     assert "does not exist" in capsys.readouterr().err

@@ -85,6 +85,11 @@ def test_an_op_of_a_shared_decomposition_is_selected_where_it_was_clicked():
     assert (app.selected, app._canvas.selected) == (app.model.op_at("1:0"), 10)
 
 
+def test_a_decomposition_has_no_peak_of_memory_of_its_own():
+    overlay = inspector.graph(with_composites([1]), "memory").overlay
+    assert {subgraph for subgraph, _ in overlay.findings} == {0}
+
+
 def test_a_picture_with_no_frames_leaves_them_closed():
     model = with_composites([1] * 30)
     picture = inspector.graph(model, around=11, max_ops=5)

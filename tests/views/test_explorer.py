@@ -331,7 +331,7 @@ def test_with_no_model_a_file_can_be_picked_or_uploaded(tmp_path, monkeypatch):
     inspector.example("flex").save(tmp_path / "sub folder" / "é.tflite")
     monkeypatch.chdir(tmp_path)
     app = inspector.explore()
-    assert app.model is None and "Run this cell" in repr(app)
+    assert app.model is None and "pick a model" in repr(app)
     for label in ("sub folder/", "é.tflite"):
         files = part(app, "files")
         tell(files, "pick", [cells[0][0] for cells in files.page["rows"]].index(label))

@@ -1,4 +1,5 @@
 import json
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -48,3 +49,17 @@ def test_a_long_table_is_capped_and_says_so():
 
 def test_json_holds_no_nan():
     assert json.dumps(as_data(np.array([np.nan, 1])), allow_nan=False) == '["nan", 1.0]'
+
+
+def test_a_note_in_a_crowded_table_goes_under_its_row():
+    note = "A sentence that would be squeezed into a column of a few letters."
+    table = Table([*"abcde", "message"], [[*"12345", note], [*"12345", ""]], ends_with_note=True)
+    page = inspector.to_html(Document("", [table]))
+    assert page.count("<tr") == 4 and f'colspan="4" style="text-align:left">{note}' in page
+    assert ">message<" not in page and "message" in inspector.to_text(Document("", [table]))
+
+
+def test_a_diff_marks_the_words_that_changed_and_keeps_them_as_text():
+    diff = Code('- conv(<b>) {fused = "NONE"}\n+ conv(<b>) {fused = "RELU"}', is_diff=True)
+    page = inspector.to_html(Document("", [diff])).partition("</div>")[2]
+    assert re.findall("<mark[^>]*>(.*?)</mark>", page) == ["NONE", "RELU"] and "<b>" not in page

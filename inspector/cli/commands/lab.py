@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -22,6 +23,13 @@ TOUR = "00-start-here.ipynb"
 MODEL_NOTEBOOKS = "explored"
 DEFAULT_FOLDER = "tflite-inspector-notebooks"
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+BUNDLED = (
+    TOUR, "01-reduce-prod.ipynb", "02-custom-options.ipynb", "03-diff.ipynb", "04-op-versioning.ipynb",
+    "05-edgetpu.ipynb", "06-gpu.ipynb", "07-investigation.ipynb", "08-converter-trace.ipynb",
+    "09-everywhere.ipynb", "10-quantization.ipynb",
+)  # fmt: skip
+"""By name, since a checkout's folder may also hold notebooks from anywhere."""
+_LINKS_TO_DOCS = (b"](../docs/", b"](docs/")
 _SHOWN_MODEL = "model_sha256"
 _NO_OUTSIDE_REQUESTS = (
     "--LabApp.news_url=None",
@@ -52,6 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
     environment["JUPYTER_CONFIG_PATH"] = os.pathsep.join(settings)  # there, the docs open as pages
     model = load(arguments.model) if arguments.model else None
     folder = notebook_folder(arguments.folder)
+    trust_bundled(folder)
     # A checkout's notebooks link to the docs beside their folder.
     root = folder.parent if folder == bundled_folder("notebooks") else folder
     first = folder / TOUR
@@ -84,9 +93,20 @@ def notebook_folder(chosen: Path | None) -> Path:
     if is_own and is_checkout and os.access(bundled, os.W_OK):
         return bundled
     # JupyterLab opens nothing above its folder, so the docs go inside it, and the links follow them.
-    _copy_missing(bundled, folder, (b"](../docs/", b"](docs/"))
+    _copy_missing(bundled, folder, _LINKS_TO_DOCS)
     _copy_missing(bundled_folder("docs"), folder / "docs", (b"../notebooks/", b"../"))
     return folder
+
+
+def trust_bundled(folder: Path) -> None:
+    """Those that are as we ship them. JupyterLab would otherwise drop the styles of their outputs."""
+    untyped: Any = nbformat
+    notary = untyped.sign.NotebookNotary()
+    for name in BUNDLED:
+        with suppress(OSError, ValueError):
+            shipped, content = (bundled_folder("notebooks") / name).read_bytes(), (folder / name).read_bytes()
+            if content in (shipped, shipped.replace(*_LINKS_TO_DOCS)):
+                notary.sign(untyped.reader.reads(content.decode()))
 
 
 def _copy_missing(origin: Path, folder: Path, link: tuple[bytes, bytes]) -> None:

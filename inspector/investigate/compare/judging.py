@@ -143,7 +143,8 @@ class RowJudge:
         judged = [error for error in errors if error.problem or error.name not in left_to_bars]
         sentences = [f"Output {error.name!r} {error.problem}." for error in errors if error.problem]
         if wrong_cases := {case for error in judged for case in error.wrong_cases}:
-            sentences.insert(0, f"Ran with no error, but {len(wrong_cases)} of {case_count} cases are off.")
+            which = f"{len(wrong_cases)} of {case_count} cases are" if case_count > 1 else "the result is"
+            sentences.insert(0, f"Ran with no error, but {which} off.")
         sentences += [_lost_channels_text(error) for error in judged if error.lost_channels]
         missed = [bar for bar in bars if bar.holds(measures) is False]
         sentences += [f"It misses the bar {bar}, with {bar.value(measures):.4g}." for bar in missed]

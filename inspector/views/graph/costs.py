@@ -7,9 +7,11 @@ from functools import partial
 from inspector.errors import InputError
 from inspector.investigate.profile.result import OpProfile, Profile
 from inspector.model.costs import Costs
+from inspector.model.graph import Subgraph
 from inspector.model.model import Model
 from inspector.results import Basis, Result
 from inspector.views.graph.marks import PLAIN, Mark, Overlay, hue
+from inspector.views.graph.outline import COMPOSITE
 from inspector.views.graph.overlays import headline, overlay_of, require_same
 from inspector.views.render.document import Document, describe
 from inspector.views.render.wording import byte_size
@@ -100,7 +102,8 @@ def _time_mark(found: Profile, own: OpProfile) -> Mark:
 def memory_overlay(model: Model, found: Profile | None = None) -> Overlay:
     """By the stored shapes, or by those of a profile's run."""
     if found is None:
-        live = {graph.index: Costs(graph).live_bytes.tolist() for graph in model.subgraphs}
+        graphs = (graph for graph in model.subgraphs if not _is_decomposition(graph))
+        live = {graph.index: Costs(graph).live_bytes.tolist() for graph in graphs}
     else:
         require_same(found.model, model)
         live = {found.run.signature.subgraph: [each.live_bytes for each in found.ops]}
@@ -112,6 +115,11 @@ def memory_overlay(model: Model, found: Profile | None = None) -> Overlay:
         summary = f"By the shapes, live activations peak at {byte_size(peak)}, at op {first.index(peak)}."
     source = StoredCosts(model=model) if found is None else found
     return Overlay("live activations", marks, summary, source, _highest)
+
+
+def _is_decomposition(subgraph: Subgraph) -> bool:
+    """It is drawn inside its composite, where a peak of its own would pass for the model's."""
+    return subgraph.index > 0 and {op.name for op in subgraph.callers} == {COMPOSITE}
 
 
 def _memory_marks(sizes: Sequence[float]) -> dict[int, Mark]:

@@ -100,7 +100,11 @@ def overview(model: Model, overlay: object = "version") -> Document:
     """The graph and the tables: what a widget leaves for a reader who has no kernel."""
     summary = document_of(model)
     picture = document_of(graph(model, overlay)).blocks if model.subgraphs else ()
-    return Document(summary.title, [*picture, Section("Inputs, outputs and opcodes", summary.blocks)])
+    return Document(summary.title, [*picture, summary_section(summary)])
+
+
+def summary_section(summary: Document, *, collapsed: bool = False) -> Section:
+    return Section("Inputs, outputs and opcodes", summary.blocks, collapsed)
 
 
 @dataclass(frozen=True, repr=False)

@@ -23,7 +23,7 @@ def plot_profile(found: Profile) -> Plot:
     if has_times:
         _draw_times(rows[0], found)
     _draw_memory(rows[-1], found)
-    rows[0].set_title(label(f"{found.model.name[:36]} on {found.runtime}", 56), loc="left", size=10)
+    rows[0].set_title(f"{label(found.model.name, 36)} on {label(found.runtime, 20)}", loc="left", size=10)
     rows[-1].set(xlabel="op, in the file's order", xlim=(-0.5, max(len(found.ops), 1) - 0.5))
     rows[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     for axes in rows:

@@ -5,7 +5,7 @@ Blocks hold plain strings, and the renderers escape them: no view writes markup 
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, singledispatch
 from importlib import import_module
 from itertools import islice
@@ -39,6 +39,8 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
     omitted: int = 0
+    ends_with_note: bool = False
+    """Whether its last column holds a remark on each row, which needs no heading."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Code:
     """Text whose line breaks and spacing matter."""
 
     text: str
+    is_diff: bool = False
+    """Whether each line starts with `+`, `-` or a space."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,16 @@ def capped_table(
     """A table of the first rows of `total`. The rest are never computed, and the cap is announced."""
     shown = list(islice(rows, MAX_ROWS))
     return Table(headers, shown, caption, total - len(shown))
+
+
+def without_empty_columns(table: Table) -> Table:
+    used = [place for place in range(len(table.headers)) if any(row[place] != "" for row in table.rows)]
+    rows = [[row[place] for place in used] for row in table.rows]
+    if not used:
+        return table
+    headers = [table.headers[place] for place in used]
+    ends_with_note = table.ends_with_note and used[-1] == len(table.headers) - 1
+    return replace(table, headers=headers, rows=rows, ends_with_note=ends_with_note)
 
 
 def printable(text: str, limit: int = MAX_CODE) -> str:

@@ -1,4 +1,9 @@
-"""A document for a notebook or a page. It needs no JavaScript."""
+"""A document for a notebook or a page. It needs no JavaScript.
+
+A notebook from somebody else is not trusted, and JupyterLab drops its style sheets. It keeps tags and
+`style` attributes, so those carry what the reader most needs: headings, verdicts and tables that read from
+the left.
+"""
 
 import base64
 import html
@@ -25,9 +30,14 @@ from inspector.views.render.document import (
 )
 
 STATIC = Path(__file__).parents[1] / "static"
+_COLOURS = {"good": "#1a9850", "warning": "#d97a00", "bad": "#f03b30"}
+"""Readable in both themes."""
+_LEFT = 'style="text-align:left"'
 _MAX_HEADLINE = 130
-_MAX_LABEL = 20
+_MAX_LABEL, _MAX_WORD = 22, 28
 """A cell this short, such as "REDUCE_PROD v1", stays on one line, and leaves wrapping to the sentences."""
+_SENTENCE, _MANY_COLUMNS = 50, 6
+"""Beside so many columns there is no room for a sentence. A note then goes under its row."""
 
 
 @cache
@@ -51,8 +61,12 @@ def render_html(document: Document, *, styled: bool = True) -> str:
     # The two ignore classes stop MathJax 2 and 3 from typesetting a name that holds dollar signs.
     return (
         f'<div class="tfi tex2jax_ignore mathjax_ignore">{style}'
-        f'<div class="tfi-title">{escape(document.title)}</div>{_blocks(document.blocks)}</div>'
+        f'<div class="tfi-title">{_strong(document.title)}</div>{_blocks(document.blocks)}</div>'
     )
+
+
+def _strong(text: str) -> str:
+    return f"<strong>{escape(text)}</strong>"
 
 
 def _blocks(blocks: Sequence[Block]) -> str:
@@ -63,11 +77,15 @@ def _block(block: Block) -> str:
     match block:
         case Section():
             tag = "<details>" if block.collapsed else "<details open>"
-            return f"{tag}<summary>{escape(block.title)}</summary>{_blocks(block.blocks)}</details>"
+            return f"{tag}<summary>{_strong(block.title)}</summary>{_blocks(block.blocks)}</details>"
         case Table():
             return _table(block)
+        case Code(is_diff=True):
+            from inspector.views.render.marked_diff import marked_diff  # only a trace needs its matcher
+
+            return marked_diff(block.text)
         case Code():
-            return f"<pre>{escape(block.text)}</pre>"
+            return f'<pre style="padding:0.5em">{escape(block.text)}</pre>'
         case Picture():
             content = base64.b64encode(block.content).decode()
             kind = (
@@ -93,7 +111,9 @@ def _inline(cell: Cell, limit: int = MAX_CELL) -> str:
         end = text.find(". ", 0, _MAX_HEADLINE) + 1 or text.find(": ", 0, _MAX_HEADLINE) + 1 or 1
         if text.count("`", 0, end) % 2:
             end = 1
-    return f'<span class="tfi-{cell.tone}">{_with_code(text[:end])}</span>{_with_code(text[end:])}'
+    colour = _COLOURS.get(cell.tone)
+    style = f' style="color:{colour};font-weight:600"' if colour else ""
+    return f'<span class="tfi-{cell.tone}"{style}>{_with_code(text[:end])}</span>{_with_code(text[end:])}'
 
 
 def _with_code(text: str) -> str:
@@ -105,14 +125,34 @@ def _with_code(text: str) -> str:
 
 def _cell(cell: Cell) -> str:
     text = cell_text(cell)
-    is_label = len(text) <= _MAX_LABEL and " " in text
-    tag = '<td class="tfi-label">' if is_label else "<td>"
+    if len(text) > _SENTENCE:
+        return f'<td class="tfi-sentence" {_LEFT}>{_inline(cell)}</td>'
+    is_label = len(text) <= (_MAX_LABEL if " " in text else _MAX_WORD) and (" " in text or "-" in text)
+    tag = f'<td class="tfi-label" {_LEFT}>' if is_label else f"<td {_LEFT}>"
     return f"{tag}{_inline(cell)}</td>"
 
 
+def _row(cells: Sequence[Cell]) -> str:
+    return f"<tr>{''.join(map(_cell, cells))}</tr>"
+
+
+def _row_with_note(cells: Sequence[Cell]) -> str:
+    *first, note = cells
+    if note == "":
+        return _row(first)
+    under = f'<td></td><td colspan="{len(first) - 1}" {_LEFT}>{_inline(note)}</td>'
+    return f'{_row(first)}<tr class="tfi-note">{under}</tr>'
+
+
 def _table(table: Table) -> str:
-    caption = f"<caption>{escape(table.caption)}</caption>" if table.caption else ""
-    head = "".join(f"<th>{_inline(header)}</th>" for header in table.headers)
-    body = "".join("<tr>" + "".join(map(_cell, row)) + "</tr>" for row in table.rows)
+    caption = f"<caption {_LEFT}>{_strong(table.caption)}</caption>" if table.caption else ""
+    has_notes = (
+        table.ends_with_note
+        and len(table.headers) >= _MANY_COLUMNS
+        and any(len(cell_text(row[-1])) > _SENTENCE for row in table.rows)
+    )
+    headers = table.headers[:-1] if has_notes else table.headers
+    head = "".join(f"<th {_LEFT}>{_inline(header)}</th>" for header in headers)
+    body = "".join(map(_row_with_note if has_notes else _row, table.rows))
     rest = f"<p>{omission(table)}</p>" if table.omitted else ""
     return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{rest}"

@@ -14,6 +14,7 @@ from inspector.views.render.document import (
     Verdict,
     describe,
     document_of,
+    without_empty_columns,
 )
 from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.run import status_verdict, version_text
@@ -36,7 +37,8 @@ def _(found: Bisection) -> Document:
     newest = next((probe.release for probe in reversed(found.probes) if probe.run.ok), "")
     headers = ["release", "version", "status", "against", "max error", "message"]
     rows = [_row(probe, newest) for probe in found.probes]
-    blocks.append(Table(headers, rows, f"Measured on {plural(len(found.cases), 'case')}"))
+    caption = f"Measured on {plural(len(found.cases), 'case')}"
+    blocks.append(without_empty_columns(Table(headers, rows, caption, ends_with_note=True)))
     if found.not_run:
         blocks.append(Verdict(f"Not tested: {_spans(found.not_run, found.line)}.", "unknown"))
     blocks += found.notes

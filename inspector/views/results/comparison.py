@@ -17,13 +17,14 @@ from inspector.views.render.document import (
     Verdict,
     capped_table,
     describe,
+    without_empty_columns,
 )
 from inspector.views.render.wording import duration, op_text
 from inspector.views.results.op_errors import fault_text
 from inspector.views.results.profile_hints import time_gap_lines
 from inspector.views.results.run import log_section, split_blocks, status_verdict, version_text
 from inspector.views.results.worst_cases import worst_cases
-from inspector.wording import plural, some
+from inspector.wording import all_of, plural, some
 
 
 @describe.register
@@ -43,11 +44,8 @@ def _(comparison: Comparison) -> Document:
         "latency": [duration(row.latency) for row in rows],
         "message": [row.message for row in rows],
     }
-    shown = {header: cells for header, cells in columns.items() if any(cells)}
-    blocks: list[Block] = [
-        *_headline(comparison),
-        Table(list(shown), list(zip(*shown.values(), strict=True))),
-    ]
+    table = Table(list(columns), list(zip(*columns.values(), strict=True)), ends_with_note=True)
+    blocks: list[Block] = [*_headline(comparison), without_empty_columns(table)]
     blocks += [Verdict(note, "unknown") for note in comparison.notes if note.kind in WEAK_OUTPUTS]
     blocks += [*_faults(comparison), *(block for row in rows for block in split_blocks(row.run))]
     blocks += time_gap_lines(row.run for row in rows)
@@ -75,7 +73,7 @@ def _headline(comparison: Comparison) -> list[Block]:
     names: dict[str, list[str]] = {}
     for row in sorted(judged, key=lambda row: row.ok):
         names.setdefault(_HEADLINES.get(row.status, "On {0} it does not run."), []).append(row.runtime)
-    text = " ".join(sentence.format(", ".join(runtimes), against) for sentence, runtimes in names.items())
+    text = " ".join(sentence.format(all_of(runtimes), against) for sentence, runtimes in names.items())
     if comparison.ok:
         return [Verdict(text, "good")]
     return [Verdict(text, "bad" if comparison.basis == "measured" else "unknown")]

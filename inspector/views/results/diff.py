@@ -220,6 +220,8 @@ def change_text(change: Change) -> str:
         texts = (repr(before), repr(after)) if len(repr(before)) < 120 else (texts[0], "other values")
     if isinstance(before, str) and " " in before + str(after):
         texts = f"'{texts[0]}'", f"'{texts[1]}'"
+    if change.kind == "quantization":  # or "zero point 0 to 4 scales" would read as a range
+        return f"{label}was {texts[0]}; now {texts[1]}"
     return f"{label}{texts[0]} to {texts[1]}"
 
 

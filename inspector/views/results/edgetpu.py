@@ -32,6 +32,8 @@ from inspector.views.results.placement import (
 from inspector.wording import plural
 
 DEVICE_KINDS = ("unsafe-on-device", "needs-kernel")
+_SMALL_TENSOR = 2**18
+"""In bytes. MobileNets compile with larger ones, so these are hardly suspects."""
 
 
 @describe.register
@@ -108,7 +110,7 @@ def _activations(check: EdgeTpuCheck) -> Iterator[Block]:
             f"This leaves node {item.op_index} and all after it on the CPU:",
             Code(f"edgetpu_compiler {item.cut_argument} {shlex.quote(file)}"),
         ]
-    yield Section("Largest activations", blocks)
+    yield Section("Largest activations", blocks, collapsed=check.largest_activations[0].size < _SMALL_TENSOR)
 
 
 @describe.register

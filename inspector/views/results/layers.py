@@ -4,7 +4,7 @@ from inspector.investigate.localize.ranking.layers import Cause, CauseKind, Laye
 from inspector.investigate.localize.result import Localization
 from inspector.model.graph import Op
 from inspector.model.values import quantization_of
-from inspector.views.render.document import Block, Cell, Code, Picture, Table, Verdict
+from inspector.views.render.document import Block, Cell, Code, Picture, Table, Verdict, without_empty_columns
 from inspector.views.results.op_errors import agreement_sentences, percent
 from inspector.wording import plural
 
@@ -175,9 +175,10 @@ def _table(found: Localization) -> Table:
         "with only its error": ["; ".join(layer.task_agreement.phrases) for layer in layers],
         "cause": [CAUSES[layer.cause.kind][0] if layer.cause else "" for layer in layers],
     }
-    used = {header: cells for header, cells in columns.items() if any(cells)}
-    rows = list(zip(*used.values(), strict=True))
-    return Table(list(used), rows, "Layers, by their effect on the outputs", len(found.layers) - len(layers))
+    rows, omitted = list(zip(*columns.values(), strict=True)), len(found.layers) - len(layers)
+    return without_empty_columns(
+        Table(list(columns), rows, "Layers, by their effect on the outputs", omitted)
+    )
 
 
 def next_call(found: Localization) -> list[Block]:

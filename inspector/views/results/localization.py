@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inspector.investigate.compare.result import Row
 from inspector.investigate.localize.kernel_sets import KernelSets
@@ -23,6 +24,7 @@ from inspector.views.render.document import (
     capped_table,
     describe,
     document_of,
+    without_empty_columns,
 )
 from inspector.views.render.wording import op_text, steps_text
 from inspector.views.results.comparison import row_verdict
@@ -63,7 +65,7 @@ def _(found: Localization) -> Document:
     if found.faults:
         shown = found.faults[:_MAX_FAULTS]
         table = _op_table(shown, "Ops at fault")
-        blocks.append(Table(table.headers, table.rows, table.caption, len(found.faults) - len(shown)))
+        blocks.append(replace(table, omitted=len(found.faults) - len(shown)))
     if _is_worth_a_plot(found):
         alt = "A plot of each op's own and accumulated error. `.plot()` gives the figure."
         blocks.append(Picture(alt, lambda: found.plot().png()))
@@ -202,11 +204,9 @@ def _mapping(found: Localization) -> list[Block]:
 
 
 def _op_table(errors: Sequence[OpError], caption: str = "") -> Table:
-    shown = capped_table((), map(_op_row, errors), len(errors))
     headers = ["op", "name", "status", "own error", "values off", "noise", "accumulated", "ran on", "message"]
-    used = [column for column in range(len(headers)) if any(row[column] != "" for row in shown.rows)]
-    rows = [[row[column] for column in used] for row in shown.rows]
-    return Table([headers[column] for column in used], rows, caption, shown.omitted)
+    table = capped_table(headers, map(_op_row, errors), len(errors), caption)
+    return without_empty_columns(replace(table, ends_with_note=True))
 
 
 def _op_row(error: OpError) -> list[Cell]:

@@ -25,6 +25,7 @@ from inspector.views.render.document import (
     Verdict,
     capped_table,
     describe,
+    without_empty_columns,
 )
 from inspector.views.render.wording import byte_size, quantization_text, shape_text
 from inspector.views.results.app_warnings import app_warnings
@@ -118,7 +119,9 @@ def _external_weights(model: Model) -> Iterator[Block]:
 
 def _tensor_table(caption: str, tensors: dict[str, Tensor]) -> Table:
     rows = ([name, t.dtype, shape_text(t), quantization_text(t)] for name, t in tensors.items())
-    return capped_table(["name", "type", "shape", "quantization"], rows, len(tensors), caption)
+    return without_empty_columns(
+        capped_table(["name", "type", "shape", "quantization"], rows, len(tensors), caption)
+    )
 
 
 def _opcodes(model: Model) -> Table:

@@ -21,7 +21,7 @@ from inspector.views.render.document import (
 from inspector.views.render.wording import byte_size, duration
 from inspector.views.results.costs import count_text
 from inspector.views.results.profile_hints import left_rows
-from inspector.views.results.run import log_section, split_blocks, status_verdict
+from inspector.views.results.run import log_section, split_blocks, status_verdict, version_text
 from inspector.wording import abridged, plural, some
 
 ROWS_SHOWN = 8
@@ -56,7 +56,7 @@ def group_text(ops: Sequence[OpProfile]) -> tuple[str, str]:
 @describe.register
 def _(found: Profile) -> Document:
     title = f"Profile of {found.model.name} on {found.runtime}"
-    title += f" ({found.version})" if found.version else ""
+    title += f" ({version_text(found.runtime, found.version)})" if found.version else ""
     if not found.ok:
         failure: list[Block] = [
             status_verdict(found.status, found.run),

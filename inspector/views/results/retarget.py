@@ -99,7 +99,7 @@ def _original_placement(before: PlacementCheck) -> str:
 def _saving(result: Retargeting) -> Iterator[Block]:
     if result.model is not result.original and result.status in WORTH_SAVING:
         stem = f"{result.original.name.removesuffix('.tflite')}_{result.target}"
-        name = re.sub(r"[^\w-]+", "_", stem)[:MAX_STEM] + ".tflite"
+        name = re.sub(r"(?:[^\w-]|_)+", "_", stem)[:MAX_STEM] + ".tflite"
         yield f'To save it: `result.model.save("{name}")`, or `-o {name}` in the shell.'
 
 

@@ -122,7 +122,7 @@ def pass_facts(step: Pass) -> Iterator[Block]:
 
 def pass_blocks(step: Pass, limit: int) -> list[Block]:
     lines = diff_lines(step, limit)
-    return [*pass_facts(step), *([Code("\n".join(lines))] if lines else [])]
+    return [*pass_facts(step), *([Code("\n".join(lines), is_diff=True)] if lines else [])]
 
 
 @describe.register

@@ -17,7 +17,9 @@ const SKELETON = `
   <div class="tfi-legend"></div>`;
 const DRAG_THRESHOLD = 4;
 const FIRST_ZOOM = 0.75; // the least at which the small text can be read
-const OVERVIEW_ZOOM = 0.55; // and the names
+const OVERVIEW_ZOOM = 0.55; // and the names, which grow where the small text is left out
+const FAR_ZOOM = 0.68;
+const [SMALL_LETTER, CAPITAL] = [0.6, 0.72]; // generous widths in bold, in ems
 
 function renderCanvas({ model, el }) {
   el.classList.add("tfi-canvas");
@@ -36,6 +38,8 @@ function renderCanvas({ model, el }) {
     const before = svg.getBoundingClientRect();
     const ratio = Math.min(3, Math.max(0.02, next)) / zoom;
     zoom *= ratio;
+    svg.classList.toggle("tfi-far", zoom < FAR_ZOOM);
+    svg.style.setProperty("--zoom", zoom);
     svg.setAttribute("width", shown.width * zoom);
     svg.setAttribute("height", shown.height * zoom);
     const after = svg.getBoundingClientRect();
@@ -111,6 +115,11 @@ function renderCanvas({ model, el }) {
     svg.setAttribute("viewBox", `0 0 ${shown.width} ${shown.height}`);
     // The kernel escapes every name in these three.
     svg.innerHTML = shown.markup;
+    for (const name of svg.querySelectorAll(".node .name")) {
+      const room = name.parentNode.querySelector("rect").width.baseVal.value - 14;
+      const letter = /[a-z]/.test(name.textContent) ? SMALL_LETTER : CAPITAL;
+      name.style.setProperty("--fits", `${room / (letter * name.textContent.length)}px`);
+    }
     strip.innerHTML = shown.strip;
     legend.innerHTML = shown.legend;
     strip.setAttribute("viewBox", `0 0 ${shown.ops || 1} 1`);

@@ -150,7 +150,7 @@ def _measured(variant: Variant | None, accepting: Sequence[str]) -> Iterator[Blo
         if chosen := [release for release in accepting if row[release].status == status]:
             yield Verdict(f"On {release_span(chosen)}: {words}.", tone)
     call = f"inspector.atlas({variant.op!r}, variant={variant.digest!r})"
-    yield f"That was measured on this variant: {variant.name}. For more: {call}"
+    yield f"That was measured on this variant: {variant.name}. For more: `{call}`"
 
 
 def _answer(name: str, needed: Requirement, variant: Variant | None) -> Iterator[Block]:

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import RLock
@@ -25,7 +26,7 @@ from inspector.targets.registry import TargetLike
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.members import Group
 from inspector.views.graph.panels import group_panel, op_panel, subgraph_panel, tensor_panel
-from inspector.views.graph.picture import graph
+from inspector.views.graph.picture import graph, summary_section
 from inspector.views.render.document import Block, Document, Picture, Section, document_of, printable
 from inspector.views.render.wording import byte_size
 from inspector.views.widgets.base import App
@@ -296,16 +297,21 @@ class Explorer(App):
 
     def _static(self) -> Document:
         if self.model is None:
-            return Document("Explorer", ["Run this cell in JupyterLab to pick a model, or to upload one."])
+            return Document("Explorer", ["Live, it lets you pick a model, or upload one."])
         blocks: list[Block] = [*filter(None, [self._overlay.summary, self._canvas.picture()])]
-        panes = [self._panel, self._runs.result, self._fixes.result]
-        blocks += [
-            Section(pane.shown.title, pane.shown.blocks) for pane in panes if pane.shown and pane.shown.title
-        ]
+        if (panel := self._panel.shown) and panel.title:
+            blocks.append(Section(panel.title, _with_sections_folded(panel.blocks)))
+        for pane in (self._runs.result, self._fixes.result):
+            if pane.shown and pane.shown.title:
+                blocks.append(Section(pane.shown.title, pane.shown.blocks))
         if self._report.shown:
             blocks.append(Section(self._report.shown.title, self._report.shown.blocks, collapsed=True))
         summary = self._summary.shown or Document("")
-        return Document(summary.title, [*blocks, Section("Inputs, outputs and opcodes", summary.blocks)])
+        return Document(summary.title, [*blocks, summary_section(summary, collapsed=len(blocks) > 2)])
+
+
+def _with_sections_folded(blocks: Sequence[Block]) -> list[Block]:
+    return [replace(block, collapsed=True) if isinstance(block, Section) else block for block in blocks]
 
 
 def _without_pictures(result: object) -> Document:

@@ -125,9 +125,11 @@ class DiffExplorer(App):
         self._position, change = position, self.changes[position]
         self._table.select(position)
         self._show(change.op_before, change.op_after)
+        text = change_text(change)
+        detail = "" if text in change.where else f": {text}"  # an added op's place names it already
         self._status.say(
             f"Change {position + 1:,} of {len(self.changes):,}, {kind_title(change.kind)}, "
-            f"at {change.where}: {change_text(change)}"
+            f"at {change.where}{detail}"
         )
         self.keep_view()
 
