@@ -7,6 +7,7 @@ from inspector.investigate.retarget.shortcuts import with_shortcuts
 from inspector.investigate.retarget.site import Site, Value, require
 from inspector.model.edit.editor import Editor
 from inspector.model.edit.entries import Entry
+from inspector.model.edit.fields import MEMORY_PLAN
 from inspector.model.edit.slicing import UNPACKERS
 from inspector.model.model import Model
 
@@ -15,7 +16,7 @@ OpKey: TypeAlias = tuple[int, ...]
 Keys: TypeAlias = Sequence[Sequence[OpKey]]
 """By subgraph, one for each op."""
 
-_BOUND_TO_INDICES = ("OfflineMemoryAllocation", "model_control_dependencies")
+_BOUND_TO_INDICES = (MEMORY_PLAN, "model_control_dependencies")
 """Metadata that names tensors or ops by index, and so would be wrong after a rewrite."""
 
 

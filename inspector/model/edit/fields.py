@@ -20,6 +20,10 @@ Selection: TypeAlias = Op | str | int | Iterable[Op | str | int]
 """Ops, names that stand for all ops so named, or indices into the main subgraph."""
 
 
+MEMORY_PLAN = "OfflineMemoryAllocation"
+"""The metadata entry that tells TFLite Micro where in its arena each tensor goes."""
+
+
 def select_rows(model: Model, selection: Selection) -> list[int]:
     """Rows of `model.op_table`. An op of another model stands for its place, so that edits can be chained."""
     rows: set[int] = set()
@@ -125,8 +129,8 @@ def set_outputs(model: Model, outputs: Sequence[int]) -> Model:
         patch.replace_list("signature_defs", [])
     table = model.root.children("metadata")
     entries = [table.read(row) for row in range(len(table))]
-    # TFLite Micro follows this plan, in which later tensors take the memory of what are now outputs.
-    kept = [entry for entry in entries if entry.get("name") != "OfflineMemoryAllocation"]
+    # In that plan, later tensors take the memory of what are now outputs.
+    kept = [entry for entry in entries if entry.get("name") != MEMORY_PLAN]
     if len(kept) < len(entries):
         patch.replace_list("metadata", kept)
     return patch.apply(verify=False)
