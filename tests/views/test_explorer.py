@@ -13,6 +13,7 @@ import pytest
 
 import inspector
 from inspector.examples import example_names
+from inspector.views.graph.groups import GroupTree
 from inspector.views.graph.histogram import value_blocks
 from inspector.views.widgets.explorer.app import MODEL_VARIABLE
 from inspector.views.widgets.explorer.opener import Upload
@@ -432,3 +433,9 @@ def test_a_bundle_is_listed_as_a_folder_is(tmp_path):
     part(app, "path").value = str(tmp_path / "both.task")
     tell(part(app, "files"), "pick", 2)
     assert app.model.part == "loop.tflite"
+
+
+def test_keeping_the_view_does_not_group_the_model_again(monkeypatch):
+    app = inspector.explore(chain(2000, odd_one_at=1000), target="tf-2.5")
+    monkeypatch.setattr(GroupTree, "__init__", lambda *_: pytest.fail("grouped again"))
+    assert "9 of 2,000 ops" in inspector.to_html(app)

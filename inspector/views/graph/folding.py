@@ -57,7 +57,19 @@ class Wiring:
         self.outline = Outline(subgraph, opens_composites=opens_composites)
         self.op_count = len(self.outline)
         self.tree = GroupTree(self.outline)
+        self._unopened: dict[Subgraph, Wiring] = {}
         self._tensors, self._readers = self.outline.flow.reads
+
+    def unopened(self, subgraph: Subgraph) -> "Wiring":
+        """Of this subgraph, or of one inside it, with each composite as one op.
+
+        Grouping is slow, so it is kept.
+        """
+        if not self.outline.composites:
+            return self
+        if subgraph not in self._unopened:
+            self._unopened[subgraph] = Wiring(subgraph, opens_composites=False)
+        return self._unopened[subgraph]
 
     def needs_groups(self, most_ops: int = FLAT_UP_TO) -> bool:
         return self.op_count > most_ops or bool(self.outline.composites)

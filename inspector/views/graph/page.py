@@ -62,7 +62,7 @@ def _fragment(document: Document) -> str:
 def _subgraph_data(subgraph: Subgraph, overlay: Overlay) -> dict[str, Any]:
     wiring, marks = Wiring(subgraph), overlay.of(subgraph.index)
     if len(wiring.outline.composites) > MAX_OPENED_COMPOSITES:
-        wiring = Wiring(subgraph, opens_composites=False)
+        wiring = wiring.unopened(subgraph)
     outline, views = wiring.outline, dict(_views(wiring, overlay))
     # An op's view is the outermost in which it is drawn.
     view_of = {op: key for key, view in reversed(views.items()) for op in view.pop("drawn")}

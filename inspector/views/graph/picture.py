@@ -1,7 +1,7 @@
 """A static picture of a model's graph."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -82,11 +82,7 @@ def graph(
     wiring = Wiring(chosen)
     if not focus or wiring.op_count <= max_ops:
         return Graph(wiring, colours, (), max_ops)
-    return folded_around(chosen, colours, focus, max_ops)
-
-
-def folded_around(subgraph: Subgraph, overlay: Overlay, focus: Sequence[int], max_ops: int) -> "Graph":
-    return Graph(Wiring(subgraph, opens_composites=False), overlay, tuple(focus), max_ops)
+    return Graph(wiring.unopened(chosen), colours, tuple(focus), max_ops)
 
 
 def _op_called(model: Model, name: str, subgraph: int | None) -> Op:

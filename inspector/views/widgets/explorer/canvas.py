@@ -11,7 +11,7 @@ from inspector.views.graph.folding import FLAT_UP_TO, Wiring
 from inspector.views.graph.marks import Overlay
 from inspector.views.graph.members import Group
 from inspector.views.graph.outline import Outline
-from inspector.views.graph.picture import Graph, folded_around
+from inspector.views.graph.picture import Graph
 from inspector.views.graph.scene import backdrop, scene
 from inspector.views.graph.svg import Drawing, draw_around, draw_groups
 from inspector.views.render.document import Picture
@@ -104,7 +104,9 @@ class GraphCanvas(anywidget.AnyWidget):
             return None
         if self.near in self.drawn.ops and max(self.drawn.width, self.drawn.height) > _MAX_PICTURE:
             op = self._wiring.outline.op(self.near)
-            return folded_around(op.subgraph, self._overlay, [op.index], _OPS_NEARBY).picture()
+            return Graph(
+                self._wiring.unopened(op.subgraph), self._overlay, (op.index,), _OPS_NEARBY
+            ).picture()
         return Graph(self._wiring, self._overlay, (), FLAT_UP_TO, self.drawn).picture()
 
     def _start_again(self, wiring: Wiring, *, is_flat: bool) -> None:
