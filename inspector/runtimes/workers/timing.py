@@ -1,6 +1,7 @@
 """Our end of the scripts that time an interpreter and run LiteRT's profiler beside it."""
 
 import contextlib
+import math
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ TIMING_SCRIPT = Path(__file__).with_name("timing_task.py")
 PROFILER_SCRIPT = Path(__file__).with_name("profiler_task.py")
 PROFILER_RELEASES = ("2.4", "2.5")
 """Those of LiteRT whose C API is the one that the script calls. It changes between releases."""
-RUNS_IN_A_TURN = 5
+TURNS, SHORTEST_TURN, LONGEST_TURN = 8, 5, 40
+"""A turn starts with the other interpreter's weights in the cache, and its runs share one timeout."""
 
 
 class ProfilerCrash(Exception):
@@ -56,15 +58,15 @@ class Stopwatch:
         return shapes
 
     def plain_runs(self, count: int) -> list[float]:
-        seconds: list[float] = []
-        for turn in _turns(count):
-            try:
-                reply = self._worker.task([TIMING_SCRIPT], "plain_runs", self._timeout * turn, count=turn)
-            except WorkerFailure as failure:
-                raise WorkerFailure(failure.ending, "invoke", str(failure)) from None
-            seconds += reply[0]
-            self.waited += reply[1]
-        return seconds
+        return [seconds for turn in _turns(count) for seconds in self._plain_turn(turn)]
+
+    def _plain_turn(self, count: int) -> list[float]:
+        try:
+            reply = self._worker.task([TIMING_SCRIPT], "plain_runs", self._timeout * count, count=count)
+        except WorkerFailure as failure:
+            raise WorkerFailure(failure.ending, "invoke", str(failure)) from None
+        self.waited += reply[1]
+        return list(reply[0])
 
     @property
     def has_profiler(self) -> bool:
@@ -88,7 +90,7 @@ class Stopwatch:
                 is_open = is_open and self._profiler_does(
                     "profiled_runs", turn, count=turn, subgraph=signature.subgraph
                 )
-                seconds += self.plain_runs(turn)
+                seconds += self._plain_turn(turn)
             if is_open:
                 self.steps = _steps(self._worker.task([PROFILER_SCRIPT], "profiler_results", self._timeout))
         finally:
@@ -111,7 +113,8 @@ class Stopwatch:
 
 
 def _turns(count: int) -> list[int]:
-    return [min(RUNS_IN_A_TURN, count - done) for done in range(0, count, RUNS_IN_A_TURN)]
+    length = min(max(math.ceil(count / TURNS), SHORTEST_TURN), LONGEST_TURN)
+    return [min(length, count - done) for done in range(0, count, length)]
 
 
 def _steps(results: dict[str, Any]) -> tuple[Step, ...]:
