@@ -12,7 +12,9 @@ def some(items: Sequence[Any], wording: Callable[[Any], str] = str, limit: int =
 
 def all_of(words: Sequence[str]) -> str:
     """As in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -74,17 +74,10 @@ class OpColumns:
         schema = self._table.wire.schema
         if schema.format == "circle" and name not in schema.tables.get(table, {}):
             return np.zeros(len(self), np.int64)  # its schema is older than TFLite's
-        options = self._options(table)
+        options = self._table.members("builtin_options", table)
         is_scalar = schema.tables[table][name].kind == "scalar"
         values = options.scalars(name) if is_scalar else options.vectors(name).lengths
         return np.where(options.positions != 0, values, 0)
-
-    def option_text(self, table: str, name: str, row: int) -> str:
-        return self._options(table).vectors(name).text(row)
-
-    def _options(self, table: str) -> Tables:
-        is_first = table in self._table.wire.schema.enums["BuiltinOptions"]
-        return self._table.members("builtin_options" if is_first else "builtin_options_2", table)
 
 
 class TensorColumns:

@@ -22,7 +22,10 @@ from inspector.runtimes.workers.interpreter import worker_mode
 from inspector.runtimes.workers.pool import First, Second
 
 _SCRIPT = Path(__file__).with_name("staged_task.py")
-_QUICK_MODEL, _LARGE_MODEL = 2**20, 2**23
+_QUICK_MODEL = 2**20
+"""In bytes, with its activations. For a smaller one, a second thread costs more than it saves."""
+_LARGE_MODEL = 2**23
+"""For a larger one, it is worth the time to free memory."""
 MESSAGE_BYTES = 2**22
 _MESSAGE_JOBS = 64
 
@@ -65,7 +68,7 @@ class StagedModel:
         return Slicer(self._model, self._subgraph)
 
     def beside(self, own: Callable[[], First], other: Callable[[], Second]) -> tuple[First, Second]:
-        """Do a job with this model, and another. Only this thread can be interrupted in the first."""
+        """Do a job that uses this model, and another. The first stays in the calling thread."""
         is_quick = self._model.size + sum(self.slicer.activation_bytes) < _QUICK_MODEL
         return pool.in_turn(own, other) if is_quick else pool.side_by_side(own, other)
 

@@ -21,9 +21,8 @@ def drawn_paths(outline: Outline) -> list[LayerPath]:
         return own
     paths: list[LayerPath] = []
     inside = cache(_paths_inside)
-    for position, (caller, index) in enumerate(
-        zip(outline.callers.tolist(), outline.indices.tolist(), strict=True)
-    ):
+    places = zip(outline.callers.tolist(), outline.indices.tolist(), strict=True)
+    for position, (caller, index) in enumerate(places):
         composite = outline.composites.get(caller)
         path = own[index] if composite is None else paths[caller]
         if composite and composite.end - caller > MAX_MEMBERS:

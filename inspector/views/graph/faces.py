@@ -13,7 +13,7 @@ from inspector.views.graph.folding import Box
 from inspector.views.graph.kinds import is_layer
 from inspector.views.graph.marks import PLAIN, Mark, Overlay
 from inspector.views.graph.members import Group, Member
-from inspector.views.graph.outline import COMPOSITE, Outline
+from inspector.views.graph.outline import COMPOSITE, Outline, composite_name
 from inspector.views.render.document import cell_text
 from inspector.wording import plural
 
@@ -58,9 +58,8 @@ class Faces:
         if isinstance(member, Group):
             face = _group_face(outline, member, overlay)
         else:
-            face = _op_face(
-                outline.op(member), overlay.along(outline).get(member, PLAIN), member in outline.composites
-            )
+            mark = overlay.along(outline).get(member, PLAIN)
+            face = _op_face(outline.op(member), mark, is_opened=member in outline.composites)
         self._made[member] = face
         return face
 
@@ -115,7 +114,7 @@ def _op_face(op: Op, mark: Mark, is_opened: bool) -> Face:
     if (activation := options.get("fused_activation_function", "NONE")) != "NONE":
         detail += f" · {activation}"
     if op.name == COMPOSITE:
-        detail += f" · {options.get('name', '').rpartition('.')[2]}"
+        detail += f" · {composite_name(op)}"
     tooltip = f"{op.name} {detail} {layer_name(op)}. {cell_text(mark.note)}"
     return Face(op.name, detail, tooltip, mark, "" if is_opened else _flows(op))
 

@@ -14,7 +14,7 @@ from inspector.model.source_layers import LayerPath
 from inspector.views.graph.adoption import drawn_paths
 from inspector.views.graph.bundling import bundled
 from inspector.views.graph.members import Group, Member
-from inspector.views.graph.outline import Outline
+from inspector.views.graph.outline import Outline, composite_name
 
 _DOMINANT = 0.45
 """A group with this share of all ops says nothing while it is closed."""
@@ -58,7 +58,7 @@ class GroupTree:
     def _group(self, step: str, ops: list[int], depth: int) -> Group:
         """Of the ops that have this step at this depth of their paths."""
         if self._is_composite(ops[0], depth):
-            return Group(self.outline.composites[ops[0]].name, ops, depth + 1, "composite")
+            return Group(composite_name(self.outline.op(ops[0])) or "composite", ops, depth + 1, "composite")
         if not step.isdigit():
             return Group(step, ops, depth + 1)
         # PyTorch numbers the modules of a list, and a bare number says little.

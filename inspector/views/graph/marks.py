@@ -90,7 +90,7 @@ class Overlay:
         return WeakKeyDictionary()
 
     def of_group(self, outline: Outline, group: Group) -> list[Mark]:
-        """Without the ops inside a composite that the overlay says nothing of: it speaks of the whole."""
+        """An op inside a composite counts only if it has a mark. A time, for one, is the composite's."""
         marks, first = self.along(outline), group.ops[0]
         is_own = (outline.callers[group.ops] <= outline.callers[first]).tolist()
         ops = zip(group.ops.tolist(), is_own, strict=True)

@@ -7,29 +7,27 @@ composite op stays, as the way into its decomposition. The subgraph's own tensor
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from inspector.model.columns import Column, Ints, OpColumns, Side
 from inspector.model.graph import Op, Subgraph, Tensor
-from inspector.model.model import Model
 from inspector.model.topology import Flow
 
 Value = TypeVar("Value")
 
-COMPOSITE, _OPTIONS = "STABLEHLO_COMPOSITE", "StableHLOCompositeOptions"
+COMPOSITE = "STABLEHLO_COMPOSITE"
 MAX_DEPTH = 8
 MAX_ADDED = 1_000_000
 """Of ops and tensors. Composites may share a decomposition, so a small file can stand for a huge graph."""
 
 
-_known_decompositions = WeakKeyDictionary[Model, dict[int, dict[int, int]]]()
+def composite_name(op: Op) -> str:
+    """Such as `rms_norm`, without the `odml.` before it."""
+    return str(op.options.get("name", "")).rpartition(".")[2]
 
 
 class Composite(NamedTuple):
-    name: str
-    """Such as `rms_norm`, without the `odml.` before it."""
     decomposition: Subgraph
     end: int
     """The position after its last op."""
@@ -48,7 +46,7 @@ class _Run(NamedTuple):
 class Outline:
     def __init__(self, subgraph: Subgraph, *, opens_composites: bool = True) -> None:
         self.subgraph, self.model = subgraph, subgraph.model
-        self._callees = _decompositions(self.model) if opens_composites else {}
+        self._calls = self.model.calls_by_subgraph if opens_composites else {}
         self.composites: dict[int, Composite] = {}
         """By position, those whose decomposition is here."""
         self._runs: list[_Run] = []
@@ -60,11 +58,15 @@ class Outline:
         """The tensors that a composite writes, each with its position."""
         self._add(subgraph, self._number_tensors(subgraph), caller=-1, around=())
 
-        runs = np.array(self._runs, np.int64)
-        lengths = runs[:, 2] - runs[:, 1]
-        self.subgraphs, starts, _, self._first_tensors, self.callers = np.repeat(runs, lengths, axis=0).T
-        """For each position: its op's subgraph, and the composite that it is inside, or -1."""
-        self.indices = starts + np.arange(len(self)) - np.repeat(lengths.cumsum() - lengths, lengths)
+        subgraphs, starts, stops, first_tensors, callers = np.array(self._runs, np.int64).T
+        lengths = stops - starts
+        run_positions = lengths.cumsum() - lengths
+        self.subgraphs = subgraphs.repeat(lengths)
+        """For each position, the subgraph of its op."""
+        self.indices = np.arange(len(self)) + (starts - run_positions).repeat(lengths)
+        self.callers = callers.repeat(lengths)
+        """For each position, that of the composite which it is inside, or -1."""
+        self._first_tensors = first_tensors.repeat(lengths)
 
     def __len__(self) -> int:
         return self._count
@@ -149,12 +151,13 @@ class Outline:
             self._count += stop - start
 
         done, around = 0, (*around, subgraph.index)
-        for index, callee in self._callees.get(subgraph.index, {}).items():
+        for op, _, callee in self._calls.get(subgraph.index, ()):
             has_room = len(around) <= MAX_DEPTH and self._count + self._tensor_count < MAX_ADDED
-            if has_room and callee not in around:
-                add_run(done, index + 1)
-                self._add_inside(Op(subgraph, index), self.model.subgraphs[callee], first_tensor, around)
-                done = index + 1
+            is_valid = 0 < callee < len(self.model.subgraphs) and callee not in around
+            if op.name == COMPOSITE and is_valid and has_room:
+                add_run(done, op.index + 1)
+                self._add_inside(op, self.model.subgraphs[callee], first_tensor, around)
+                done = op.index + 1
         rows = self.model.layout.op_rows(subgraph.index)
         add_run(done, rows.stop - rows.start)
 
@@ -170,23 +173,7 @@ class Outline:
             elif output:
                 self._entries.append((outer_first + output.index, position))
         self._add(callee, first, position, around)
-        name = self.model.op_columns.option_text(_OPTIONS, "name", op.row)
-        self.composites[position] = Composite(name.rpartition(".")[2] or "composite", callee, self._count)
-
-
-def _decompositions(model: Model) -> dict[int, dict[int, int]]:
-    """By subgraph and index, that of each composite. A page asks for them once for each subgraph."""
-    if model in _known_decompositions:
-        return _known_decompositions[model]
-    found = dict[int, dict[int, int]]()
-    if model.format == "tflite" and any(opcode.name == COMPOSITE for opcode in model.opcodes):
-        callees = model.op_columns.option(_OPTIONS, "decomposition_subgraph_index")
-        is_valid = model.op_columns.named(COMPOSITE) & (callees > 0) & (callees < len(model.subgraphs))
-        rows = np.flatnonzero(is_valid)
-        for (subgraph, index), callee in zip(model.layout.op_places(rows), callees[rows], strict=True):
-            found.setdefault(subgraph, {})[index] = int(callee)
-    _known_decompositions[model] = found
-    return found
+        self.composites[position] = Composite(callee, self._count)
 
 
 class _GivenFlow(Flow):

@@ -85,16 +85,15 @@ def tensor_panel(tensor: Tensor) -> Document:
 def group_panel(outline: Outline, group: Group, overlay: Overlay) -> Document:
     is_inside = np.zeros(len(outline), bool)
     is_inside[group.ops] = True
-    tensors, read = (
-        outline.model.tensor_columns,
-        outline.tensor_rows[outline.flow.tensors_of("inputs", is_inside)],
-    )
+    tensors = outline.model.tensor_columns
+    read = outline.tensor_rows[outline.flow.tensors_of("inputs", is_inside)]
     first_use = np.unique(tensors.buffer[read], return_index=True)[1]
     weights = int(tensors.nbytes[read][first_use].sum())
     blocks: list[Block] = [
         f"{_KINDS[group.kind]}: {plural(len(group.ops), 'op')}, {byte_size(weights)} of constants."
     ]
-    own, marked = overlay.along(outline), defaultdict[str, dict[Op, None]](dict)
+    own = overlay.along(outline)
+    marked: dict[str, dict[Op, None]] = defaultdict(dict)  # an op of a shared decomposition is listed once
     findings = [op for op in group.ops.tolist() if own.get(op, PLAIN).is_finding]
     for op in sorted(findings, key=lambda op: own[op].style != "bad"):
         marked[own[op].meaning][outline.op(op)] = None

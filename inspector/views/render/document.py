@@ -134,9 +134,9 @@ def capped_table(
 
 def without_empty_columns(table: Table) -> Table:
     used = [place for place in range(len(table.headers)) if any(row[place] != "" for row in table.rows)]
-    rows = [[row[place] for place in used] for row in table.rows]
     if not used:
         return table
+    rows = [[row[place] for place in used] for row in table.rows]
     headers = [table.headers[place] for place in used]
     ends_with_note = table.ends_with_note and used[-1] == len(table.headers) - 1
     return replace(table, headers=headers, rows=rows, ends_with_note=ends_with_note)

@@ -125,11 +125,19 @@ def _with_code(text: str) -> str:
 
 def _cell(cell: Cell) -> str:
     text = cell_text(cell)
+    kind = ""
     if len(text) > _SENTENCE:
-        return f'<td class="tfi-sentence" {_LEFT}>{_inline(cell)}</td>'
-    is_label = len(text) <= (_MAX_LABEL if " " in text else _MAX_WORD) and (" " in text or "-" in text)
-    tag = f'<td class="tfi-label" {_LEFT}>' if is_label else f"<td {_LEFT}>"
-    return f"{tag}{_inline(cell)}</td>"
+        kind = 'class="tfi-sentence" '
+    elif _is_label(text):
+        kind = 'class="tfi-label" '
+    return f"<td {kind}{_LEFT}>{_inline(cell)}</td>"
+
+
+def _is_label(text: str) -> bool:
+    """Whether it is short, and a browser might break it at a space or a hyphen."""
+    if " " in text:
+        return len(text) <= _MAX_LABEL
+    return "-" in text and len(text) <= _MAX_WORD
 
 
 def _row(cells: Sequence[Cell]) -> str:

@@ -52,9 +52,9 @@ def split_blocks(run: Run) -> list[Block]:
 
 @describe.register
 def _(run: Run) -> Document:
-    title = f"{run.model.name} on {run.runtime}" + (
-        f" ({version_text(run.runtime, run.version)})" if run.version else ""
-    )
+    title = f"{run.model.name} on {run.runtime}"
+    if run.version:
+        title += f" ({version_text(run.runtime, run.version)})"
     if not run.ok:
         lines = filter(None, run.message.splitlines())
         return Document(
