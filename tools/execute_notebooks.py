@@ -1,5 +1,6 @@
 """Execute notebooks in place, in the form that is committed."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+from inspector.cli.commands.lab import BUNDLED_DIGESTS, notebook_digest
 from inspector.views.widgets.base import WIDGET_VIEW
 
 
@@ -33,9 +35,17 @@ def _is_kept(output):
     return WIDGET_VIEW not in output.get("data", ()) and output.get("name") != "stderr"
 
 
+def record_digests(paths):
+    """`tflite-inspector lab` trusts a notebook only while it has the digest recorded here."""
+    digests = json.loads(BUNDLED_DIGESTS.read_bytes())
+    digests |= {path.name: notebook_digest(path.read_bytes()) for path in paths}
+    BUNDLED_DIGESTS.write_text(json.dumps(digests, indent=2, sort_keys=True) + "\n")
+
+
 if __name__ == "__main__":
     import tempfile
 
     for name in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as scratch:
             nbformat.write(execute(Path(name), scratch), name)
+    record_digests(map(Path, sys.argv[1:]))

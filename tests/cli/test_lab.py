@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import nbformat
 from nbformat.sign import NotebookNotary
 
@@ -66,7 +69,8 @@ def test_an_installed_package_copies_its_notebooks_and_never_overwrites_one(tmp_
 def test_only_notebooks_that_are_as_we_ship_them_are_trusted(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
     folder = lab.notebook_folder(tmp_path / "notebooks")
-    assert sorted(path.name for path in folder.glob("*.ipynb")) == list(lab.BUNDLED)
+    bundled = list(json.loads(lab.BUNDLED_DIGESTS.read_bytes()))
+    assert sorted(path.name for path in folder.glob("*.ipynb")) == bundled
     changed = (folder / lab.TOUR).read_text().replace("Start here", "Somebody else's")
     for name in (lab.TOUR, "11-downloaded.ipynb"):
         (folder / name).write_text(changed)
@@ -74,7 +78,18 @@ def test_only_notebooks_that_are_as_we_ship_them_are_trusted(tmp_path, monkeypat
     is_trusted = {
         path.name: NotebookNotary().check_signature(nbformat.read(path, 4)) for path in folder.glob("*.ipynb")
     }
-    assert sorted(name for name in is_trusted if is_trusted[name]) == list(lab.BUNDLED[1:])
+    assert sorted(name for name in is_trusted if is_trusted[name]) == bundled[1:]
+
+
+def test_a_notebook_that_was_overwritten_in_a_checkout_is_not_trusted(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
+    folder = shutil.copytree(bundled_folder("notebooks"), tmp_path / "notebooks")
+    monkeypatch.setattr(lab, "bundled_folder", tmp_path.joinpath)
+    tour, untouched = folder / lab.TOUR, folder / "03-diff.ipynb"
+    tour.write_text(tour.read_text().replace("Start here", "Somebody else's"))
+    lab.trust_bundled(folder)
+    assert not NotebookNotary().check_signature(nbformat.read(tour, 4))
+    assert NotebookNotary().check_signature(nbformat.read(untouched, 4))
 
 
 def test_a_bad_model_is_refused_before_jupyter_starts(tmp_path, capsys):

@@ -1,4 +1,6 @@
 import argparse
+import hashlib
+import json
 import os
 import re
 import subprocess
@@ -23,12 +25,8 @@ TOUR = "00-start-here.ipynb"
 MODEL_NOTEBOOKS = "explored"
 DEFAULT_FOLDER = "tflite-inspector-notebooks"
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-BUNDLED = (
-    TOUR, "01-reduce-prod.ipynb", "02-custom-options.ipynb", "03-diff.ipynb", "04-op-versioning.ipynb",
-    "05-edgetpu.ipynb", "06-gpu.ipynb", "07-investigation.ipynb", "08-converter-trace.ipynb",
-    "09-everywhere.ipynb", "10-quantization.ipynb",
-)  # fmt: skip
-"""By name, since a checkout's folder may also hold notebooks from anywhere."""
+BUNDLED_DIGESTS = Path(__file__).with_name("bundled_notebooks.json")
+"""By file name. A checkout's notebooks cannot vouch for themselves, since anything may overwrite them."""
 _LINKS_TO_DOCS = (b"](../docs/", b"](docs/")
 _SHOWN_MODEL = "model_sha256"
 _NO_OUTSIDE_REQUESTS = (
@@ -102,11 +100,16 @@ def trust_bundled(folder: Path) -> None:
     """Those that are as we ship them. JupyterLab would otherwise drop the styles of their outputs."""
     untyped: Any = nbformat
     notary = untyped.sign.NotebookNotary()
-    for name in BUNDLED:
-        with suppress(OSError, ValueError):
-            shipped, content = (bundled_folder("notebooks") / name).read_bytes(), (folder / name).read_bytes()
-            if content in (shipped, shipped.replace(*_LINKS_TO_DOCS)):
+    for name, digest in json.loads(BUNDLED_DIGESTS.read_bytes()).items():
+        with suppress(OSError):
+            content = (folder / name).read_bytes()
+            if notebook_digest(content) == digest:
                 notary.sign(untyped.reader.reads(content.decode()))
+
+
+def notebook_digest(content: bytes) -> str:
+    """The same for a notebook and for our copy of it, whichever line ends git gave it."""
+    return hashlib.sha256(content.replace(*_LINKS_TO_DOCS).replace(b"\r\n", b"\n")).hexdigest()
 
 
 def _copy_missing(origin: Path, folder: Path, link: tuple[bytes, bytes]) -> None:
