@@ -62,4 +62,5 @@ class ModelBuilder:
 
     def build(self, inputs: Sequence[int], outputs: Sequence[int], name: str = "model") -> Model:
         self._editor.set_interface(inputs, outputs)
-        return self._editor.snapshot(name)
+        # Unlike a snapshot, it is verified: its indices come from the caller.
+        return self._editor.original.with_tree(self._editor.tree, name, keep_files=False)
