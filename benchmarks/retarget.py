@@ -51,7 +51,7 @@ def growth_rows(folder):
         *(lambda result=result: inspector.run(result, RELEASE) for result in results),
     )
     verified, loading = times[:2], times[2:]
-    yield _ratio_row(f"{name}: rewritten and verified", *verified, limit=None)
+    yield _ratio_row(f"{name}: rewritten and verified", *verified, large.MAX_GROWTH)
     yield _ratio_row(f"of that, {RELEASE} loading the result", *loading, limit=None)
     yield _ratio_row("and all the rest", *np.subtract(verified, loading), large.MAX_GROWTH)
 
