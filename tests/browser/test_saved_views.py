@@ -126,6 +126,8 @@ def test_a_report_has_the_graph_its_notes_line_by_line_and_no_heading_twice(brow
     body = viewer.page.locator("body")
     lines = body.inner_text().split("\n")
     assert "Step one." in lines and "Step two." in lines and "Kept from the original" in lines
+    text = body.text_content()
+    assert re.search(r"LiteRT \d", text) and "TF 2.7" in text and not re.search(r"litert \d", text)
     headings = list(filter(None, body.locator(".tfi-title, summary").all_inner_texts()))
     assert len(set(headings[:3])) == 3
     listed = body.locator("table", has_text="SHA-256").last.locator("td:first-child").all_inner_texts()
