@@ -45,6 +45,12 @@ def gaps(reference: NDArray[Any], actual: NDArray[Any]) -> NDArray[np.floating[A
     return np.asarray(found)
 
 
+def sum_of_squares(values: NDArray[np.floating[Any]]) -> float:
+    """In their own type, which is several times as quick as `squared_norms`, but may overflow."""
+    with np.errstate(all="ignore"):
+        return float(np.vdot(values, values))
+
+
 def squared_norms(rows: NDArray[Any]) -> NDArray[np.float64]:
     """Of each row of a matrix."""
     sizes = np.abs(rows) if rows.dtype.kind == "c" else rows

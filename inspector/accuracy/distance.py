@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid
-from inspector.accuracy.difference import finite_squared_norms, magnitude, relative_error, squared_norms
+from inspector.accuracy.difference import (
+    finite_squared_norms,
+    magnitude,
+    relative_error,
+    squared_norms,
+    sum_of_squares,
+)
 from inspector.accuracy.measure import NOT_FINITE, measure, row_errors
 from inspector.accuracy.statuses import Agreement
 from inspector.accuracy.tolerance import Tolerance
@@ -88,8 +94,8 @@ def _distance_from_floats(
             if not math.isfinite(largest):
                 return _incomparable(NOT_FINITE)
             changed += int(np.count_nonzero(found != 0))
-            squared_error += float(np.einsum("i,i", found, found))
-            squared_norm += float(np.einsum("i,i", reference, reference))
+            squared_error += sum_of_squares(found)
+            squared_norm += sum_of_squares(reference)
     if not math.isfinite(squared_error + squared_norm):
         return None
     if not changed:

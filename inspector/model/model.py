@@ -24,6 +24,7 @@ from inspector.model.signatures import Signature, read_signature
 from inspector.model.topology import Layout
 from inspector.model.wire.extents import SMALLEST_EXTENT, Extent, Piece, joined
 from inspector.model.wire.reader import SMALL, Tables, Wire, decode_text
+from inspector.model.wire.source import LARGE_FILE
 
 if TYPE_CHECKING:
     from inspector.model.archive import Archive
@@ -192,7 +193,7 @@ class Model(Displayable):
     @cached_property
     def opcode_table(self) -> tuple[Opcode, ...]:
         """Every entry as stored, unused and repeated ones too. A runtime looks up all of them."""
-        entries = self._entries("operator_codes")
+        entries = self.entries("operator_codes")
         used = self.op_table.scalars("opcode_index")
         counts = np.bincount(used[used < len(entries)], minlength=len(entries)).tolist()
         return tuple(read_opcode(i, entry, counts[i], self.schema) for i, entry in enumerate(entries))
@@ -221,7 +222,7 @@ class Model(Displayable):
     def signatures(self) -> tuple[Signature, ...]:
         return tuple(
             read_signature(entry, self.subgraphs[entry["subgraph_index"]])
-            for entry in self._entries("signature_defs")
+            for entry in self.entries("signature_defs")
             if entry["subgraph_index"] < len(self.subgraphs)
         )
 
@@ -277,12 +278,12 @@ class Model(Displayable):
     @property
     def external_buffers(self) -> list[dict[str, Any]]:
         """Where in other files some weights are. Circle has none of these."""
-        return self._entries("external_buffers") if self.format == "tflite" else []
+        return self.entries("external_buffers") if self.format == "tflite" else []
 
     @property
     def external_buffer_groups(self) -> list[dict[str, Any]]:
         """Those other files."""
-        return self._entries("external_buffer_groups") if self.format == "tflite" else []
+        return self.entries("external_buffer_groups") if self.format == "tflite" else []
 
     @cached_property
     def external_weights(self) -> ExternalWeights:
@@ -291,7 +292,7 @@ class Model(Displayable):
     @cached_property
     def _signature_entries(self) -> dict[str | None, dict[str, Any]]:
         """The first of each key."""
-        return {entry.get("signature_key"): entry for entry in reversed(self._entries("signature_defs"))}
+        return {entry.get("signature_key"): entry for entry in reversed(self.entries("signature_defs"))}
 
     @cached_property
     def signature_by_subgraph(self) -> Mapping[int, Signature]:
@@ -320,7 +321,7 @@ class Model(Displayable):
     def metadata(self) -> dict[str, bytes]:
         """Every entry. A name that repeats gets its place in the list added, as in 'name#2'."""
         entries: dict[str, bytes] = {}
-        for place, entry in enumerate(self._entries("metadata")):
+        for place, entry in enumerate(self.entries("metadata")):
             name = entry.get("name", "")
             entries[f"{name}#{place}" if name in entries else name] = bytes(self.buffer(entry["buffer"]))
         return entries
@@ -328,7 +329,7 @@ class Model(Displayable):
     @property
     def stored_min_runtime(self) -> str | None:
         """What the converter wrote as `min_runtime_version`. No runtime checks it, and it can be wrong."""
-        for entry in self._entries("metadata"):
+        for entry in self.entries("metadata"):
             if entry.get("name") == "min_runtime_version":
                 return decode_text(self.buffer(entry["buffer"])[:64]).partition("\0")[0] or None
         return None
@@ -472,12 +473,15 @@ class Model(Displayable):
         """An edit of this model, from its new bytes, which it takes over."""
         return self.with_pieces([content], name)
 
-    def with_pieces(self, pieces: Iterable[Piece], name: str | None = None, *, verify: bool = True) -> Model:
+    def with_pieces(
+        self, pieces: Iterable[Piece], name: str | None = None, *, verify: bool = True, lazy: bool = False
+    ) -> Model:
         """Like `with_content`, from bytes and extents end to end. A large model reads none of them yet.
 
-        There is nothing to `verify` in what our own writers made of a verified model.
+        There is nothing to `verify` in what our own writers made of a verified model. A `lazy` model is
+        for handing to a runtime: unless it is tiny, it copies no weights, and needs their file to stay.
         """
-        wire = Wire(joined(pieces, name or self.name), self.schema)
+        wire = Wire(joined(pieces, name or self.name, SMALL if lazy else LARGE_FILE), self.schema)
         edited = Model(wire, self._find_file, part=self.part, verify=verify)
         edited.origin = self.origin
         return edited
@@ -494,7 +498,8 @@ class Model(Displayable):
 
         return save_model(self, path, overwrite_source)
 
-    def _entries(self, field: str) -> list[dict[str, Any]]:
+    def entries(self, field: str) -> list[dict[str, Any]]:
+        """One of the model's own lists of tables, in the form that `to_tree` gives."""
         table = self.root.children(field)
         return [table.read(row) for row in range(len(table))]
 

@@ -186,6 +186,10 @@ class Runner(ABC):
         """Start what a run of this model will need, without waiting for it."""
         return
 
+    def unload(self, model: Model) -> None:
+        """Free the memory that it keeps from its last run, which was of this model or of a part of it."""
+        return
+
     def examine(self) -> str:
         """For `doctor`: try it, and say what was found. Raises InspectorError if it does not work."""
         return "needs nothing"
@@ -217,6 +221,9 @@ class PieceRunner:
 
     def was_delegated(self, run: Run, output: int) -> bool:
         return output in run.delegated_tensors
+
+    def unload(self, whole: Model) -> None:
+        self._runner.unload(whole)
 
     def _run_on(self, runner: Runner, piece: "Piece", cases: Sequence[Arrays]) -> Run:
         return runner.run(piece.model, piece.signature, cases, self._timeout)

@@ -112,16 +112,19 @@ def compare_outputs(
     signature: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
-    meanwhile: Callable[[], None] | None = None,
+    first_runner: Runner | None = None,
+    at_once: bool = False,
 ) -> Comparison:
     """The first half of `compare`: the outputs are judged, and no cause is looked for.
 
-    `expected` may also be a source's runner. `meanwhile` is other work, for a caller to which latency does
-    not matter. The first runtime then runs beside the others and that work.
+    `expected` may also be a source's runner. `first_runner` takes the place of the first runtime's own.
+    `at_once` runs that beside the others, for a caller to which latency does not matter.
     """
     has_source = _is_source(expected)
     is_gate = (has_source or isinstance(expected, str | os.PathLike)) and not isinstance(model, Mapping)
     participants = _participants(model, ["litert"] if is_gate and on is None else on, signature)
+    if first_runner is not None:
+        participants[0] = replace(participants[0], runner=first_runner)
     first, notes = participants[0], _signature_notes(participants[0])
     tasks, task_signature = criteria.tasks_for(first.signature), first.signature
     all_cases, reference = _cases_and_answers(participants, inputs, None if has_source else expected, notes)
@@ -132,7 +135,7 @@ def compare_outputs(
         reference = ask_source(
             expected, first.runner, first.model, first.signature, all_cases[0], timeout, notes
         )
-    runs = _run_all(participants, all_cases, timeout, notes, progress, meanwhile)
+    runs = _run_all(participants, all_cases, timeout, notes, progress, at_once)
     if reference is None and (ran := next((run for run in runs if run.ok), None)) is not None:
         reference = Reference.of(ran)
         if ran is not runs[0]:
@@ -290,7 +293,7 @@ def _run_all(
     timeout: float,
     notes: list[Note],
     progress: Progress | None,
-    meanwhile: Callable[[], None] | None,
+    at_once: bool,
 ) -> list[Run]:
     """Workers start side by side, but run in turn, so that they do not disturb each other's latency."""
 
@@ -303,13 +306,7 @@ def _run_all(
     for participant in participants[: pool.MAX_IDLE]:
         participant.runner.warm_up(participant.model)
     places = range(len(participants))
-    if meanwhile is None:
+    if not at_once:
         return list(map(run, places))
-
-    def run_the_others() -> list[Run]:
-        runs = list(map(run, places[1:]))
-        meanwhile()
-        return runs
-
-    first, others = pool.side_by_side(lambda: run(0), run_the_others)
+    first, others = pool.side_by_side(lambda: run(0), lambda: list(map(run, places[1:])))
     return [first, *others]

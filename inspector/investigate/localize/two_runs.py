@@ -18,6 +18,7 @@ from inspector.investigate.localize.result import Localization, LocalizeOutcome
 from inspector.investigate.op_by_op.examine import Examination, is_same_file
 from inspector.investigate.op_by_op.op_errors import MAX_NOISE
 from inspector.investigate.op_by_op.staged import StagedModel
+from inspector.investigate.op_by_op.staged_runner import StagedRunner
 from inspector.model.model import Model
 from inspector.progress import Progress
 from inspector.results import Call
@@ -45,7 +46,9 @@ def localize_entries(
     if not _will_be_ranked(ours, theirs, signature):
         return localize_comparison(run_both(), max_noise=max_noise, progress=progress)
     with StagedModel(runtime, theirs.subgraphs[0], timeout) as staged:
-        comparison = run_both(meanwhile=staged.load if _may_run_at_once(runtime, other, timeout) else None)
+        # Stages may round unlike the whole file in the last bits, and a user's tolerance may be that fine.
+        runner = StagedRunner(runner_for(runtime).name, staged) if criteria.tolerance is None else None
+        comparison = run_both(first_runner=runner, at_once=_may_run_at_once(runtime, other, timeout))
         return localize_comparison(comparison, max_noise=max_noise, progress=progress, staged=staged)
 
 

@@ -96,7 +96,7 @@ class Tracer:
         if runs_whole and is_all and outputs and len(set(inputs)) == len(inputs):
             with suppress(ModelError):  # as when its appended files are damaged, which a cut leaves out
                 return Piece(set_outputs(model, outputs), tuple(ops), inputs, tuple(outputs))
-        return self.slicer.cut(ops, outputs)
+        return self.slicer.cut(ops, outputs, lazy=True)
 
     def _ready(self, window: list[int], known: Values) -> Iterator[int]:
         """Without the ops that read what a failed op should have made."""
@@ -126,7 +126,7 @@ class Tracer:
 
         def cut(window: list[int]) -> Piece:
             ops = slicer.with_support(window, fed)
-            return slicer.cut(ops, self._outputs(window), detached=given, constants=constants)
+            return slicer.cut(ops, self._outputs(window), detached=given, constants=constants, lazy=True)
 
         self._sweep(ops, cut, runner, given, trace, on_op)
         return trace

@@ -1,13 +1,13 @@
 """Running a model op by op on a reference and on another runtime, and judging every op."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from inspector.accuracy.distance import Distance, Values
 from inspector.accuracy.measure import OutputError
 from inspector.accuracy.tolerance import Tolerance
 from inspector.diffing.tensor_matching import match_names
-from inspector.investigate.op_by_op.activations import OnOp
+from inspector.investigate.op_by_op.activations import Activations, OnOp
 from inspector.investigate.op_by_op.float16 import judge_float16
 from inspector.investigate.op_by_op.op_errors import MAX_NOISE, OpError, OpJudge
 from inspector.investigate.op_by_op.traced_cases import pick_cases
@@ -78,34 +78,41 @@ def examine(
         reference, other, (original, examined), cases, timeout=timeout, on_op=on_op, is_rewrite=is_rewrite
     )
     on_op = announcer(progress, examined, total, 1, f"Running each op alone on {other.runtime}")
-    return judge_ops(traces, run_ops_alone(traces, tolerance, max_noise, on_op), keep_values)
+    accumulated = traces.accumulated(tolerance)
+    isolated = run_ops_alone(traces, _settled_ops(traces, accumulated), on_op)
+    own = traces.own_errors(isolated, tolerance, accumulated)
+    return judge_ops(traces, judge_of(traces, isolated, own, accumulated, tolerance, max_noise), keep_values)
 
 
-def run_ops_alone(
-    traces: Traces, tolerance: Tolerance | None, max_noise: float, on_op: OnOp | None = None
-) -> OpJudge:
-    """Each op is fed the reference's inputs, and its outputs are measured."""
+def run_ops_alone(traces: Traces, settled: Set[int] = frozenset(), on_op: OnOp | None = None) -> Activations:
+    """Each op is fed the reference's inputs. The `settled` ones already were, in the traced run."""
     side, chained, given = traces.examined, traces.chained, traces.given
-    accumulated = traces.measure(chained.values, tolerance, traces.float16)
-    settled = set[int]()
-    if not (traces.is_twin or side.run.model.has_variables):
-        settled = _fed_alike(side.slicer, accumulated)
     unsettled = [op for op in _judgeable(side.slicer, given) if op not in settled]
     isolated = side.tracer.isolated(side.runner, unsettled, given, on_op=on_op)
-    float16 = traces.float16 | isolated.float16
-    own = traces.measure(isolated.values, tolerance, float16)
     for tensor in (tensor for op in settled for tensor in side.slicer.writes[op]):
-        isolated.values[tensor], own[tensor] = chained.values[tensor], accumulated[tensor]
+        isolated.values[tensor] = chained.values[tensor]
         if tensor in chained.delegated:
             isolated.delegated.add(tensor)
         if tensor in chained.float16:
             isolated.float16.add(tensor)
+    return isolated
+
+
+def judge_of(
+    traces: Traces,
+    isolated: Activations,
+    own: dict[int, Distance],
+    accumulated: dict[int, Distance],
+    tolerance: Tolerance | None,
+    max_noise: float,
+) -> OpJudge:
+    side = traces.examined
     return OpJudge(
         examined=side.slicer,
         reference=traces.reference.slicer,
         counterparts=traces.counterparts,
         truth=traces.truth,
-        given=given,
+        given=traces.given,
         isolated=isolated,
         own=own,
         accumulated=accumulated,
@@ -114,7 +121,7 @@ def run_ops_alone(
         max_noise=max_noise,
         is_lossless=traces.is_rewrite or not traces.is_twin,
         state_was_cut=side.tracer.shares_state and (traces.truth.was_split or isolated.was_split),
-        float16_tensors=float16,
+        float16_tensors=traces.float16 | isolated.float16,
     )
 
 
@@ -158,8 +165,11 @@ def is_same_file(first: Run, second: Run) -> bool:
     return first.model.size == second.model.size and first.model.sha256 == second.model.sha256
 
 
-def _fed_alike(slicer: Slicer, accumulated: dict[int, Distance]) -> set[int]:
-    """The ops that got the reference's very inputs in the traced run, which has thus run them alone."""
+def _settled_ops(traces: Traces, accumulated: dict[int, Distance]) -> set[int]:
+    """Those that got the reference's very inputs in the traced run, which has thus run them alone."""
+    slicer = traces.examined.slicer
+    if traces.is_twin or slicer.model.has_variables:
+        return set()
     equal = {tensor for tensor, found in accumulated.items() if found.agreement == "same"}
     unequal = slicer.activations - equal
     return {

@@ -4,7 +4,7 @@ A tensor with a bad range spoils the op that writes it and every op that reads i
 blame, and this tells them apart.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any
@@ -13,8 +13,18 @@ from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid, real_floats
 from inspector.accuracy.distance import Values
-from inspector.investigate.op_by_op.staged import MESSAGE_BYTES, Job, StagedModel
+from inspector.investigate.op_by_op.staged import Job, StagedModel
 from inspector.model.edit.slicing import Slicer
+from inspector.runtimes.inputs.store import Computed
+
+Cases = Sequence[NDArray[Any]]
+
+_WAVE_BYTES = 2**22
+_PICKERS = (
+    "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK",
+    "PAD", "MAX_POOL_2D",
+)  # fmt: skip
+"""Each value that these write is zero or one that they read. To round before them is to round after them."""
 
 
 @dataclass
@@ -30,7 +40,7 @@ class _Wave:
     size: int = 0
 
     def suits(self, stage: int | None, fed_from: dict[int, int]) -> bool:
-        if stage != self.stage or self.size > MESSAGE_BYTES:
+        if stage != self.stage or self.size > _WAVE_BYTES:
             return False
         return all(self.fed_from.get(source, own) == own for source, own in fed_from.items())
 
@@ -54,9 +64,9 @@ class Twins:
     def truth_of(self, own: int) -> list[NDArray[Any]]:
         return self.truth[self.counterparts[own]]
 
-    def ideal(self, only: set[int] | None = None) -> Values:
+    def ideal(self, only: set[int] | None = None) -> dict[int, Cases]:
         """By examined tensor, what the reference's ops make of the `given` inputs."""
-        reference, ideal, waves = self.staged.slicer, Values(), list[_Wave]()
+        reference, ideal, waves = self.staged.slicer, dict[int, Cases](), list[_Wave]()
         for own, op in self.written():
             if only is not None and own not in only:
                 continue
@@ -64,9 +74,11 @@ class Twins:
             read = [tensor for each in ops for tensor in self.examined.reads[each] if tensor in self.given]
             fed_from = {self.counterparts[tensor]: tensor for tensor in read}
             if source in fed_from:  # the op only changes the type or the scale
-                ideal[own] = [self._rounded(fed_from[source], case) for case in range(len(self.given[own]))]
+                ideal[own] = self._rounded(fed_from[source])
             elif source not in reference.producers or all(self.given[t] is self.truth_of(t) for t in read):
                 ideal[own] = self.truth_of(own)
+            elif self._only_picks(own, fed_from):
+                ideal[own] = self._rounded(own)
             else:
                 stage = self.staged.stage_numbers.get(source)
                 wave = next((wave for wave in waves if wave.suits(stage, fed_from)), None)
@@ -76,16 +88,37 @@ class Twins:
                 wave.wanted[own] = source
                 wave.size += self.truth[source][0].nbytes
 
-        runs = [(wave, case) for wave in waves for case in range(len(self.truth_of(min(wave.wanted))))]
+        # The last layers have the smallest outputs, so the most memory is taken as late as can be.
+        runs = [(wave, case) for wave in waves[::-1] for case in range(len(self.truth_of(min(wave.wanted))))]
+        computed = Values()
         for (wave, _), (_, found) in zip(runs, self.staged.run(starmap(self._job, runs)), strict=True):
             for own, source in wave.wanted.items():
-                ideal.setdefault(own, []).append(found[source])
-        return ideal
+                computed.setdefault(own, []).append(found[source])
+        return ideal | {own: cases for own, cases in computed.items() if self.has_true_shapes(own, cases)}
+
+    def has_true_shapes(self, own: int, cases: Cases) -> bool:
+        return all(case.shape == true.shape for case, true in zip(cases, self.truth_of(own), strict=True))
+
+    def _only_picks(self, own: int, fed_from: dict[int, int]) -> bool:
+        """Whether the reference's op only picks among values that are rounded as its output is."""
+        reference, grid = self.staged.slicer, Grid.of(self.examined.tensor(own))
+        op = reference.producers[self.counterparts[own]]
+        if grid is None or reference.names[op] not in _PICKERS:
+            return False
+        return (
+            fed_from.keys() == reference.activations.intersection(reference.reads[op])
+            and all(Grid.of(self.examined.tensor(tensor)) == grid for tensor in fed_from.values())
+            and reference.op(op).options.get("fused_activation_function", "NONE") == "NONE"
+        )
 
     def _job(self, wave: _Wave, case: int) -> Job:
-        replaced = {source: self._rounded(own, case) for source, own in wave.fed_from.items()}
+        replaced = {source: self._rounded(own)[case] for source, own in wave.fed_from.items()}
         return Job(case, replaced, sorted(set(wave.wanted.values())))
 
-    def _rounded(self, own: int, case: int) -> NDArray[Any]:
+    def _rounded(self, own: int) -> Cases:
+        """The `given` values as real ones. They are worked out when they are read, and so take no memory."""
         tensor, dtype = self.examined.tensor(own), self.truth_of(own)[0].dtype
-        return real_floats(tensor, Grid.of(tensor), self.given[own][case]).astype(dtype, copy=False)
+        grid = Grid.of(tensor)
+        return Computed(
+            self.given[own], lambda case: real_floats(tensor, grid, case).astype(dtype, copy=False)
+        )

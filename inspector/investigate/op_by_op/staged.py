@@ -1,9 +1,10 @@
 """A float model that is loaded once, and then run many times with some of its tensors replaced."""
 
-import ctypes
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from itertools import accumulate, islice, starmap
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -25,13 +26,15 @@ _SCRIPT = Path(__file__).with_name("staged_task.py")
 _QUICK_MODEL = 2**20
 """In bytes, with its activations. For a smaller one, a second thread costs more than it saves."""
 _LARGE_MODEL = 2**23
-"""For a larger one, it is worth the time to free memory."""
-MESSAGE_BYTES = 2**22
+_MESSAGE_BYTES = 2**20
 _MESSAGE_JOBS = 64
+_JOBS_AHEAD, _BYTES_AHEAD = 4, 2**23
+"""So many stay with the worker, which is thus busy while we make the next and read the last."""
 
 
 class Job(NamedTuple):
-    case: int
+    case: int | None
+    """Of those that were traced. None for a new one, of which all inputs are `replaced`."""
     replaced: Mapping[int, NDArray[Any]]
     wanted: Sequence[int]
 
@@ -48,7 +51,10 @@ class StagedModel:
         self._problem = ""
         self._read: set[int] = set()
         """The tensors that a stage takes as an input."""
+        self._stage_outputs: list[list[int]] = []
         self._truth: Values = {}
+        self.version = ""
+        self.delegated_parts = 0
         self.stage_numbers: dict[int, int] = {}
         """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
 
@@ -67,43 +73,85 @@ class StagedModel:
     def slicer(self) -> Slicer:
         return Slicer(self._model, self._subgraph)
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it is worth the time to free memory."""
+        return self._model.size > _LARGE_MODEL
+
     def beside(self, own: Callable[[], First], other: Callable[[], Second]) -> tuple[First, Second]:
         """Do a job that uses this model, and another. The first stays in the calling thread."""
         is_quick = self._model.size + sum(self.slicer.activation_bytes) < _QUICK_MODEL
         return pool.in_turn(own, other) if is_quick else pool.side_by_side(own, other)
 
-    def load(self) -> None:
-        """A failure is kept, and raised by `run`."""
-        if self._is_loaded:
+    def start(self) -> None:
+        """Take a worker, without waiting for it. A failure is kept, and raised by `run`."""
+        if self._worker or self._problem:
             return
-        self._is_loaded = True
         try:
             host = runner_for(self._runtime).delegate_host() or "litert"
             self._is_the_runtime = host == self._runtime
             self._worker = self._resources.enter_context(pool.borrow(obtain(host), worker_mode(self._model)))
-            if self._model.size > _LARGE_MODEL:
+        except InspectorError as error:
+            self._problem = str(error)
+
+    def _load(self) -> None:
+        self.start()
+        if self._is_loaded or self._worker is None:
+            return
+        self._is_loaded = True
+        try:
+            self.version = self._worker.identity["version"]
+            if self.is_large and self._worker.loaded:
                 self._worker.unload(self._timeout)
             for number, (model, ends) in enumerate(cut_stages(self.slicer)):
                 shapes = [(t, self.slicer.tensor(t).shape) for t in (*ends.inputs, *ends.switched)]
-                self._call("add_stage", model=model, shapes=shapes, **ends._asdict())
+                stage: dict[str, Any] = {"model": model, "op_count": len(model.ops), "shapes": shapes}
+                self.delegated_parts += self._call("add_stage", **stage, **ends._asdict())
                 self._read.update(ends.inputs)
+                self._stage_outputs.append(ends.outputs)
                 self.stage_numbers.update(dict.fromkeys(ends.outputs, number))
         except InspectorError as error:
             self._problem = str(error)
-        self._return_freed_memory()
+
+    def outputs(
+        self, cases: Iterable[dict[int, NDArray[Any]]], wanted: Sequence[int]
+    ) -> Iterator[dict[int, NDArray[Any]]]:
+        """Of whole runs. Raises RunError if these would not be the runtime's own, at the stored sizes."""
+        self._load()
+        if not (self._is_the_runtime and self.stage_numbers.keys() >= set(wanted)):
+            raise RunError(self._problem)
+
+        def job(inputs: dict[int, NDArray[Any]]) -> Job:
+            if any(starmap(self._is_resized, inputs.items())):
+                raise RunError("An input has another size than the file stores.")
+            return Job(None, inputs, wanted)
+
+        return (found for _, found in self.run(map(job, cases)))
+
+    def _is_resized(self, tensor: int, value: NDArray[Any]) -> bool:
+        return value.shape != self.slicer.tensor(tensor).shape
 
     def trace(self, inputs: Values, case_count: int) -> Values | None:
         """Every activation. None if the runtime must trace them itself, and they are then to be `told`."""
-        self.load()
-        shapes = {tensor: self.slicer.tensor(tensor).shape for tensor in inputs}
-        is_resized = any(case.shape != shapes[tensor] for tensor, cases in inputs.items() for case in cases)
+        self._load()
+        is_resized = any(self._is_resized(tensor, case) for tensor, cases in inputs.items() for case in cases)
         if is_resized or not self._is_the_runtime:
             return None
-        values: Values = {}
+        fed = [[(tensor, cases[case]) for tensor, cases in inputs.items()] for case in range(case_count)]
+        each = [
+            {
+                "case": case,
+                "number": number,
+                "inputs": [] if number else fed[case],
+                "kept": [tensor for tensor in outputs if tensor in self._read],
+            }
+            for number, outputs in enumerate(self._stage_outputs)
+            for case in range(case_count)
+        ]
+        values = dict(inputs)
         try:
-            for case in range(case_count):
-                fed = [(tensor, cases[case]) for tensor, cases in inputs.items()]
-                for tensor, value in self._call("trace", case=case, inputs=fed):
+            for made in self._call_each("trace", each):
+                for tensor, value in made:
                     values.setdefault(tensor, []).append(value)
         except RunError:
             return None  # as when a tensor's shape depends on the data
@@ -125,36 +173,56 @@ class StagedModel:
 
     def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, dict[int, NDArray[Any]]]]:
         """Each job, with what the ops compute for the tensors that it wants. Raises RunError."""
-        self._return_freed_memory()
-        for batch in _batches(jobs, self._truth):
+        waiting = deque[Job]()
+        for batch, is_last in self._batches(jobs):
+            is_first = not waiting
+            waiting += batch
+            if not waiting:
+                return
+            count = len(waiting) - (0 if is_last else self._may_run_on(waiting))
             sent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
-            for job, found in zip(batch, self._call("run_jobs", len(batch), jobs=sent), strict=True):
-                yield job, {tensor: self._truth[tensor][job.case] for tensor in job.wanted} | dict(found)
+            for found in self._call("run_jobs", max(count, 1), jobs=sent, count=count, is_first=is_first):
+                job = waiting.popleft()
+                yield job, self._unchanged(job) | dict(found)
 
-    def _return_freed_memory(self) -> None:
-        """glibc keeps what a thread has freed for that thread, and side threads write the pieces."""
-        if self._model.size > _LARGE_MODEL:
-            with suppress(OSError, AttributeError, TypeError):
-                ctypes.CDLL(None).malloc_trim(0)
+    def _may_run_on(self, waiting: deque[Job]) -> int:
+        """How many of the latest jobs. At least one, or the worker would wait for us."""
+        sizes = accumulate(map(self._bytes, islice(reversed(waiting), _JOBS_AHEAD)))
+        return max(sum(size <= _BYTES_AHEAD for size in sizes), 1)
+
+    def _unchanged(self, job: Job) -> dict[int, NDArray[Any]]:
+        return {} if job.case is None else {tensor: self._truth[tensor][job.case] for tensor in job.wanted}
+
+    def _batches(self, jobs: Iterable[Job]) -> Iterator[tuple[list[Job], bool]]:
+        """Each with whether it is the last, which may be empty."""
+        batch, size = list[Job](), 0.0
+        for job in jobs:
+            batch.append(job)
+            size += self._bytes(job)
+            if size > _MESSAGE_BYTES or len(batch) == _MESSAGE_JOBS:
+                yield batch, False
+                batch, size = [], 0
+        yield batch, True
+
+    def _bytes(self, job: Job) -> float:
+        """What is sent for it, both ways."""
+        sizes = [value.nbytes for value in (*job.replaced.values(), *self._unchanged(job).values())]
+        if job.case is None:
+            return sum(sizes) + sum(
+                self.slicer.activation_bytes[self.slicer.producers[t]] for t in job.wanted
+            )
+        return sum(sizes)
 
     def _call(self, function: str, runs: int = 1, **arguments: Any) -> Any:
+        (result,) = self._call_each(function, [arguments], runs)
+        return result
+
+    def _call_each(self, function: str, each: Sequence[dict[str, Any]], runs: int = 1) -> list[Any]:
         if self._problem or self._worker is None:
             raise RunError(self._problem)
         try:
-            return self._worker.task([_SCRIPT], function, self._timeout * runs, **arguments)
+            return list(self._worker.task_each([_SCRIPT], function, self._timeout * runs, each))
         except InspectorError as error:
             if not self._worker.is_alive:
                 self._problem = str(error)
             raise RunError(str(error)) from None
-
-
-def _batches(jobs: Iterable[Job], truth: Values) -> Iterator[list[Job]]:
-    batch, size = list[Job](), 0
-    for job in jobs:
-        batch.append(job)
-        size += sum(truth[tensor][job.case].nbytes for tensor in (*job.replaced, *job.wanted))
-        if size > MESSAGE_BYTES or len(batch) == _MESSAGE_JOBS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

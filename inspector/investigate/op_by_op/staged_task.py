@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ session: Any = globals().get("session")
 MAX_THREADS = 4
 ALL_NODES = 2**30
 """As a count of ops, it asks for no report of what a delegate took."""
+GLANCE = 256
 ON, OFF = np.array(True), np.array(False)
 
 stages: list[Stage] = []
@@ -25,11 +27,13 @@ tensor_shapes: dict[int, dict[int, Any]] = {}
 
 
 class Stage:
-    def __init__(self, model: bytes, inputs: Any, switched: Any, outputs: Any, shapes: Any) -> None:
+    def __init__(
+        self, model: bytes, op_count: int, inputs: Any, switched: Any, outputs: Any, shapes: Any
+    ) -> None:
         self._lock = threading.Lock()
         self._session = copy.copy(session)
         self._session.load("default", 0, model)
-        self._session.prepare([], ALL_NODES)
+        self.delegated_parts = len(self._session.prepare([], op_count))
         interpreter = self._session._interpreter
         taken = iter(interpreter.InputIndices().tolist())
         self.inputs = {tensor: next(taken) for tensor in inputs}
@@ -42,17 +46,17 @@ class Stage:
         """`values` has each of its inputs, and the tensors to replace."""
         with self._lock:
             self._resize(shapes)
-            on = {tensor for tensor in self.switches if tensor in values}
-            fed = [(index, values[tensor]) for tensor, index in self.inputs.items()]
-            fed += [(self.switches[tensor][1], values[tensor]) for tensor in on]
-            fed += [(self.switches[tensor][0], ON if tensor in on else OFF) for tensor in on | self._on]
+            on = self.switches.keys() & values.keys()
+            self._on |= on  # in case that it fails halfway
+            for tensor, index in self.inputs.items():
+                self._session.write(index, values[tensor])
+            for tensor in on:
+                self._session.write(self.switches[tensor][1], values[tensor])
+            for tensor in self._on:
+                self._session.write(self.switches[tensor][0], ON if tensor in on else OFF)
             self._on = on
-            stacks = [([place], value[None]) for place, (_, value) in enumerate(fed)]
-            reply = self._session.invoke(
-                [index for index, _ in fed], stacks, [self.outputs[t] for t in wanted]
-            )
-        found = {at: stack[row, ...] for places, stack in reply["outputs"] for row, at in enumerate(places)}
-        return [found[place] for place in range(len(wanted))]
+            self._session._interpreter.Invoke()
+            return [self._session.read(self.outputs[tensor]) for tensor in wanted]
 
     def _resize(self, shapes: dict[int, Any]) -> None:
         changed = {t: shapes[t] for t, shape in self._shapes.items() if shapes.get(t, shape) != shape}
@@ -63,11 +67,36 @@ class Stage:
             self._session.prepare([(places[tensor], shape) for tensor, shape in changed.items()], ALL_NODES)
 
 
-def add_stage(**stage: Any) -> None:
+def add_stage(**stage: Any) -> int:
+    """Gives how many parts of it a delegate took."""
     stages.append(Stage(**stage))
+    return stages[-1].delegated_parts
+
+
+class Queue:
+    """Runs jobs in threads. A kernel lets go of Python's lock, so jobs at different stages run at once."""
+
+    def __init__(self) -> None:
+        self._threads: ThreadPoolExecutor | None = None
+        self.started: deque[Future[Any]] = deque()
+
+    def start(self, job: Any) -> None:
+        self._threads = self._threads or ThreadPoolExecutor(min(MAX_THREADS, (os.cpu_count() or 1) + 1))
+        self.started.append(self._threads.submit(run_job, *job))
+
+    def stop(self) -> None:
+        while self.started:
+            self.started.pop().cancel()
+        if self._threads:
+            self._threads.shutdown()
+            self._threads = None
+
+
+queue = Queue()
 
 
 def release() -> None:
+    queue.stop()
     stages.clear()
     handed_on.clear()
     tensor_shapes.clear()
@@ -78,37 +107,51 @@ def remember(case: int, values: Any, shapes: Any) -> None:
     tensor_shapes[case] = {tensor: tuple(shape) for tensor, shape in shapes}
 
 
-def trace(case: int, inputs: Any) -> Any:
-    """Every activation."""
-    values = dict(inputs)
-    for stage in stages:
-        own = {tensor: values[tensor] for tensor in stage.inputs}
-        values.update(zip(stage.outputs, stage.run(own, {}, list(stage.outputs))))
-    read = {tensor: values[tensor] for stage in stages for tensor in stage.inputs}
-    remember(case, read, [(tensor, value.shape) for tensor, value in values.items()])
-    return list(values.items())
+def trace(case: int, number: int, inputs: Any, kept: list[int]) -> Any:
+    """What one stage computes, once those before it have been traced. Later ones read the `kept` tensors."""
+    stage, known = stages[number], handed_on.setdefault(case, {})
+    known.update(inputs)
+    own = {tensor: known[tensor] for tensor in stage.inputs}
+    made = dict(zip(stage.outputs, stage.run(own, {}, list(stage.outputs))))
+    known.update((tensor, made[tensor]) for tensor in kept)
+    tensor_shapes.setdefault(case, {}).update(
+        (tensor, value.shape) for tensor, value in {**own, **made}.items()
+    )
+    return list(made.items())
 
 
-def run_jobs(jobs: Any) -> Any:
-    if len(stages) == 1 or len(jobs) == 1:
-        return [run_job(*job) for job in jobs]
-    # A kernel lets go of Python's lock, so jobs that are at different stages run at once.
-    with ThreadPoolExecutor(min(MAX_THREADS, (os.cpu_count() or 1) + 1)) as threads:
-        return list(threads.map(lambda job: run_job(*job), jobs))
+def run_jobs(jobs: Any, count: int, is_first: bool) -> Any:
+    """Gives the results of the `count` oldest jobs. The others run on, while the client makes the next."""
+    if is_first:
+        queue.stop()  # a series that failed has left its jobs behind
+        if count == len(jobs) and 1 in (len(stages), len(jobs)):
+            return [run_job(*job) for job in jobs]
+    for job in jobs:
+        queue.start(job)
+    return [queue.started.popleft().result() for _ in range(count)]
 
 
-def run_job(case: int, replacements: Any, wanted: list[int]) -> Any:
+def run_job(case: int | None, replacements: Any, wanted: list[int]) -> Any:
     """What the ops compute for the `wanted` tensors. Those that no replacement reaches are left out."""
     replaced = dict(replacements)
+    unchanged, shapes = ({}, {}) if case is None else (handed_on[case], tensor_shapes[case])
     computed: dict[int, Any] = {}
     for stage, outputs in stages_for(wanted, replaced):
         changed = {**computed, **replaced}
-        if changed.keys().isdisjoint([*stage.inputs, *stage.switches]):
+        if case is not None and changed.keys().isdisjoint([*stage.inputs, *stage.switches]):
             continue
-        values = {tensor: changed.get(tensor, handed_on[case][tensor]) for tensor in stage.inputs}
+        values = {t: changed[t] if t in changed else unchanged[t] for t in stage.inputs}
         values.update((tensor, replaced[tensor]) for tensor in stage.switches if tensor in replaced)
-        computed.update(zip(outputs, stage.run(values, tensor_shapes[case], outputs)))
+        for tensor, value in zip(outputs, stage.run(values, shapes, outputs)):
+            # An error may end here, as that in a padding does in a max pooling. No later stage runs then.
+            if tensor not in unchanged or not is_equal(value, unchanged[tensor]):
+                computed[tensor] = value
     return [(tensor, computed[tensor]) for tensor in wanted if tensor in computed]
+
+
+def is_equal(first: Any, second: Any) -> bool:
+    """Quick for arrays that differ in many places."""
+    return np.array_equal(first.flat[:GLANCE], second.flat[:GLANCE]) and np.array_equal(first, second)
 
 
 def stages_for(wanted: list[int], replaced: dict[int, Any]) -> list[tuple[Stage, list[int]]]:

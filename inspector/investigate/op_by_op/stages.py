@@ -5,7 +5,7 @@ tensor skips the stages before it.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from inspector.model.costs import Costs
@@ -55,24 +55,18 @@ def cut_stages(slicer: Slicer) -> Iterator[Stage]:
     switched = {tensor for group in groups for tensor in _read_inside(slicer, group) & varying}
     switches, places = _add_switches(editor, slicer, switched)
 
-    def ends_of(ops: Iterable[int], inputs: Iterable[int]) -> Ends:
-        made = [tensor for op in ops for tensor in slicer.writes[op] if tensor in slicer.activations]
-        return Ends(list(dict.fromkeys(inputs)), [tensor for tensor in made if tensor in switches], made)
-
-    if len(groups) == len(slicer.model.subgraphs) == 1:
-        ends = ends_of(range(len(places)), slicer.subgraph.input_indices)
-        editor.set_interface(*_interface(ends, switches))
-        yield Stage(editor.snapshot(signature_defs=[]), ends)
-        return
-
-    whole = editor.snapshot().subgraphs[slicer.subgraph.index]
+    # Only a cut of a written model takes along the subgraphs that its ops call, and leaves out the others.
+    whole = editor.snapshot().subgraphs[slicer.subgraph.index] if len(slicer.model.subgraphs) > 1 else None
     for ops in groups:
         read = {tensor for op in ops for tensor in slicer.reads[op]} & varying
-        made = {tensor for op in ops for tensor in slicer.writes[op]}
-        ends = ends_of(ops, sorted(read - made))
+        made = [tensor for op in ops for tensor in slicer.writes[op] if tensor in slicer.activations]
+        ends = Ends(sorted(read.difference(made)), [tensor for tensor in made if tensor in switches], made)
         inputs, outputs = _interface(ends, switches)
         taken = [place for op in ops for place in places[op]]
-        yield Stage(write_cut(Cut(whole, taken, inputs, outputs, stand_ins=inputs)), ends)
+        if whole is None:
+            yield Stage(editor.part(taken, inputs, outputs), ends)
+        else:
+            yield Stage(write_cut(Cut(whole, taken, inputs, outputs, stand_ins=inputs), lazy=True), ends)
 
 
 def _interface(ends: Ends, switches: dict[int, _Switch]) -> tuple[list[int], list[int]]:

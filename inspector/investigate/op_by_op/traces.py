@@ -77,9 +77,22 @@ class Traces:
         theirs = {own for own, other in self.counterparts.items() if other in self.truth.float16}
         return self.chained.float16 | theirs
 
+    def accumulated(self, tolerance: Tolerance | None) -> dict[int, Distance]:
+        """How far each tensor of the other run is from the truth."""
+        return self.measure(self.chained.values, tolerance, self.float16)
+
+    def own_errors(
+        self, isolated: Activations, tolerance: Tolerance | None, accumulated: dict[int, Distance]
+    ) -> dict[int, Distance]:
+        """The same for ops that ran alone. What was taken from the other run keeps its `accumulated` one."""
+        chained = self.chained.values
+        known = {t: found for t, found in accumulated.items() if isolated.values.get(t) is chained[t]}
+        others = {tensor: cases for tensor, cases in isolated.values.items() if tensor not in known}
+        return known | self.measure(others, tolerance, self.float16 | isolated.float16)
+
     def measure(self, values: Values, tolerance: Tolerance | None, float16: set[int]) -> dict[int, Distance]:
         """From the truth. An op that stayed on the CPU keeps the tolerance of float32."""
-        tensors = values.keys() & self.given.keys()
+        tensors = {tensor for tensor in values if self.counterparts.get(tensor) in self.truth.values}
         found = self._measure(values, tensors - float16, tolerance or Tolerance())
         if tensors & float16:
             found |= self._measure(values, tensors & float16, tolerance or default_tolerance(is_float16=True))
@@ -87,7 +100,8 @@ class Traces:
 
     def _measure(self, values: Values, tensors: set[int], rule: Tolerance) -> dict[int, Distance]:
         examined = self.examined.slicer
-        found = distances(examined.subgraph, sorted(tensors - self.recoded), self.given, values, rule)
+        alike = {own: self.truth.values[self.counterparts[own]] for own in sorted(tensors - self.recoded)}
+        found = distances(examined.subgraph, alike, alike, values, rule)
         for index in tensors & self.recoded:
             source, own = self.reference.slicer.tensor(self.counterparts[index]), examined.tensor(index)
             found[index] = distance(self.truth.values[source.index], values[index], source, own, rule)

@@ -21,7 +21,7 @@ from inspector.model.wire.extents import Extent, Piece
 _CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
 """These name their subgraphs inside custom options, which we do not renumber."""
 _SCALES_IN_TENSORS = ("BlockwiseQuantization", "MultiAxisQuantization")
-_NOT_IN_A_PIECE = ("description", "metadata", "metadata_buffer", "signature_defs")
+NOT_IN_A_PIECE = ("description", "metadata", "metadata_buffer", "signature_defs")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Cut:
         return cls(subgraph, range(len(subgraph.ops)), subgraph.input_indices, subgraph.output_indices)
 
 
-def write_cut(main: Cut, keep_unused_opcodes: bool = False) -> Model:
+def write_cut(main: Cut, keep_unused_opcodes: bool = False, *, lazy: bool = False) -> Model:
     """The cost follows the ops that are taken, and hardly the size of their model."""
     model = main.subgraph.model
     callees = _callees(main)
@@ -58,7 +58,7 @@ def write_cut(main: Cut, keep_unused_opcodes: bool = False) -> Model:
     changes = {
         "subgraphs": subgraphs,
         "operator_codes": [Copy(model.root.children("operator_codes").take(opcodes))],
-        **dict.fromkeys(_NOT_IN_A_PIECE),
+        **dict.fromkeys(NOT_IN_A_PIECE),
     }
     renumbered: Renumberings = {**renumberings, ("Operator", "opcode_index"): opcodes.searchsorted}
 
@@ -72,7 +72,7 @@ def write_cut(main: Cut, keep_unused_opcodes: bool = False) -> Model:
         pieces = with_buffers(tables, model.schema, large, outside=False)
     elif large:
         pieces = with_buffers(head(outside=True), model.schema, large, outside=True)
-    return model.with_pieces(pieces, verify=False)
+    return model.with_pieces(pieces, verify=False, lazy=lazy)
 
 
 @cache

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from inspector.errors import ModelError
+from inspector.model.edit.cutting import NOT_IN_A_PIECE
 from inspector.model.edit.entries import Entry
 from inspector.model.edit.renumbering import DamagedTree, compacted
 from inspector.model.edit.tree import write_tree
@@ -97,13 +98,24 @@ class Editor:
         pieces = write_tree(self.tree | replaced, self.schema, outside=False)
         return self.original.with_pieces(pieces, name, verify=False)
 
+    def part(self, ops: Iterable[int], inputs: Sequence[int], outputs: Sequence[int]) -> Model:
+        """Some ops of the first subgraph as a model to run, with only what they use. They call no other."""
+        entries = self.ops()
+        graph = {"operators": [entries[op] for op in ops], "inputs": inputs, "outputs": outputs}
+        tree = {name: value for name, value in self.tree.items() if name not in NOT_IN_A_PIECE}
+        tree = self._compacted(tree | {"subgraphs": [self.graphs[0] | graph]})
+        pieces = write_tree(tree, self.schema, outside=False)
+        return self.original.with_pieces(pieces, verify=False, lazy=True)
+
     def finish(self, name: str, *, keep_files: bool = True, **replaced: Any) -> Model:
         """The edited model, without what nothing uses. `replaced` are fields of the tree's root."""
+        return self.original.with_tree(self._compacted(self.tree | replaced), name, keep_files=keep_files)
+
+    def _compacted(self, tree: Entry) -> Entry:
         try:
-            tree = compacted(self.tree | replaced)
+            return compacted(tree)
         except DamagedTree as damage:
             raise ModelError(f"{self.original.name} is damaged: {damage}.") from None
-        return self.original.with_tree(tree, name, keep_files=keep_files)
 
     def to_bytes(self) -> bytes:
         """The tree as it is now, even if no reader would take it."""

@@ -58,8 +58,7 @@ def set_version(model: Model, selection: Selection, version: int) -> Model:
         patch.set_rows(model.root, "operator_codes", whole)
         return patch.apply()
     # The version belongs to the opcode. Ops that share one with ops that stay need an entry of their own.
-    stored = model.root.children("operator_codes")
-    entries = [stored.read(index) | whole.get(index, {}) for index in range(len(stored))]
+    entries = [entry | whole.get(index, {}) for index, entry in enumerate(model.entries("operator_codes"))]
     moved = {}
     for index in counts.keys() - whole.keys():
         entry = entries[index] | {"version": int(version)}
@@ -127,10 +126,9 @@ def set_outputs(model: Model, outputs: Sequence[int]) -> Model:
     patch.set_rows(model.root, "subgraphs", {0: {"outputs": outputs}})
     if model.signatures:
         patch.replace_list("signature_defs", [])
-    table = model.root.children("metadata")
-    entries = [table.read(row) for row in range(len(table))]
+    entries = model.entries("metadata")
     # In that plan, later tensors take the memory of what are now outputs.
     kept = [entry for entry in entries if entry.get("name") != MEMORY_PLAN]
     if len(kept) < len(entries):
         patch.replace_list("metadata", kept)
-    return patch.apply(verify=False)
+    return patch.apply(only_runs=True)

@@ -73,7 +73,7 @@ class Patch:
         self._links.append((place, len(self._added) + int.from_bytes(fragment[:4], "little")))
         self._added += fragment
 
-    def apply(self, *, verify: bool = True) -> Model:
+    def apply(self, *, only_runs: bool = False) -> Model:
         """A damaged file may store two things in one place, so the result is verified unless it only runs."""
         model = self._model
         end = cut = model.associated_files.start
@@ -94,7 +94,7 @@ class Patch:
         is_moved = size != end or (model.associated_files.damage and self._added)
         pieces.append(model.associated_files.moved_to(size) if is_moved else model.extent(end))
         whole = Extent(joined([model.extent(0, cut), *pieces], model.name, copy_below=0))
-        return model.with_pieces(overwritten(whole, self._writes), verify=verify)
+        return model.with_pieces(overwritten(whole, self._writes), verify=not only_runs, lazy=only_runs)
 
     def _outside_fields(self) -> tuple[list[int], list[int]]:
         """Where the offsets of outside data are stored, and their values."""

@@ -149,12 +149,13 @@ class Slicer:
         shapes: Mapping[int, tuple[int, ...]] | None = None,
         constants: Mapping[int, NDArray[Any]] | None = None,
         keep_unused_opcodes: bool = False,
+        lazy: bool = False,
     ) -> Piece:
         """A model of exactly these ops, with the weights, opcodes and subgraphs that they use.
 
         An activation that none of them makes becomes an input. So does a `detached` one, whose producer then
         writes a copy. `shapes` are stored for inputs. `constants` are values to store for tensors
-        that none of the ops makes.
+        that none of the ops makes. For `lazy`, see `Model.with_pieces`.
         """
         ops = sorted(ops)
         outputs = list(dict.fromkeys(self.leaving(ops) if outputs is None else outputs))
@@ -175,7 +176,8 @@ class Slicer:
             data={tensor: values.tobytes() for tensor, values in stored.items()},
             shapes=given_shapes | {tensor: (values.shape, None) for tensor, values in stored.items()},
         )
-        return Piece(write_cut(cut, keep_unused_opcodes), tuple(ops), tuple(inputs), tuple(outputs))
+        model = write_cut(cut, keep_unused_opcodes, lazy=lazy)
+        return Piece(model, tuple(ops), tuple(inputs), tuple(outputs))
 
     def _as_input(self, index: int, shape: tuple[int, ...]) -> tuple[Sequence[int], Sequence[int] | None]:
         """The shape, and the shape signature. It keeps its dynamic sizes, if the shape fits them."""

@@ -17,7 +17,8 @@ from inspector.errors import ModelError
 
 LARGE_FILE = 32 * 2**20
 """Smaller files are copied into memory, where nothing that later happens to the file can reach them."""
-CHUNK = 8 * 2**20
+CHUNK = 2**20
+"""Small enough for one chunk after another to get the same memory, which stays in the processor's cache."""
 _PAGE_BITS = 12
 _PAGE = 2**_PAGE_BITS
 _WORD = 8

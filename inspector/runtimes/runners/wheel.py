@@ -250,6 +250,10 @@ class WheelRunner(Runner):
         with contextlib.suppress(UnavailableError):
             pool.warm_up(self._environment(install=False), worker_mode(model))
 
+    def unload(self, model: Model) -> None:
+        with contextlib.suppress(UnavailableError):
+            pool.unload(self._environment(install=False), worker_mode(model))
+
     def examine(self) -> str:
         with pool.borrow(self._environment(install=False), reuse=False) as worker:
             return f"starts: {worker.identity['package']} {worker.identity['version']}"

@@ -29,6 +29,10 @@ StopReason = Literal["crashed", "timeout", "interrupted"]
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",  # a TensorFlow with GPU support would otherwise claim the user's card
     "OPENBLAS_NUM_THREADS": "1",  # numpy only carries arrays here, and starts faster without a thread pool
+    # Fresh pages take half of the time of loading a model, so glibc is to reuse those of the last one.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+    "MALLOC_ARENA_MAX": "1",
     "MPLBACKEND": "agg",  # a notebook's own backend is not installed there
 }
 
@@ -119,8 +123,16 @@ class Worker:
 
     def task(self, scripts: Sequence[Path], function: str, timeout: float | None, **arguments: Any) -> Any:
         """Call a function of `*_task.py` scripts, which are sent along and share one namespace."""
+        (result,) = self.task_each(scripts, function, timeout, [arguments])
+        return result
+
+    def task_each(
+        self, scripts: Sequence[Path], function: str, timeout: float | None, each: Sequence[dict[str, Any]]
+    ) -> Iterator[Any]:
+        """`task` with each of these arguments, as in `call_each`."""
         sources = [(script.name, _read_script(script)) for script in scripts]
-        return self.call("task", timeout, sources=sources, function=function, arguments=arguments)
+        calls = [{"sources": sources, "function": function, "arguments": arguments} for arguments in each]
+        return self.call_each("task", timeout, calls)
 
     def unload(self, timeout: float | None) -> None:
         self.loaded = None

@@ -5,11 +5,11 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import Literal, TypeVar
 
-from inspector.runtimes.workers.client import Worker
+from inspector.runtimes.workers.client import Worker, WorkerFailure
 from inspector.runtimes.workers.environment import Environment
 
 Mode = Literal["lite", "full"]
@@ -20,6 +20,7 @@ Second = TypeVar("Second")
 
 MAX_IDLE = 8
 _INTERRUPT_EVERY = 0.1
+_UNLOAD_TIMEOUT = 30.0
 
 _lock = threading.Lock()
 _idle: dict[Worker, tuple[Environment, Mode]] = {}
@@ -81,6 +82,13 @@ def warm_up(environment: Environment, mode: Mode = "lite") -> None:
     """Start a worker without waiting for it."""
     with borrow(environment, mode):
         pass
+
+
+def unload(environment: Environment, mode: Mode) -> None:
+    """Have the worker that was used last let go of its model."""
+    with borrow(environment, mode) as worker, suppress(WorkerFailure):
+        if worker.has_run_a_model:
+            worker.unload(_UNLOAD_TIMEOUT)
 
 
 def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:

@@ -45,9 +45,6 @@ def resident_bytes(field: str) -> int | None:
 def forget_earlier_work() -> dict[str, Any]:
     """A worker serves many calls, and none of their memory must count for this one."""
     session.unload()
-    trim = c_function("malloc_trim")
-    if trim:
-        trim(0)
     try:
         with open("/proc/self/clear_refs", "w") as switch:
             switch.write("5")  # resets the peak

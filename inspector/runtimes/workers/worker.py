@@ -7,6 +7,7 @@ A request makes one call with each of some arguments, and gets a reply to each, 
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import glob
 import importlib
@@ -267,6 +268,8 @@ class Session:
         """Let go of the last model too."""
         self.release()
         self._model = b""
+        with contextlib.suppress(OSError, AttributeError, TypeError):
+            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep much of what is now free
 
     def load(self, kernels: str, subgraph: int, model: bytes | None = None, threads: int = 1) -> None:
         """Make a fresh interpreter, for the last model if none is sent."""
@@ -305,23 +308,24 @@ class Session:
 
     def invoke(self, inputs: list[int], values: list[Any], outputs: list[int]) -> dict[str, Any]:
         """`values`, and the outputs that it gives, are in the form of `stack_alike`."""
-        interpreter = self._interpreter
         self.stage = "inputs"
-        is_swig = not hasattr(self._wrapper, "CreateWrapperFromBuffer")
         for index, value in zip(inputs, unstack_alike(values)):
-            is_text = value.dtype.hasobject
-            if is_swig and value.dtype == "float16":
-                raise Unsupported("releases before 2.3 cannot be given float16 inputs from Python")
-            if is_text and value.ndim == 0:
-                value = scalar_string(value.item())
-            if value.size or is_text:  # older releases refuse to be given no numbers
-                interpreter.SetTensor(index, value, *self._where)
+            self.write(index, value)
         self.stage = "invoke"
-        seconds = self.clock.time(interpreter.Invoke, *self._where)
+        seconds = self.clock.time(self._interpreter.Invoke, *self._where)
         self.stage = "outputs"
-        return {"outputs": stack_alike([self._read(index) for index in outputs]), "seconds": seconds}
+        return {"outputs": stack_alike([self.read(index) for index in outputs]), "seconds": seconds}
 
-    def _read(self, index: int) -> Any:
+    def write(self, index: int, value: Any) -> None:
+        is_text = value.dtype.hasobject
+        if value.dtype.char == "e" and not hasattr(self._wrapper, "CreateWrapperFromBuffer"):
+            raise Unsupported("releases before 2.3 cannot be given float16 inputs from Python")
+        if is_text and value.ndim == 0:
+            value = scalar_string(value.item())
+        if value.size or is_text:  # older releases refuse to be given no numbers
+            self._interpreter.SetTensor(index, value, *self._where)
+
+    def read(self, index: int) -> Any:
         interpreter = self._interpreter
         try:
             return interpreter.GetTensor(index, *self._where)

@@ -20,7 +20,7 @@ _OPERANDS = {
 _FULL = 2**31 - 2**26
 """The products that are added to a larger bias can take the sum beyond int32."""
 _SCALE_SLACK = 0.02
-_MOST = 0.5**0.5
+MOST = 0.5**0.5
 """Errors add up as noise does, so this is half of one."""
 
 
@@ -45,7 +45,7 @@ def accounts_for(step: Step, shifts: NDArray[Any]) -> bool:
     errors = step.channel_errors
     if errors.shape != shifts.shape:
         return True
-    return not norm(np.minimum(errors, np.abs(shifts))) < _MOST * norm(errors)
+    return not norm(np.minimum(errors, np.abs(shifts))) < MOST * norm(errors)
 
 
 def overflowing_channels(step: Step) -> list[int]:

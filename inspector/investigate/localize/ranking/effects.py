@@ -8,7 +8,7 @@ from inspector.accuracy.effect import Effect, EffectMeter, overall
 from inspector.accuracy.tasks.meter import AgreementMeter
 from inspector.accuracy.tasks.task import Task
 from inspector.accuracy.tasks.writers import writer_of
-from inspector.investigate.localize.ranking.bias import full_channels
+from inspector.investigate.localize.ranking.bias import MOST, full_channels
 from inspector.investigate.localize.ranking.steps import Step
 from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.investigate.op_by_op.staged import Job
@@ -27,6 +27,8 @@ class Measured:
     """By traced case."""
     effect: float = 0.0
     """Over those cases."""
+    in_full_channels: "Measured | None" = None
+    """The part of its error that is in channels whose bias fills int32, once that was measured."""
 
     @property
     def missing(self) -> list[int]:
@@ -59,20 +61,33 @@ class EffectFinder:
             wanted = [(each, case) for each in leaders for case in each.missing]
             if not wanted:
                 return tried
-            self._try(wanted)
+            # `harmful_part` will need these, and here they run beside the others.
+            self._try(wanted + self._full_channels(leaders))
 
-    def harmful_part(self, measured: Measured, step: Step) -> Step:
-        """`step`, with only that part of its error which has the larger effect.
+    def harmful_part(self, measured: Measured) -> Step:
+        """Its worst step, with only that part of the error which has most of the effect.
 
         A channel whose bias fills int32 can hold most of the error, and yet be one that no later layer reads.
         """
-        is_full = full_channels(step.op)
-        if not is_full.any():
+        self._try(self._full_channels([measured]))
+        step, part = measured.step.worst_part, measured.in_full_channels
+        if part is None:
             return step
-        case = max(measured.effects, key=lambda each: measured.effects[each].size)
-        parts = [self._unmeasured(step.only_in(channels)) for channels in (~is_full, is_full)]
-        self._try([(part, case) for part in parts])
-        return max(parts, key=lambda part: part.effect).step
+        ((case, effect),) = part.effects.items()
+        if effect.size > MOST * measured.effects[case].size:
+            return part.step
+        return step.only_in(~full_channels(step.op))
+
+    def _full_channels(self, tried: Sequence[Measured]) -> list[tuple[Measured, int]]:
+        """The parts that are still to be measured, each with the case in which the whole did most harm."""
+        wanted = []
+        for each in tried:
+            step = each.step.worst_part
+            if each.in_full_channels is None and (is_full := full_channels(step.op)).any():
+                each.in_full_channels = self._unmeasured(step.only_in(is_full))
+                case, _ = max(each.effects.items(), key=lambda item: item[1].size)
+                wanted.append((each.in_full_channels, case))
+        return wanted
 
     def _unmeasured(self, step: Step) -> Measured:
         return Measured(step, AgreementMeter(self.tasks, self.signature))

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.accuracy.distance import Values
+from inspector.accuracy.distance import Distance
 from inspector.errors import RunError
 from inspector.investigate.compare.result import Comparison, Row
 from inspector.investigate.localize.ranking.steps import Step, input_steps, steps_of
-from inspector.investigate.op_by_op.examine import Examination, judge_ops, run_ops_alone
+from inspector.investigate.op_by_op.activations import Activations
+from inspector.investigate.op_by_op.examine import Examination, judge_of, judge_ops, run_ops_alone
 from inspector.investigate.op_by_op.op_errors import OpJudge
-from inspector.investigate.op_by_op.rounded_inputs import Twins
+from inspector.investigate.op_by_op.rounded_inputs import Cases, Twins
 from inspector.investigate.op_by_op.staged import StagedModel
 from inspector.investigate.op_by_op.traces import Side, trace_both
 from inspector.model.edit.slicing import Slicer
@@ -22,7 +23,7 @@ class LocalErrors:
     judge: OpJudge
     twins: Twins
     examined: Side
-    ideal: Values | RunError
+    ideal: dict[int, Cases] | RunError
     """What the float ops make of the rounded inputs, or why they did not run."""
 
     def steps(self) -> list[Step]:
@@ -47,6 +48,7 @@ def local_errors(
     traces = trace_both(
         comparison.reference_row.run, row.run, slicers, cases, timeout=comparison.timeout, staged=staged
     )
+    tolerance, examined = comparison.criteria.tolerance, traces.examined
     twins = Twins(
         examined=traces.examined.slicer,
         staged=staged,
@@ -55,18 +57,22 @@ def local_errors(
         given=traces.given,
     )
 
-    def run_float_ops() -> Values | RunError:
+    # The float ops' outputs take much memory, so each of these first lets go of what it can.
+    def run_float_ops() -> tuple[dict[int, Distance], dict[int, Cases] | RunError]:
+        accumulated = traces.accumulated(tolerance)
+        traces.chained.values.clear()
         try:
-            return twins.ideal()
+            return accumulated, twins.ideal()
         except RunError as error:
-            return error
+            return accumulated, error
 
-    def run_quantized_ops() -> tuple[OpJudge, Examination]:
-        judge = run_ops_alone(traces, comparison.criteria.tolerance, max_noise)
-        return judge, judge_ops(traces, judge, keep_values)
+    def run_quantized_ops() -> tuple[Activations, dict[int, Distance]]:
+        isolated = run_ops_alone(traces)
+        if staged.is_large:
+            examined.runner.unload(row.run.model)
+        return isolated, traces.own_errors(isolated, tolerance, {})
 
-    ideal, judged = staged.beside(run_float_ops, run_quantized_ops)
-    judge, examination = judged
-    return LocalErrors(
-        examination=examination, judge=judge, twins=twins, examined=traces.examined, ideal=ideal
-    )
+    (accumulated, ideal), (isolated, own) = staged.beside(run_float_ops, run_quantized_ops)
+    judge = judge_of(traces, isolated, own, accumulated, tolerance, max_noise)
+    examination = judge_ops(traces, judge, keep_values)
+    return LocalErrors(examination=examination, judge=judge, twins=twins, examined=examined, ideal=ideal)

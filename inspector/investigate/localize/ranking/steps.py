@@ -1,5 +1,6 @@
 """The error that each op of a quantized file adds, without what its inputs had already lost."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid, real_floats
-from inspector.accuracy.difference import magnitude
+from inspector.accuracy.difference import relative_error, sum_of_squares, unequal
 from inspector.accuracy.distance import Values
-from inspector.investigate.op_by_op.rounded_inputs import Twins
+from inspector.investigate.op_by_op.rounded_inputs import Cases, Twins
 from inspector.model.graph import Op, Tensor
+from inspector.runtimes.inputs.store import Computed
 
-Cases = list[NDArray[Any]]
 _FLOAT_ROUNDING = 1e-5
 _HUGE = 1e15
 """The squares of larger values overflow float32."""
@@ -43,6 +44,10 @@ class Step:
     def is_input(self) -> bool:
         return self.tensor.producer is None
 
+    @property
+    def worst_part(self) -> "Step":
+        return self.parts[0] if self.parts else self
+
     @cached_property
     def grid(self) -> Grid | None:
         return Grid.of(self.tensor)
@@ -68,22 +73,26 @@ class Step:
 
     def only_in(self, channels: NDArray[np.bool_]) -> "Step":
         """With no error in the other channels."""
-        ideal = [np.where(channels, each, self.actual(case)) for case, each in enumerate(self.ideal)]
+        ideal = Computed(
+            range(len(self.ideal)), lambda at: np.where(channels, self.ideal[at], self.actual(at))
+        )
         return replace(self, ideal=ideal)
 
     def _error(self, ideal: NDArray[Any], actual: NDArray[Any]) -> float:
         if ideal.dtype.kind != "f":
             return float((actual != ideal).mean())
         with np.errstate(all="ignore"):
-            gap, signal = (actual - ideal).ravel(), ideal.ravel()
-            error, power = float(np.einsum("i,i", gap, gap)), float(np.einsum("i,i", signal, signal))
-        if np.isfinite(error) and 0 < power < np.inf:
+            gap = np.asarray(actual - ideal)
+        ideal = ideal.astype(gap.dtype, copy=False)  # the squares of float16 soon overflow
+        error, power = sum_of_squares(gap), sum_of_squares(ideal)
+        if math.isfinite(error) and 0 < power < math.inf:
             is_float_rounding = self.grid is None and error <= _FLOAT_ROUNDING**2 * power
-            return 0.0 if is_float_rounding else (error / power) ** 0.5
-        if np.array_equal(actual, ideal, equal_nan=True):
+            return 0.0 if is_float_rounding else math.sqrt(error / power)
+        if not unequal(ideal, actual).any():
             return 0.0
         is_real = np.abs(ideal) < _HUGE
-        return min(max(magnitude([(ideal[is_real], actual[is_real])]).relative, _LOST_MASK), 1.0)
+        noise = relative_error(*(sum_of_squares(np.where(is_real, each, 0)) for each in (gap, ideal)))
+        return max(noise, _LOST_MASK) if noise < 1 else 1.0
 
     def disturbed(self, case: int) -> NDArray[Any]:
         """The reference's values, with this step's error and no other."""
@@ -95,7 +104,8 @@ class Step:
             if not np.isfinite(lost_before.sum()):
                 # A mask that the inputs lost is put back. An infinity that they brought about is not ours.
                 lost_before = np.where(truth == ideal, 0, lost_before)
-                return np.where(np.isfinite(ideal) | (truth == ideal), actual + lost_before, truth)
+                has_error = (np.isfinite(ideal) | (truth == ideal)) & (actual != ideal)
+                return np.where(has_error, actual + lost_before, truth)
             values = np.asarray(actual + lost_before, truth.dtype)
         # A variance must not turn negative or zero only because two errors were told apart.
         if (least := truth.min()) > 0:
@@ -103,7 +113,7 @@ class Step:
         return values
 
 
-def steps_of(twins: Twins, ideal: Values, stored: Values) -> list[Step]:
+def steps_of(twins: Twins, ideal: dict[int, Cases], stored: Values) -> list[Step]:
     """For each tensor that an op writes, and that has both values. In execution order."""
     pairs = ((own, op) for own, op in twins.written() if own in ideal and own in stored)
     return [step for own, op in pairs if (step := _step(twins, own, op, ideal[own], stored[own]))]
@@ -119,8 +129,9 @@ def input_steps(twins: Twins) -> list[Step]:
 
 def _step(twins: Twins, own: int, op: int, ideal: Cases, stored: Cases) -> Step | None:
     truth = twins.truth_of(own)
-    has_same_shapes = all(a.shape == b.shape == c.shape for a, b, c in zip(truth, ideal, stored, strict=True))
-    if not has_same_shapes or truth[0].dtype.kind not in "biuf" or not all(case.size for case in truth):
+    if not twins.has_true_shapes(own, stored) or truth[0].dtype.kind not in "biuf":
+        return None
+    if not all(case.size for case in truth):
         return None
     return Step(
         op=twins.examined.op(op),
