@@ -59,13 +59,19 @@ class Quantization:
             return np.asarray(np.trunc(steps + np.copysign(0.5, steps)) + zero_points)
 
     def quantize(self, values: NDArray[Any], dtype: str) -> NDArray[Any]:
-        limits = np.iinfo(dtype)
-        return np.asarray(np.clip(self.unclipped_codes(values), limits.min, limits.max)).astype(dtype)
+        return clipped_codes(self.unclipped_codes(values), dtype)
 
     def _broadcast(self, shape: tuple[int, ...]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         layout = [1] * len(shape)
         if self.per_channel:
             # Old converters give a bias the quantized dimension of its filter, which is beyond its rank.
             layout[min(self.axis, len(shape) - 1)] = -1
-        zero_points = np.resize(np.array(self.zero_points or (0,), np.float64), len(self.scales))
-        return np.reshape(self.scales, layout), zero_points.reshape(layout)
+        zero_points = np.array(self.zero_points or (0,), np.float64)
+        if len(zero_points) != len(self.scales):
+            zero_points = np.resize(zero_points, len(self.scales))
+        return np.array(self.scales).reshape(layout), zero_points.reshape(layout)
+
+
+def clipped_codes(codes: NDArray[np.float64], dtype: str) -> NDArray[Any]:
+    limits = np.iinfo(dtype)
+    return np.asarray(np.clip(codes, limits.min, limits.max)).astype(dtype)

@@ -16,7 +16,7 @@ from inspector.model.edit.slicing import Slicer
 from inspector.model.model import Model
 
 MAX_OPS = 256
-_STAGE_WORK = 2e8
+_STAGE_WORK = 1e8
 """What it takes to write and load a stage. Work is counted in multiply-adds that take as long."""
 _OP_WORK, _ACTIVATION_WORK, _WEIGHT_WORK = 3e5, 20, 5
 """For each op, and for each byte."""

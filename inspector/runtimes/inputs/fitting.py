@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from inspector.diffing.tensor_matching import match_names
 from inspector.errors import InputError, did_you_mean
 from inspector.model.graph import Tensor
-from inspector.model.quantization import Quantization
+from inspector.model.quantization import Quantization, clipped_codes
 from inspector.model.signatures import Signature
 from inspector.model.values import can_feed, quantization_of, real_values
 from inspector.notes import Note, NoteKind
@@ -151,10 +151,10 @@ def _quantize(
     limits = np.iinfo(tensor.dtype)
     codes = quantization.unclipped_codes(array)
     # One step of grace: the end of a calibrated range often rounds just past the last code.
-    if ((codes < limits.min - 1) | (codes > limits.max + 1)).any():
+    if codes.min(initial=0) < limits.min - 1 or codes.max(initial=0) > limits.max + 1:
         low, high = quantization.real_range(tensor.dtype)
         _note_once(NoteKind.INPUT_CLIPPED(name=name, low=low, high=high), notes)
-    return quantization.quantize(array, tensor.dtype)
+    return clipped_codes(codes, tensor.dtype)
 
 
 def carry_cases(

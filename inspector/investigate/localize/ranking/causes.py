@@ -45,18 +45,18 @@ class Evidence:
     def __init__(self, step: Step, judge: OpJudge, all_truth: Sequence[NDArray[Any]]) -> None:
         """`all_truth` is the reference's value in every case, where that is known, as it is for an output."""
         self.step, self._judge, self._all_truth = step, judge, all_truth
-        self._ideal = flat(step.ideal).astype(np.float32)
-        self._actual = flat([step.actual(case) for case in range(len(step.ideal))]).astype(np.float32)
-        self._truth = flat(step.truth).astype(np.float32)
-        is_real = np.isfinite(self._ideal) & ~is_mask(self._ideal)
-        ideal, actual, grid = self._ideal[is_real], self._actual[is_real], step.grid
-        within = np.clip(ideal, grid.low - grid.step / 2, grid.high + grid.step / 2) if grid else ideal
-        gaps = np.abs(actual - within)
-        # A correct kernel may be a whole step off.
-        inner = np.where(gaps > 1.5 * grid.step, gaps, 0) if grid else gaps
+        actuals = [step.actual(case) for case in range(len(step.ideal))]
+        ideal, actual = (flat(cases).astype(np.float32, copy=False) for cases in (step.ideal, actuals))
+        self._ideal, self._actual = ideal, actual
+        is_real = np.isfinite(ideal) & ~is_mask(ideal)
+        if not is_real.all():
+            ideal, actual = ideal[is_real], actual[is_real]
         self._signal = norm(ideal) or 1.0
-        self._clipped, self._inner = norm(ideal - within), norm(inner)
-        self._rounded = norm(gaps - inner)
+        self._clipped, self._inner, self._rounded = _error_parts(ideal, actual, step.grid)
+
+    @cached_property
+    def _truth(self) -> NDArray[np.float32]:
+        return flat(self.step.truth).astype(np.float32, copy=False)
 
     @property
     def inner_noise(self) -> float:
@@ -184,6 +184,20 @@ class Evidence:
 
     def _reference_values(self, tensor: Tensor) -> list[NDArray[Any]]:
         return self._judge.truth.values.get(self._judge.counterparts.get(tensor.index, -1), [])
+
+
+def _error_parts(ideal: NDArray[Any], actual: NDArray[Any], grid: Grid | None) -> tuple[float, float, float]:
+    """The norms of what the range clips, of what arises inside the op, and of what the step rounds."""
+    if grid is None:
+        return 0.0, norm(actual - ideal), 0.0
+    within = np.clip(ideal, grid.low - grid.step / 2, grid.high + grid.step / 2)
+    clipped = norm(ideal - within)
+    gaps = np.abs(np.subtract(actual, within, out=within), out=within)
+    # A correct kernel may be a whole step off.
+    is_inner = gaps > 1.5 * grid.step
+    inner = norm(gaps[is_inner])
+    gaps[is_inner] = 0
+    return clipped, inner, norm(gaps)
 
 
 def join_of(step: Step) -> Op | None:

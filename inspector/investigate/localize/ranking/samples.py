@@ -1,5 +1,6 @@
 """Small facts about a tensor's values: their span, their outlier channels, and a sample to plot."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.channels import FEWEST_SAMPLES
+from inspector.accuracy.difference import squared_norms, sum_of_squares
 from inspector.investigate.localize.ranking.layers import Distributions
 from inspector.wording import some
 
 OUTLIER_RATIO = 8
 """Over the median channel. The others then have 5 of 8 bits."""
 _SHOWN_VALUES = 2**14
+_LEAST_SQUARES = 1e-20
+"""A smaller sum in float32 may have lost terms that underflowed."""
 
 
 class Outliers(NamedTuple):
@@ -29,11 +33,13 @@ class Outliers(NamedTuple):
 
 
 def flat(cases: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return np.concatenate(cases, axis=None)
+    return np.concatenate(list(cases), axis=None)
 
 
 def norm(values: NDArray[Any]) -> float:
-    return float(np.sqrt(np.einsum("i,i", values, values, dtype=np.float64)))
+    if values.dtype == np.float32 and _LEAST_SQUARES < (quick := sum_of_squares(values)) < math.inf:
+        return math.sqrt(quick)
+    return math.sqrt(squared_norms(values[None]).item())
 
 
 def ends(values: NDArray[Any]) -> tuple[float, float]:
