@@ -1,6 +1,6 @@
 """An output's channels or columns, each with a range of its own. Small scores then count beside boxes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -18,6 +18,7 @@ FEWEST_SAMPLES = 8
 MAX_CHANNEL_ERROR = 0.25
 """Of a channel's range. A channel that is off by more has fewer than three levels left."""
 _SAMPLED_CASES = 64
+_JOINED_VALUES = 2**16
 _FEATURES = 16
 """A map with so many channels holds features. A trained network leaves some of those unused."""
 _DEAD = 1e-7
@@ -57,7 +58,21 @@ class Channels:
 
 def by_channel(values: NDArray[Any], axis: int) -> NDArray[Any]:
     """A matrix with a column for each channel."""
-    return np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis])
+    moved = values if axis == -1 else np.moveaxis(values, axis, -1)
+    return moved.reshape(-1, values.shape[axis])
+
+
+def _joined(cases: Iterable[NDArray[Any]], axis: int) -> Iterator[NDArray[Any]]:
+    """By channel. Small cases are taken together, since a pass over one costs more than its values."""
+    matrices, size = [], 0
+    for case in cases:
+        matrices.append(by_channel(case, axis))
+        size += case.size
+        if size > _JOINED_VALUES:
+            yield np.concatenate(matrices)
+            matrices, size = [], 0
+    if matrices:
+        yield np.concatenate(matrices)
 
 
 def channels_of(tensor: Tensor, cases: Sequence[NDArray[Any]], tasks: Iterable[Task]) -> Channels | None:
@@ -73,10 +88,10 @@ def channels_of(tensor: Tensor, cases: Sequence[NDArray[Any]], tasks: Iterable[T
         return None
     lowest, highest = np.full(count, np.inf), np.full(count, -np.inf)
     squares, nonzero, samples = np.zeros(count), np.zeros(count), 0
-    for case in islice(cases, _SAMPLED_CASES):
-        if case.ndim != first.ndim or case.shape[axis] != count:
-            return None
-        columns = by_channel(np.where(np.isfinite(case), case, 0), axis)
+    if any(case.ndim != first.ndim or case.shape[axis] != count for case in islice(cases, _SAMPLED_CASES)):
+        return None
+    for joined in _joined(islice(cases, _SAMPLED_CASES), axis):
+        columns = np.where(np.isfinite(joined), joined, 0)
         lowest = np.minimum(lowest, columns.min(axis=0, initial=np.inf))
         highest = np.maximum(highest, columns.max(axis=0, initial=-np.inf))
         squares += np.square(columns, dtype=np.float64).sum(axis=0)

@@ -38,7 +38,7 @@ class Subgraph:
         self.index = index
         self._subgraphs = subgraphs
         self.quantizations: dict[int, Quantization | None] = {}
-        """By tensor, those with one scale that were read. Measuring a tensor asks for its own many times."""
+        """By tensor, what `quantization_of` has found. Measuring a tensor asks for its own many times."""
 
     @property
     def name(self) -> str:
@@ -234,17 +234,12 @@ class Tensor(Displayable):
 
     @property
     def quantization(self) -> Quantization | None:
-        known = self.subgraph.quantizations
-        if self.index in known:
-            return known[self.index]
         table = self.subgraph.tensor_table.children("quantization")
-        scales, found = table.vectors("scale")[self.index], None
-        if scales:
-            axis = table.scalars("quantized_dimension").item(self.index)
-            found = Quantization(scales, table.vectors("zero_point")[self.index], axis)
-        if len(scales) <= 1:
-            known[self.index] = found
-        return found
+        scales = table.vectors("scale")[self.index]
+        if not scales:
+            return None
+        axis = table.scalars("quantized_dimension").item(self.index)
+        return Quantization(scales, table.vectors("zero_point")[self.index], axis)
 
     @property
     def blockwise(self) -> Blockwise | None:

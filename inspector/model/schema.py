@@ -25,6 +25,7 @@ class Schema:
         self._names = {
             enum: {value: name for name, value in members.items()} for enum, members in self.enums.items()
         }
+        self._dtypes = {code: name.lower() for code, name in self._names.get("TensorType", {}).items()}
         self.tables: dict[str, dict[str, Field]] = {
             table: {field["name"]: Field(**field) for field in fields}
             for table, fields in digest["tables"].items()
@@ -39,7 +40,7 @@ class Schema:
         return self.enum_name(union, code) if code else None
 
     def dtype_name(self, code: int) -> str:
-        return (self.enum_name("TensorType", code) or f"type_{code}").lower()
+        return self._dtypes.get(code) or f"type_{code}"
 
 
 @cache

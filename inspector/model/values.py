@@ -27,10 +27,15 @@ def can_feed(tensor: Tensor) -> bool:
 
 def quantization_of(tensor: Tensor) -> Quantization | None:
     """The quantization that gives the codes a meaning. Converters also leave one on floats, or at 0."""
-    quantization = tensor.quantization
-    is_integer = tensor.dtype.startswith(("int", "uint"))
-    is_usable = quantization and is_integer and all(0 < scale < np.inf for scale in quantization.scales)
-    return quantization if is_usable else None
+    known = tensor.subgraph.quantizations
+    if tensor.index in known:
+        return known[tensor.index]
+    found = tensor.quantization if tensor.dtype.startswith(("int", "uint")) else None
+    if found and not all(0 < scale < np.inf for scale in found.scales):
+        found = None
+    if not (found and found.per_channel):  # those would take much memory
+        known[tensor.index] = found
+    return found
 
 
 def real_values(tensor: Tensor, array: NDArray[Any]) -> NDArray[Any]:

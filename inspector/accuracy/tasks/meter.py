@@ -56,7 +56,7 @@ class AgreementMeter:
         disagreeing = [case for case, found in enumerate(cases) if found > Disagreement()]
         blind_spots = [(meter.task, note) for meter in self._meters if (note := meter.blind_spot())]
         return TaskAgreement(
-            measures=self._measures(),
+            measures=self.measures(),
             phrases=self._phrases(),
             worst_cases=tuple(sorted(disagreeing, key=cases.__getitem__, reverse=True)),
             changed_cases=tuple(case for case in disagreeing if cases[case].changed),
@@ -64,13 +64,14 @@ class AgreementMeter:
             unexercised=tuple(name for task, _ in blind_spots for name in task.outputs),
         )
 
-    def _measures(self) -> dict[str, float]:
+    def measures(self) -> dict[str, float]:
         by_task = [(meter.task, meter.measures()) for meter in self._meters]
         measures: dict[str, float] = {}
         for name, measure in MEASURES.items():
             values = {qualified(name, task.name): found[name] for task, found in by_task if name in found}
-            if values:
-                measures[name] = measure.worst_of(values.values())
+            if not values:
+                continue
+            measures[name] = measure.worst_of(values.values())
             if sum(name in measures_of(task) for task, _ in by_task) > 1:
                 measures |= values
         return measures

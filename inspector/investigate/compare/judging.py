@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -165,12 +166,13 @@ class RowJudge:
     ) -> tuple[list[OutputError], Tolerance | None]:
         """The errors, and the least tolerance that all would pass. None that proves nothing is offered."""
 
+        @cache
         def is_sound(name: str, tolerance: Tolerance) -> bool:
             if holds_ids(self.task_signature.outputs.get(name) or self.reference.signature.outputs[name]):
                 return tolerance.atol is None and steps[name] is None
             spread = self.reference.spreads[name]
             # Only what the wider tolerance would give away counts against it.
-            was_blind = spread.lets_a_constant_pass(Tolerance(), steps[name]) and name not in beyond
+            was_blind = name not in beyond and spread.lets_a_constant_pass(Tolerance(), steps[name])
             return was_blind or not spread.lets_a_constant_pass(tolerance, steps[name])
 
         beyond = {error.name for error in errors if error.status == "differs"}

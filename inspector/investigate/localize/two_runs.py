@@ -25,6 +25,7 @@ from inspector.results import Call
 from inspector.runtimes.edgetpu.compiler import is_compiled
 from inspector.runtimes.inputs.choice import Inputs
 from inspector.runtimes.registry import runner_for
+from inspector.runtimes.runner import Runner
 from inspector.targets.edgetpu.mapping import EdgeTpuMapping, recover_mapping
 
 
@@ -45,16 +46,18 @@ def localize_entries(
     )
     if not _will_be_ranked(ours, theirs, signature):
         return localize_comparison(run_both(), max_noise=max_noise, progress=progress)
-    with StagedModel(runtime, theirs.subgraphs[0], timeout) as staged:
+    reference = runner_for(runtime)
+    with StagedModel(reference, theirs.subgraphs[0], timeout) as staged:
         # Stages may round unlike the whole file in the last bits, and a user's tolerance may be that fine.
-        runner = StagedRunner(runner_for(runtime).name, staged) if criteria.tolerance is None else None
-        comparison = run_both(first_runner=runner, at_once=_may_run_at_once(runtime, other, timeout))
+        runner = StagedRunner(reference.name, staged) if criteria.tolerance is None else None
+        comparison = run_both(
+            first_runner=runner, at_once=_may_run_at_once(reference, runner_for(other), timeout)
+        )
         return localize_comparison(comparison, max_noise=max_noise, progress=progress, staged=staged)
 
 
-def _may_run_at_once(reference: str, other: str, timeout: float) -> bool:
+def _may_run_at_once(theirs: Runner, ours: Runner, timeout: float) -> bool:
     """A second thread cannot be interrupted while it installs, and a device serves one process at a time."""
-    theirs, ours = runner_for(reference), runner_for(other)
     return theirs.is_installed and ours.is_installed and not ours.piece_runner(timeout).holds_a_device
 
 

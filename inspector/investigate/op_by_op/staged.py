@@ -16,7 +16,7 @@ from inspector.investigate.op_by_op.stages import cut_stages
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Subgraph
 from inspector.runtimes.install.obtain import obtain
-from inspector.runtimes.registry import runner_for
+from inspector.runtimes.runner import Runner
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker
 from inspector.runtimes.workers.interpreter import worker_mode
@@ -42,8 +42,8 @@ class Job(NamedTuple):
 class StagedModel:
     """Holds a worker until it is closed. That is the runtime's if it has a Python, and otherwise LiteRT's."""
 
-    def __init__(self, runtime: str, subgraph: Subgraph, timeout: float) -> None:
-        self._runtime, self._model, self._subgraph = runtime, subgraph.model, subgraph.index
+    def __init__(self, runner: Runner, subgraph: Subgraph, timeout: float) -> None:
+        self.runner, self._model, self._subgraph = runner, subgraph.model, subgraph.index
         self._timeout = timeout
         self._resources = ExitStack()
         self._worker: Worker | None = None
@@ -88,8 +88,8 @@ class StagedModel:
         if self._worker or self._problem:
             return
         try:
-            host = runner_for(self._runtime).delegate_host() or "litert"
-            self._is_the_runtime = host == self._runtime
+            host = self.runner.delegate_host() or "litert"
+            self._is_the_runtime = host == self.runner.name.text
             self._worker = self._resources.enter_context(pool.borrow(obtain(host), worker_mode(self._model)))
         except InspectorError as error:
             self._problem = str(error)

@@ -10,7 +10,6 @@ from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import with_progress
-from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runner import Execution, Runner
 
 
@@ -26,10 +25,10 @@ class StagedRunner(Runner):
         if cases and _is_all_in_stages(model):
             with suppress(RunError):
                 return self._execute_stages(signature, cases)
-        return runner_for(self.name.text).execute(model, signature, cases, timeout)
+        return self.staged.runner.execute(model, signature, cases, timeout)
 
     def warm_up(self, model: Model) -> None:
-        if runner_for(self.name.text).is_installed:
+        if self.staged.runner.is_installed:
             self.staged.start()
 
     def _execute_stages(self, signature: Signature, cases: Sequence[Arrays]) -> Execution:

@@ -136,7 +136,7 @@ def run_job(case: int | None, replacements: Any, wanted: list[int]) -> Any:
     replaced = dict(replacements)
     unchanged, shapes = ({}, {}) if case is None else (handed_on[case], tensor_shapes[case])
     computed: dict[int, Any] = {}
-    for stage, outputs in stages_for(wanted, replaced):
+    for stage, outputs, spent in stages_for(wanted, replaced):
         changed = {**computed, **replaced}
         if case is not None and changed.keys().isdisjoint([*stage.inputs, *stage.switches]):
             continue
@@ -146,6 +146,8 @@ def run_job(case: int | None, replacements: Any, wanted: list[int]) -> Any:
             # An error may end here, as that in a padding does in a max pooling. No later stage runs then.
             if tensor not in unchanged or not is_equal(value, unchanged[tensor]):
                 computed[tensor] = value
+        for tensor in spent:
+            computed.pop(tensor, None)
     return [(tensor, computed[tensor]) for tensor in wanted if tensor in computed]
 
 
@@ -154,12 +156,16 @@ def is_equal(first: Any, second: Any) -> bool:
     return np.array_equal(first.flat[:GLANCE], second.flat[:GLANCE]) and np.array_equal(first, second)
 
 
-def stages_for(wanted: list[int], replaced: dict[int, Any]) -> list[tuple[Stage, list[int]]]:
-    """Those that lead to the `wanted` tensors, in order, each with the outputs that are needed of it."""
+def stages_for(wanted: list[int], replaced: dict[int, Any]) -> list[tuple[Stage, list[int], list[int]]]:
+    """Those that lead to the `wanted` tensors, in order.
+
+    Each comes with the outputs that are needed of it, and the inputs that nothing needs after it.
+    """
     needed, found = set(wanted), []
     for stage in reversed(stages):
         outputs = [tensor for tensor in stage.outputs if tensor in needed]
         if outputs:
-            found.append((stage, outputs))
-            needed.update(tensor for tensor in stage.inputs if tensor not in replaced)
+            inputs = [tensor for tensor in stage.inputs if tensor not in replaced and tensor not in needed]
+            found.append((stage, outputs, inputs))
+            needed.update(inputs)
     return found[::-1]

@@ -17,6 +17,7 @@ from inspector.model.schema import Schema
 from inspector.model.wire.appending import UNPLACED, fits_flatbuffer, with_buffers
 from inspector.model.wire.copier import Blobs, Copy, Lists, Renumberings, write_copy
 from inspector.model.wire.extents import Extent, Piece
+from inspector.model.wire.reader import Vectors
 
 _CUSTOM_CALLERS = ("If", "While", "Experimental_If", "Experimental_While")
 """These name their subgraphs inside custom options, which we do not renumber."""
@@ -178,12 +179,8 @@ def _subgraph(cut: Cut, buffers: _Buffers) -> Copy:
         ("Operator", "intermediates"): renumber,
         **{(table, name): renumber for table in _SCALES_IN_TENSORS for name in ("scales", "zero_points")},
     }
-    tensors = subgraph.tensor_table.take(kept)
     changes = {
-        "tensors": [
-            _stand_ins(cut, buffers),
-            Copy(tensors, {"buffer": buffers.keep(tensors.scalars("buffer"))}),
-        ],
+        "tensors": [_tensors(cut, kept, buffers)],
         "operators": [Copy(ops, _op_changes(cut))],
         "inputs": Lists.of([renumber_read(np.array(cut.inputs, np.int64)).tolist()]),
         "outputs": Lists.of([renumber(np.array(cut.outputs, np.int64)).tolist()]),
@@ -203,18 +200,33 @@ def _with_their_scales(subgraph: Subgraph, indices: Ints) -> Ints:
     return np.union1d(kept, np.array([index for index in holders if 0 <= index < count], np.int64))
 
 
-def _stand_ins(cut: Cut, buffers: _Buffers) -> Copy:
-    tables = cut.subgraph.tensor_table.take(np.array(cut.stand_ins, np.int64))
-    changes: dict[str, Any] = {"buffer": [buffers.add(cut.data.get(index, b"")) for index in cut.stand_ins]}
+def _tensors(cut: Cut, kept: Ints, buffers: _Buffers) -> Copy:
+    """The stand-ins, and then those that are kept."""
+    count = len(cut.stand_ins)
+    tables = cut.subgraph.tensor_table.take(np.concatenate([np.array(cut.stand_ins, np.int64), kept]))
+    given = np.array([buffers.add(cut.data.get(index, b"")) for index in cut.stand_ins], np.int64)
+    changes: dict[str, Any] = {
+        "buffer": np.concatenate([given, buffers.keep(tables.scalars("buffer")[count:])])
+    }
     if cut.shapes:
-        shapes, signatures = tables.vectors("shape"), tables.vectors("shape_signature")
-        pairs = [
-            cut.shapes.get(index) or (shapes[row], signatures[row] or None)
-            for row, index in enumerate(cut.stand_ins)
-        ]
-        changes["shape"] = Lists.of([shape for shape, _ in pairs])
-        changes["shape_signature"] = Lists.of([signature for _, signature in pairs])
+        shapes = {index: shape for index, (shape, _) in cut.shapes.items()}
+        signatures = {index: signature for index, (_, signature) in cut.shapes.items()}
+        changes["shape"] = _changed_lists(tables.vectors("shape"), cut.stand_ins, shapes)
+        changes["shape_signature"] = _changed_lists(
+            tables.vectors("shape_signature"), cut.stand_ins, signatures
+        )
     return Copy(tables, changes)
+
+
+def _changed_lists(
+    stored: Vectors, stand_ins: Sequence[int], changes: Mapping[int, Sequence[int] | None]
+) -> Lists:
+    """The first rows are those of the stand-ins, which `changes` has by their indices."""
+    first = [
+        changes.get(index, stored[row] if stored.starts[row] else None) for row, index in enumerate(stand_ins)
+    ]
+    others = stored.take(slice(len(stand_ins), None))
+    return Lists.of(first).followed_by(Lists.like(others, others.flat))
 
 
 def _op_changes(cut: Cut) -> dict[str, Any]:

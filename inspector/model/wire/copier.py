@@ -39,6 +39,10 @@ class Lists:
         flat = np.array([number for row in rows for number in row or ()], np.int64)
         return cls(lengths, flat, np.array([row is not None for row in rows], bool))
 
+    def followed_by(self, other: "Lists") -> "Lists":
+        pairs = ((self.lengths, other.lengths), (self.flat, other.flat), (self.is_present, other.is_present))
+        return Lists(*map(np.concatenate, pairs))
+
 
 @dataclass(frozen=True)
 class Blobs:
@@ -127,12 +131,15 @@ class _Copier:
         patterns, which = distinct_values(stored)
         width = 3 + max((each.slot for each in places), default=-1)
         start, block = self._allocate(2 * width * len(patterns))
-        entries = block.view("<u2")[: width * len(patterns)].reshape(-1, width)
-        entries[:, :2] = 2 * width, stride
+        full = [2 * width, stride, *[0] * (width - 2)]
         for each, place in places.items():
-            entries[:, 2 + each.slot] = place
-        for bit, each in enumerate(children):
-            entries[(patterns >> bit) & 1 == 0, 2 + each.slot] = 0
+            full[2 + each.slot] = place
+        entries = block.view("<u2")[: width * len(patterns)].reshape(-1, width)
+        entries[:] = full
+        for row, pattern in enumerate(patterns.tolist()):
+            for bit, each in enumerate(children):
+                if not pattern >> bit & 1:
+                    entries[row, 2 + each.slot] = 0
         return np.asarray(start + 2 * width * which)
 
     def _children(self, copy: Copy, each: Field, renumberings: Renumberings) -> Positions:
@@ -159,7 +166,7 @@ class _Copier:
         return self._lists(Lists.like(vectors, renumber(vectors.flat) if renumber else vectors.flat), each)
 
     def _present(self, tables: Tables, renumberings: Renumberings) -> Positions:
-        positions, rows = np.zeros(len(tables), np.int64), np.flatnonzero(tables.positions)
+        positions, (rows,) = np.zeros(len(tables), np.int64), tables.positions.nonzero()
         if len(rows):
             positions[rows] = self.tables(Copy(tables.take(rows)), renumberings)
         return positions
@@ -169,13 +176,14 @@ class _Copier:
     ) -> tuple[Positions, int, NDArray[np.uint8], Positions]:
         """Each vector's position; and the block's position, its bytes, and the index there of each item."""
         alignment = max(item_size, 4)
-        sizes = -(-(4 + lengths * item_size + terminator) // alignment) * alignment * is_present
-        firsts = alignment + np.cumsum(sizes) - sizes  # a length stands before each vector's first item
-        start, block = self._allocate(alignment + int(sizes.sum()))
+        sizes = ((lengths * item_size + (4 + terminator + alignment - 1)) & -alignment) * is_present
+        ends = sizes.cumsum()
+        firsts = ends - sizes + alignment  # a length stands before each vector's first item
+        start, block = self._allocate(alignment + (ends.item(-1) if len(ends) else 0))
         block.view("<u4")[firsts[is_present] // 4 - 1] = lengths[is_present]
-        items = np.repeat(firsts // item_size - (np.cumsum(lengths) - lengths), lengths)
+        items = (firsts // item_size + lengths - lengths.cumsum()).repeat(lengths)
         items += np.arange(len(items))
-        return np.where(is_present, start + firsts - 4, 0), start, block, items
+        return (firsts + (start - 4)) * is_present, start, block, items
 
     def _lists(self, lists: Lists, each: Field) -> Positions:
         item, terminator = np.dtype(SCALAR_FORMATS[each.type]), int(each.kind == "string")

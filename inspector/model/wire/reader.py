@@ -133,6 +133,8 @@ def decode_text(data: bytes | memoryview) -> str:
 
 def distinct_values(values: Positions) -> tuple[Positions, Positions]:
     """In order, and the place of each value among them. `np.unique` takes three times as long for this."""
+    if len(values) == 1:
+        return values, np.zeros(1, np.int64)
     ordered = np.sort(values)
     is_first = np.ones(len(ordered), bool)
     is_first[1:] = ordered[1:] != ordered[:-1]
@@ -157,6 +159,9 @@ class Vectors:
         length = self.lengths.item(row)
         data = self._wire.source.read(self.starts.item(row), length * self._item.itemsize)
         return struct.unpack(f"<{length}{SCALAR_FORMATS[self._dtype][1]}", data)
+
+    def take(self, rows: slice | NDArray[Any]) -> "Vectors":
+        return Vectors(self._wire, self._dtype, self.starts[rows], self.lengths[rows])
 
     def array(self, row: int) -> NDArray[Any]:
         size = self.lengths.item(row) * self._item.itemsize
@@ -233,7 +238,7 @@ class Tables:
     def take(self, rows: slice | NDArray[Any]) -> "Tables":
         positions = self.positions[rows]
         is_everything = isinstance(rows, slice) and rows.step is None and len(positions) == len(self)
-        return self if is_everything else Tables(self.wire, self.table, positions)
+        return self if is_everything else _Rows(self, rows)
 
     def blank(self, table: str, count: int) -> "Tables":
         """Absent tables of another type, whose fields a copy can fill in."""
@@ -269,7 +274,7 @@ class Tables:
 
     @cached_property
     def _stored_slots(self) -> list[bool]:
-        is_stored: list[bool] = (self._field_offsets.sum(axis=0) > 0).tolist()
+        is_stored: list[bool] = np.logical_or.reduce(self._field_offsets).tolist()
         return is_stored
 
     def stores(self, name: str) -> bool:
@@ -296,7 +301,8 @@ class Tables:
     def scalars(self, name: str) -> NDArray[Any]:
         if name not in self._scalars:
             field = self._fields[name]
-            values = np.full(len(self), field.default, field.type)
+            values = np.empty(len(self), _SCALAR_TYPES[field.type])
+            values.fill(field.default)
             rows, positions = self.field_positions(name)
             if len(rows):
                 self.wire.require_inside(positions, values.itemsize, f"{self.table}.{name}")
@@ -309,7 +315,7 @@ class Tables:
         if name not in self._vectors:
             field, what = self._fields[name], f"{self.table}.{name}"
             dtype = "uint32" if field.kind == "tables" else field.type
-            starts, lengths = np.zeros((2, len(self)), np.int64)
+            starts, lengths = np.zeros(len(self), np.int64), np.zeros(len(self), np.int64)
             rows, targets = self._targets(name)
             if len(rows):
                 self.wire.require_inside(targets, 4, what)
@@ -406,3 +412,38 @@ class Tables:
                     for code in np.flatnonzero(np.bincount(tables.scalars(name + "_type"))).tolist():
                         if self.wire.schema.enum_name(field.type, code) is None:
                             yield f"{tables.table}.{name} of type {code}"
+
+
+class _Rows(Tables):
+    """Some rows of other tables. To pick them from a column that was read is quicker than to read it."""
+
+    def __init__(self, whole: Tables, rows: slice | NDArray[Any]) -> None:
+        super().__init__(whole.wire, whole.table, whole.positions[rows])
+        self._whole, self._rows = whole, rows
+
+    @cached_property
+    def _stored_slots(self) -> list[bool]:
+        whole = self._whole
+        is_used = np.zeros(len(whole._field_offsets), bool)
+        is_used[whole._vtables[2][self._rows]] = True
+        is_stored: list[bool] = np.logical_or.reduce(whole._field_offsets[is_used]).tolist()
+        return is_stored
+
+    def scalars(self, name: str) -> NDArray[Any]:
+        if name not in self._scalars and name in self._whole._scalars:
+            self._scalars[name] = self._whole._scalars[name][self._rows]
+        return super().scalars(name)
+
+    def vectors(self, name: str) -> Vectors:
+        if name not in self._vectors and name in self._whole._vectors:
+            self._vectors[name] = self._whole._vectors[name].take(self._rows)
+        return super().vectors(name)
+
+    def children(self, name: str) -> Tables:
+        if (
+            name not in self._children
+            and name in self._whole._children
+            and self._fields[name].kind == "table"
+        ):
+            self._children[name] = self._whole._children[name].take(self._rows)
+        return super().children(name)

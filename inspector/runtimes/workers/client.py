@@ -9,7 +9,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -58,6 +57,8 @@ class Worker:
         self._stopped_for: StopReason | None = None
         self._identity: dict[str, str] | None = None
         self._owes_replies = False
+        self._defined: dict[tuple[Path, ...], int] = {}
+        """The number under which it knows the scripts of each task."""
         self.has_run_a_model = False
         self.loaded: Any = None
         """What the last user left in the worker, for the next one to reuse."""
@@ -130,8 +131,13 @@ class Worker:
         self, scripts: Sequence[Path], function: str, timeout: float | None, each: Sequence[dict[str, Any]]
     ) -> Iterator[Any]:
         """`task` with each of these arguments, as in `call_each`."""
-        sources = [(script.name, _read_script(script)) for script in scripts]
-        calls = [{"sources": sources, "function": function, "arguments": arguments} for arguments in each]
+        key = self._defined.get(tuple(scripts))
+        if key is None:
+            key = len(self._defined)
+            sources = [(script.name, script.read_text(encoding="utf-8")) for script in scripts]
+            self.call("define", timeout, key=key, sources=sources)
+            self._defined[tuple(scripts)] = key
+        calls = [{"key": key, "function": function, "arguments": arguments} for arguments in each]
         return self.call_each("task", timeout, calls)
 
     def unload(self, timeout: float | None) -> None:
@@ -211,11 +217,6 @@ class Worker:
         for stream in (self._requests, self._replies, self._log):
             with contextlib.suppress(OSError):
                 stream.close()
-
-
-@cache
-def _read_script(script: Path) -> str:
-    return script.read_text(encoding="utf-8")
 
 
 def _channel() -> tuple[IO[bytes], IO[bytes]]:

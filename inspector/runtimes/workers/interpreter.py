@@ -71,7 +71,8 @@ class Interpreter:
         # Runtimes tell only about the nodes of the main subgraph.
         self._required_delegate = settings.required if signature.subgraph == 0 else ""
         self._is_prepared = False
-        self.is_reusable = not (model.is_stateful or settings.library)
+        self.is_reusable = not settings.library
+        """If its model has no state either."""
         self.delegated: list[list[int]] = []
         """The tensors that each delegated part writes."""
 
@@ -172,6 +173,7 @@ def _load(
         last
         and has_model
         and last.is_reusable
+        and not model.is_stateful
         and last.made_for == (signature.subgraph, signature.key, settings)
     ):
         last.timeout = timeout

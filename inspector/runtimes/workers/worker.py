@@ -230,7 +230,7 @@ class Session:
         self._wrapper: Any = None
         self._interpreter: Any = None
         self._delegate: Any = None
-        self._tasks: dict[str, dict[str, Any]] = {}
+        self._tasks: dict[int, dict[str, Any]] = {}
 
     def start(self) -> dict[str, str]:
         package, folder = find_package(self._package)
@@ -340,15 +340,16 @@ class Session:
                 raise
             return np.zeros(shape, interpreter.TensorType(index, *where))
 
-    def task(self, sources: list[tuple[str, str]], function: str, arguments: dict[str, Any]) -> Any:
-        """Run code that the client sends. The sources share one namespace, kept for later calls."""
+    def define(self, key: int, sources: list[tuple[str, str]]) -> None:
+        """Take code that the client sends. The sources share one namespace, kept for `task`."""
         self.stage = "task"
-        key = json.dumps(sources)
-        if key not in self._tasks:
-            namespace = {"__name__": "task", "session": self}
-            for name, source in sources:
-                exec(compile(source, name, "exec"), namespace)
-            self._tasks[key] = namespace
+        namespace = {"__name__": "task", "session": self}
+        for name, source in sources:
+            exec(compile(source, name, "exec"), namespace)
+        self._tasks[key] = namespace
+
+    def task(self, key: int, function: str, arguments: dict[str, Any]) -> Any:
+        self.stage = "task"
         return self._tasks[key][function](**arguments)
 
 

@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from inspector.accuracy.channels import has_fixed_range
 from inspector.accuracy.effect import Effect, EffectMeter, overall
@@ -28,7 +32,13 @@ class Measured:
     effect: float = 0.0
     """Over those cases."""
     in_full_channels: "Measured | None" = None
-    """The part of its error that is in channels whose bias fills int32, once that was measured."""
+    """The part of its error that is in the `full_channels`, once that was measured."""
+
+    @cached_property
+    def full_channels(self) -> NDArray[np.bool_] | None:
+        """Of its worst step, those whose bias fills int32, if there are any."""
+        is_full = full_channels(self.step.worst_part.op)
+        return is_full if is_full.any() else None
 
     @property
     def missing(self) -> list[int]:
@@ -71,20 +81,19 @@ class EffectFinder:
         """
         self._try(self._full_channels([measured]))
         step, part = measured.step.worst_part, measured.in_full_channels
-        if part is None:
+        if part is None or measured.full_channels is None:
             return step
         ((case, effect),) = part.effects.items()
         if effect.size > MOST * measured.effects[case].size:
             return part.step
-        return step.only_in(~full_channels(step.op))
+        return step.only_in(~measured.full_channels)
 
     def _full_channels(self, tried: Sequence[Measured]) -> list[tuple[Measured, int]]:
         """The parts that are still to be measured, each with the case in which the whole did most harm."""
         wanted = []
         for each in tried:
-            step = each.step.worst_part
-            if each.in_full_channels is None and (is_full := full_channels(step.op)).any():
-                each.in_full_channels = self._unmeasured(step.only_in(is_full))
+            if each.in_full_channels is None and each.full_channels is not None:
+                each.in_full_channels = self._unmeasured(each.step.worst_part.only_in(each.full_channels))
                 case, _ = max(each.effects.items(), key=lambda item: item[1].size)
                 wanted.append((each.in_full_channels, case))
         return wanted
@@ -114,4 +123,4 @@ class EffectFinder:
             )
             each.agreement.add(want, got)
         for each in {each for each, _ in wanted}:
-            each.effect = overall(list(each.effects.values()), each.agreement.result().measures)
+            each.effect = overall(list(each.effects.values()), each.agreement.measures())

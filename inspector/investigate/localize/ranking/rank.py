@@ -23,6 +23,7 @@ from inspector.model.graph import Subgraph
 from inspector.notes import Note, Wording
 from inspector.progress import Progress
 from inspector.runtimes.edgetpu.compiler import is_compiled
+from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run
 
 MAX_STEPS = 512
@@ -86,7 +87,8 @@ def rank(
         examination = examine_row(comparison, row, **options)
         return Ranking(examination=_with_note(examination, RankingNote.STATEFUL()))
     if staged is None:
-        with StagedModel(reference.runtime, subgraph_of(reference.run), comparison.timeout) as own:
+        runner = runner_for(reference.runtime)
+        with StagedModel(runner, subgraph_of(reference.run), comparison.timeout) as own:
             return rank(comparison, row, own, **options)
 
     whole = WholeEffect(comparison, row, max_noise)

@@ -62,7 +62,7 @@ class Step:
 
     @property
     def noise(self) -> float:
-        return float(np.sqrt(np.square(self.errors).mean()))
+        return math.hypot(*self.errors) / math.sqrt(len(self.errors))
 
     @cached_property
     def channel_errors(self) -> NDArray[np.float64]:
