@@ -40,7 +40,8 @@ class Distance:
 
 
 SAME = Distance("same")
-Values: TypeAlias = dict[int, list[NDArray[Any]]]
+Cases: TypeAlias = Sequence[NDArray[Any]]
+Values: TypeAlias = dict[int, Cases]
 """By tensor index, an array for each case."""
 
 _BATCH_VALUES = 2**18

@@ -4,7 +4,7 @@ A tensor with a bad range spoils the op that writes it and every op that reads i
 blame, and this tells them apart.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any
@@ -12,12 +12,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid, real_floats
-from inspector.accuracy.distance import Values
+from inspector.accuracy.distance import Cases, Values
 from inspector.investigate.op_by_op.staged import Job, StagedModel
 from inspector.model.edit.slicing import Slicer
 from inspector.runtimes.inputs.store import Computed
-
-Cases = Sequence[NDArray[Any]]
 
 _WAVE_BYTES = 2**22
 _PICKERS = (
@@ -61,12 +59,12 @@ class Twins:
         for op, writes in enumerate(self.examined.writes):
             yield from ((tensor, op) for tensor in writes if tensor in self.given)
 
-    def truth_of(self, own: int) -> list[NDArray[Any]]:
+    def truth_of(self, own: int) -> Cases:
         return self.truth[self.counterparts[own]]
 
-    def ideal(self, only: set[int] | None = None) -> dict[int, Cases]:
+    def ideal(self, only: set[int] | None = None) -> Values:
         """By examined tensor, what the reference's ops make of the `given` inputs."""
-        reference, ideal, waves = self.staged.slicer, dict[int, Cases](), list[_Wave]()
+        reference, ideal, waves = self.staged.slicer, Values(), list[_Wave]()
         for own, op in self.written():
             if only is not None and own not in only:
                 continue
@@ -90,7 +88,7 @@ class Twins:
 
         # The last layers have the smallest outputs, so the most memory is taken as late as can be.
         runs = [(wave, case) for wave in waves[::-1] for case in range(len(self.truth_of(min(wave.wanted))))]
-        computed = Values()
+        computed: dict[int, list[NDArray[Any]]] = {}
         for (wave, _), (_, found) in zip(runs, self.staged.run(starmap(self._job, runs)), strict=True):
             for own, source in wave.wanted.items():
                 computed.setdefault(own, []).append(found[source])

@@ -28,7 +28,7 @@ _QUICK_MODEL = 2**20
 _LARGE_MODEL = 2**23
 _MESSAGE_BYTES = 2**20
 _MESSAGE_JOBS = 64
-_JOBS_AHEAD, _BYTES_AHEAD = 4, 2**23
+_JOBS_AHEAD, _BYTES_AHEAD = 4, 2**22
 """So many stay with the worker, which is thus busy while we make the next and read the last."""
 
 
@@ -148,15 +148,15 @@ class StagedModel:
             for number, outputs in enumerate(self._stage_outputs)
             for case in range(case_count)
         ]
-        values = dict(inputs)
+        values: dict[int, list[NDArray[Any]]] = {}
         try:
             for made in self._call_each("trace", each):
                 for tensor, value in made:
                     values.setdefault(tensor, []).append(value)
         except RunError:
             return None  # as when a tensor's shape depends on the data
-        self._truth = values
-        return values
+        self._truth = {**inputs, **values}
+        return self._truth
 
     def tell(self, truth: Values, case_count: int) -> None:
         self._truth = truth

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid
-from inspector.accuracy.distance import Distance, Values, distance, distances
+from inspector.accuracy.distance import Cases, Distance, Values, distance, distances
 from inspector.accuracy.tolerance import Tolerance, default_tolerance
 from inspector.investigate.op_by_op.activations import Activations, OnOp, Tracer, input_values
 from inspector.investigate.op_by_op.counterparts import find_counterparts
@@ -17,10 +14,14 @@ from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Tensor
 from inspector.model.values import encoding, recode
 from inspector.progress import Progress
+from inspector.runtimes.inputs.store import Computed
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run
 from inspector.runtimes.runner import PieceRunner
 from inspector.runtimes.workers import pool
+
+_LARGE_TENSOR = 2**19
+"""In bytes. A larger one is quantized each time that it is read, so that it is not held twice."""
 
 
 @dataclass(frozen=True)
@@ -186,9 +187,11 @@ def _ends_of_rewrites(counterparts: dict[int, int], recoded: set[int], examined:
     return {own: theirs for theirs, own in last.items()}
 
 
-def _recode(cases: list[NDArray[Any]], source: Tensor, target: Tensor) -> list[NDArray[Any]]:
+def _recode(cases: Cases, source: Tensor, target: Tensor) -> Cases:
     if encoding(source) == encoding(target):
         return cases
     if source.dtype == "float32" and (grid := Grid.of(target)):
-        return list(map(grid.codes, cases))
+        return (
+            Computed(cases, grid.codes) if cases[0].nbytes > _LARGE_TENSOR else list(map(grid.codes, cases))
+        )
     return [recode(case, source, target) for case in cases]

@@ -189,6 +189,12 @@ def scalar_string(text: bytes) -> Any:
     return np.array(text) if text else np.ndarray((), "S0")
 
 
+def return_freed_memory() -> None:
+    """To the system. glibc keeps much of it, and what one thread has freed no other can use."""
+    with contextlib.suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class Clock:
     """Leaves out the time in which other programs had the processor, where the system tells it."""
 
@@ -268,8 +274,7 @@ class Session:
         """Let go of the last model too."""
         self.release()
         self._model = b""
-        with contextlib.suppress(OSError, AttributeError, TypeError):
-            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep much of what is now free
+        return_freed_memory()
 
     def load(self, kernels: str, subgraph: int, model: bytes | None = None, threads: int = 1) -> None:
         """Make a fresh interpreter, for the last model if none is sent."""

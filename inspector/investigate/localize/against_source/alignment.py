@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inspector.accuracy.distance import Values
+from inspector.accuracy.distance import Cases, Values
 from inspector.investigate.localize.against_source.matching import (
-    Cases,
     Match,
     SourceIndex,
     StepSet,
@@ -59,7 +58,7 @@ class Alignment:
 
     def fed(self, tensors: Iterable[int]) -> Values:
         """The source's values for these matched tensors, unless they have another shape."""
-        fed = {}
+        fed = Values()
         for tensor in tensors:
             theirs, own = self.matches[tensor].values, self.values[tensor]
             fed[tensor] = list(theirs if theirs[0].shape == own[0].shape else own)

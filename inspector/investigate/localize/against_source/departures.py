@@ -5,19 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inspector.accuracy.distance import Distance, Values
+from inspector.accuracy.distance import Cases, Distance, Values
 from inspector.accuracy.effect import is_mask
 from inspector.accuracy.rounding import rounding_near_zero
 from inspector.accuracy.tolerance import Tolerance
 from inspector.investigate.localize.against_source.alignment import LOOKAHEAD, MOVERS, Alignment, Stretch
 from inspector.investigate.localize.against_source.layouts import layouts_between
-from inspector.investigate.localize.against_source.matching import (
-    Cases,
-    Match,
-    apart,
-    is_within,
-    members,
-)
+from inspector.investigate.localize.against_source.matching import Match, apart, is_within, members
 
 PRODUCTS = frozenset({
     "CONV_2D", "CONV_3D", "CONV_3D_TRANSPOSE", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED",

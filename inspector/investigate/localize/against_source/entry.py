@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.accuracy.criteria import Criteria
+from inspector.accuracy.distance import Values
 from inspector.accuracy.effect import EffectMeter, overall
 from inspector.conversion.sources.float_twin import is_quantized
 from inspector.conversion.sources.registry import TensorFlowRunner, source_runner
@@ -177,7 +178,7 @@ class _Layers:
 
     def search(self, traced: TracedModel, signature: Signature) -> Search:
         names = match_names(self.comparison.rows[0].run.signature.outputs, signature.outputs)
-        expected = {
+        expected: Values = {
             signature.outputs[names[name]].index: [values[case] for case in self.picked]
             for name, values in self.comparison.reference_values.items()
             if name in names

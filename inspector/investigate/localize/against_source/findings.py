@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.accuracy.distance import Distance
+from inspector.accuracy.distance import Cases, Distance
 from inspector.accuracy.measure import NOT_FINITE
 from inspector.accuracy.statuses import OpStatus
 from inspector.conversion.sources.steps import Step
 from inspector.investigate.localize.against_source.alignment import MOVERS, Stretch
 from inspector.investigate.localize.against_source.departures import PRODUCTS, Departure
-from inspector.investigate.localize.against_source.matching import (
-    Cases,
-    apart,
-    best_factor,
-    members,
-    names_layer,
-)
+from inspector.investigate.localize.against_source.matching import apart, best_factor, members, names_layer
 from inspector.investigate.localize.against_source.result import LayerFault, LayerMatch, Symptom
 from inspector.investigate.localize.against_source.search import Search
 from inspector.investigate.op_by_op.op_errors import OpError

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.difference import finite_squared_norms
-from inspector.accuracy.distance import Distance, distance
+from inspector.accuracy.distance import Cases, Distance, distance
 from inspector.accuracy.tolerance import Tolerance
 from inspector.conversion.sources.steps import Step, scope_of
 from inspector.investigate.localize.against_source.layouts import Layout, layouts_between, sample_places
 from inspector.model.graph import Tensor
 
-Cases: TypeAlias = Sequence[NDArray[Any]]
 """One tensor's values in each traced case."""
 StepSet: TypeAlias = int
 """A bit for each step."""

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.accuracy.distance import Values
+from inspector.accuracy.distance import Cases, Values
 from inspector.conversion.sources.float_twin import float_twin, is_quantized
-from inspector.investigate.localize.against_source.matching import Cases, apart
+from inspector.investigate.localize.against_source.matching import apart
 from inspector.investigate.op_by_op.activations import Tracer, input_values
 from inspector.model.edit.slicing import Slicer
 from inspector.model.model import Model
@@ -32,7 +32,7 @@ class TracedModel:
         self.slicer = Slicer(float_twin(model) if self.is_twin else model, signature.subgraph)
         self._model, self._runner, self._count = model, runner, len(cases)
         self._tracer = Tracer(self.slicer, len(cases))
-        self._inputs = {
+        self._inputs: Values = {
             tensor: [_as_fed(case, self.slicer.tensor(tensor).dtype) for case in values]
             for tensor, values in input_values(signature, cases).items()
         }

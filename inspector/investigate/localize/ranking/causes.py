@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid
+from inspector.accuracy.distance import Cases
 from inspector.accuracy.effect import MASK_SIZE, is_mask
 from inspector.accuracy.tolerance import typical_size
 from inspector.investigate.localize.ranking.layers import Cause, CauseKind
@@ -182,7 +183,7 @@ class Evidence:
             "coarse for the small values.",
         )
 
-    def _reference_values(self, tensor: Tensor) -> list[NDArray[Any]]:
+    def _reference_values(self, tensor: Tensor) -> Cases:
         return self._judge.truth.values.get(self._judge.counterparts.get(tensor.index, -1), [])
 
 

@@ -1,8 +1,9 @@
 """Measuring what each step's error alone does to the float model's outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,10 +59,10 @@ class EffectFinder:
     progress: Progress | None
 
     def screen(self, steps: Sequence[Step]) -> list[Measured]:
-        """Each on the case in which its own error is largest."""
-        tried = list(map(self._unmeasured, steps))
-        self._try([(each, each.missing[0]) for each in tried])
-        return tried
+        """Each that has an error, on the case in which that is largest. The largest errors come first."""
+        lossy = (self._unmeasured(step) for step in steps if step.noise)
+        tried = self._try(((each, each.missing[0]) for each in lossy), len(steps))
+        return sorted(tried, key=lambda each: -each.step.noise)
 
     def refine(self, screened: Sequence[Measured], max_noise: float) -> list[Measured]:
         """With the largest effect first."""
@@ -72,14 +73,15 @@ class EffectFinder:
             if not wanted:
                 return tried
             # `harmful_part` will need these, and here they run beside the others.
-            self._try(wanted + self._full_channels(leaders))
+            wanted += self._full_channels(leaders)
+            self._try(wanted, len(wanted))
 
     def harmful_part(self, measured: Measured) -> Step:
         """Its worst step, with only that part of the error which has most of the effect.
 
         A channel whose bias fills int32 can hold most of the error, and yet be one that no later layer reads.
         """
-        self._try(self._full_channels([measured]))
+        self._try(self._full_channels([measured]), 1)
         step, part = measured.step.worst_part, measured.in_full_channels
         if part is None or measured.full_channels is None:
             return step
@@ -106,21 +108,25 @@ class EffectFinder:
         last_ops = map(writer_of, self.signature.outputs.values())
         return step.grid is not None and has_fixed_range(step.source) and writer_of(step.source) in last_ops
 
-    def _try(self, wanted: Sequence[tuple[Measured, int]]) -> None:
-        truth = self.twins.truth
+    def _try(self, wanted: Iterable[tuple[Measured, int]], most: int) -> list[Measured]:
+        """Gives those that were tried. The first are run while the later ones are still being worked out."""
+        truth, tried = self.twins.truth, dict[Measured, None]()
+        to_run, to_read = tee(wanted)
         jobs = (
             Job(case, {each.step.source.index: each.step.disturbed(case)}, list(self.outputs.values()))
-            for each, case in wanted
+            for each, case in to_run
         )
-        results = zip(wanted, self.twins.staged.run(jobs), strict=True)
+        results = zip(to_read, self.twins.staged.run(jobs), strict=True)
         for done, ((each, case), (job, computed)) in enumerate(results):
             if self.progress:
-                self.progress(done, len(wanted), "Measuring each layer's effect on the outputs")
+                self.progress(done, most, "Measuring each layer's effect on the outputs")
             want = {name: truth[index][case] for name, index in self.outputs.items()}
             got = {name: job.replaced.get(index, computed[index]) for name, index in self.outputs.items()}
             each.effects[case] = self.meter.measure(
                 want, got, is_quantized=self._has_prescribed_step(each.step)
             )
             each.agreement.add(want, got)
-        for each in {each for each, _ in wanted}:
+            tried[each] = None
+        for each in tried:
             each.effect = overall(list(each.effects.values()), each.agreement.measures())
+        return list(tried)

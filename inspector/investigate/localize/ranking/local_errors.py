@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.accuracy.distance import Distance
+from inspector.accuracy.distance import Distance, Values
 from inspector.errors import RunError
 from inspector.investigate.compare.result import Comparison, Row
 from inspector.investigate.localize.ranking.steps import Step, input_steps, steps_of
 from inspector.investigate.op_by_op.activations import Activations
 from inspector.investigate.op_by_op.examine import Examination, judge_of, judge_ops, run_ops_alone
 from inspector.investigate.op_by_op.op_errors import OpJudge
-from inspector.investigate.op_by_op.rounded_inputs import Cases, Twins
+from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.investigate.op_by_op.staged import StagedModel
 from inspector.investigate.op_by_op.traces import Side, trace_both
 from inspector.model.edit.slicing import Slicer
+from inspector.runtimes.workers.worker import return_freed_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class LocalErrors:
     judge: OpJudge
     twins: Twins
     examined: Side
-    ideal: dict[int, Cases] | RunError
+    ideal: Values | RunError
     """What the float ops make of the rounded inputs, or why they did not run."""
 
     def steps(self) -> list[Step]:
@@ -58,7 +59,7 @@ def local_errors(
     )
 
     # The float ops' outputs take much memory, so each of these first lets go of what it can.
-    def run_float_ops() -> tuple[dict[int, Distance], dict[int, Cases] | RunError]:
+    def run_float_ops() -> tuple[dict[int, Distance], Values | RunError]:
         accumulated = traces.accumulated(tolerance)
         traces.chained.values.clear()
         try:
@@ -70,6 +71,7 @@ def local_errors(
         isolated = run_ops_alone(traces)
         if staged.is_large:
             examined.runner.unload(row.run.model)
+            return_freed_memory()
         return isolated, traces.own_errors(isolated, tolerance, {})
 
     (accumulated, ideal), (isolated, own) = staged.beside(run_float_ops, run_quantized_ops)

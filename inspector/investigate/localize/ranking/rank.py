@@ -1,5 +1,6 @@
 """Putting the layers of a quantized file in order of their effect on the outputs, and judging them by it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from inspector.investigate.localize.ranking.grouping import layer_names, layers_
 from inspector.investigate.localize.ranking.layers import Cause, Layer
 from inspector.investigate.localize.ranking.local_errors import LocalErrors, local_errors
 from inspector.investigate.localize.ranking.losses import Losses, WholeEffect
+from inspector.investigate.localize.ranking.steps import Step
 from inspector.investigate.op_by_op.examine import Examination, first_fault
 from inspector.investigate.op_by_op.op_errors import OpError, OpJudge
 from inspector.investigate.op_by_op.staged import StagedModel
@@ -115,19 +117,18 @@ def _rank(whole: WholeEffect, local: LocalErrors, progress: Progress | None) -> 
     outputs = {name: whole.signature.outputs[name].index for name in whole.outputs}
     if not outputs or not twins.truth.keys() >= set(outputs.values()):
         raise RunError("Its outputs could not be traced.")
-    lossy = sorted((step for step in steps if step.noise), key=lambda step: -step.noise)
-    left_out, names = lossy[MAX_STEPS:], layer_names(judge)
+    left_out, names = _smallest(steps), layer_names(judge)
 
     finder = EffectFinder(twins, whole.meter, whole.tasks, whole.signature, outputs, progress)
     losses = Losses(whole, examination.cases, judge, finder)
-    screened = finder.screen(lossy[:MAX_STEPS])
+    screened = finder.screen([step for step in steps if step not in left_out])
     blocks = blocks_of(
         {each.step: each.effect for each in screened}, losses.notable, twins, local.examined, names
     )
     joined = {part for block in blocks for part in block.parts}
     screened = [*finder.screen(blocks), *(each for each in screened if each.step not in joined)]
     tried = finder.refine(screened, judge.max_noise)
-    wrong = {step: cause for step in lossy if (cause := losses.wrong_in_itself(step))}
+    wrong = {step: cause for step in _lossy(steps) if (cause := losses.wrong_in_itself(step))}
     findings = [losses.finding(each, place, wrong) for place, each in enumerate(tried)]
 
     causes = {step.op.index: cause for step, cause in wrong.items()}
@@ -138,6 +139,16 @@ def _rank(whole: WholeEffect, local: LocalErrors, progress: Progress | None) -> 
     if left_out:
         examination = _with_note(examination, RankingNote.TOO_MANY(tried=MAX_STEPS, others=len(left_out)))
     return Ranking(examination=examination, layers=layers_of(findings, judge, names, ops), effect=whole.total)
+
+
+def _lossy(steps: Sequence[Step]) -> list[Step]:
+    """Those that add an error, the largest first."""
+    return sorted((step for step in steps if step.noise), key=lambda step: -step.noise)
+
+
+def _smallest(steps: Sequence[Step]) -> set[Step]:
+    """Those beyond the limit. Within it, no error need be known before the first step is run."""
+    return set(_lossy(steps)[MAX_STEPS:]) if len(steps) > MAX_STEPS else set()
 
 
 def _judged_again(error: OpError, judge: OpJudge, causes: dict[int, Cause], judged: set[int]) -> OpError:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid, real_floats
 from inspector.accuracy.difference import relative_error, sum_of_squares, unequal
-from inspector.accuracy.distance import Values
-from inspector.investigate.op_by_op.rounded_inputs import Cases, Twins
+from inspector.accuracy.distance import Cases, Values
+from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.model.graph import Op, Tensor
 from inspector.runtimes.inputs.store import Computed
 
@@ -90,8 +90,9 @@ class Step:
             return 0.0 if is_float_rounding else math.sqrt(error / power)
         if not unequal(ideal, actual).any():
             return 0.0
-        is_real = np.abs(ideal) < _HUGE
-        noise = relative_error(*(sum_of_squares(np.where(is_real, each, 0)) for each in (gap, ideal)))
+        is_real = (ideal > -_HUGE) & (ideal < _HUGE)
+        gap[~is_real] = 0
+        noise = relative_error(sum_of_squares(gap), sum_of_squares(np.where(is_real, ideal, 0)))
         return max(noise, _LOST_MASK) if noise < 1 else 1.0
 
     def disturbed(self, case: int) -> NDArray[Any]:
@@ -113,7 +114,7 @@ class Step:
         return values
 
 
-def steps_of(twins: Twins, ideal: dict[int, Cases], stored: Values) -> list[Step]:
+def steps_of(twins: Twins, ideal: Values, stored: Values) -> list[Step]:
     """For each tensor that an op writes, and that has both values. In execution order."""
     pairs = ((own, op) for own, op in twins.written() if own in ideal and own in stored)
     return [step for own, op in pairs if (step := _step(twins, own, op, ideal[own], stored[own]))]
