@@ -19,16 +19,15 @@ from inspector.runtimes.install.obtain import obtain
 from inspector.runtimes.runner import Runner
 from inspector.runtimes.workers import pool
 from inspector.runtimes.workers.client import Worker
-from inspector.runtimes.workers.interpreter import worker_mode
+from inspector.runtimes.workers.interpreter import LARGE_MODEL, worker_mode
 from inspector.runtimes.workers.pool import First, Second
 
 _SCRIPT = Path(__file__).with_name("staged_task.py")
 _QUICK_MODEL = 2**20
 """In bytes, with its activations. For a smaller one, a second thread costs more than it saves."""
-_LARGE_MODEL = 2**23
 _MESSAGE_BYTES = 2**20
 _MESSAGE_JOBS = 64
-_JOBS_AHEAD, _BYTES_AHEAD = 4, 2**22
+_JOBS_AHEAD, _BYTES_AHEAD = 16, 2**22
 """So many stay with the worker, which is thus busy while we make the next and read the last."""
 
 
@@ -75,8 +74,7 @@ class StagedModel:
 
     @property
     def is_large(self) -> bool:
-        """Whether it is worth the time to free memory."""
-        return self._model.size > _LARGE_MODEL
+        return self._model.size > LARGE_MODEL
 
     def beside(self, own: Callable[[], First], other: Callable[[], Second]) -> tuple[First, Second]:
         """Do a job that uses this model, and another. The first stays in the calling thread."""
@@ -102,7 +100,7 @@ class StagedModel:
         try:
             self.version = self._worker.identity["version"]
             if self.is_large and self._worker.loaded:
-                self._worker.unload(self._timeout)
+                self._worker.unload(self._timeout, keep_pages=True)
             for number, (model, ends) in enumerate(cut_stages(self.slicer)):
                 shapes = [(t, self.slicer.tensor(t).shape) for t in (*ends.inputs, *ends.switched)]
                 stage: dict[str, Any] = {"model": model, "op_count": len(model.ops), "shapes": shapes}

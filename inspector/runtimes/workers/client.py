@@ -140,9 +140,9 @@ class Worker:
         calls = [{"key": key, "function": function, "arguments": arguments} for arguments in each]
         return self.call_each("task", timeout, calls)
 
-    def unload(self, timeout: float | None) -> None:
+    def unload(self, timeout: float | None, *, keep_pages: bool = False) -> None:
         self.loaded = None
-        self.call("unload", timeout)
+        self.call("unload", timeout, keep_pages=keep_pages)
 
     def _exchange(self, request: Any, stage: str, timeout: float | None) -> Any:
         started = time.monotonic()

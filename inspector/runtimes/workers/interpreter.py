@@ -18,6 +18,8 @@ from inspector.runtimes.workers.client import Worker, WorkerFailure
 from inspector.runtimes.workers.environment import Environment
 from inspector.runtimes.workers.worker import stack_alike, unstack_alike
 
+LARGE_MODEL = 2**23
+"""In bytes. For a larger one, it is worth the time to free memory."""
 _BATCH_CASES, _BATCH_BYTES = 64, 2**22
 
 
@@ -179,6 +181,8 @@ def _load(
         last.timeout = timeout
         return last
     worker.loaded = None
+    if last and not has_model and model.size > LARGE_MODEL:
+        worker.unload(timeout, keep_pages=True)  # or it would hold both while the new one arrives
     if settings.library:
         worker.call("open_delegate", timeout, library=settings.library, options=settings.options)
     content = None if has_model else model

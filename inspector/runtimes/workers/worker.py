@@ -270,11 +270,12 @@ class Session:
             (address, destroy, _), self._delegate = self._delegate, None
             destroy(ctypes.c_void_p(address))
 
-    def unload(self) -> None:
-        """Let go of the last model too."""
+    def unload(self, keep_pages: bool = False) -> None:
+        """Let go of the last model too. With `keep_pages`, its memory stays ours, for the next."""
         self.release()
         self._model = b""
-        return_freed_memory()
+        if not keep_pages:
+            return_freed_memory()
 
     def load(self, kernels: str, subgraph: int, model: bytes | None = None, threads: int = 1) -> None:
         """Make a fresh interpreter, for the last model if none is sent."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import tee
+from itertools import tee, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,9 +60,9 @@ class EffectFinder:
 
     def screen(self, steps: Sequence[Step]) -> list[Measured]:
         """Each that has an error, on the case in which that is largest. The largest errors come first."""
-        lossy = (self._unmeasured(step) for step in steps if step.noise)
+        lossy = (self._unmeasured(step) for step in _mixed(steps) if step.noise)
         tried = self._try(((each, each.missing[0]) for each in lossy), len(steps))
-        return sorted(tried, key=lambda each: -each.step.noise)
+        return sorted(tried, key=lambda each: (-each.step.noise, each.step.op.index))
 
     def refine(self, screened: Sequence[Measured], max_noise: float) -> list[Measured]:
         """With the largest effect first."""
@@ -130,3 +130,9 @@ class EffectFinder:
         for each in tried:
             each.effect = overall(list(each.effects.values()), each.agreement.measures())
         return list(tried)
+
+
+def _mixed(steps: Sequence[Step]) -> list[Step]:
+    """Late and early ones in turn. Their jobs then seldom wait for the same stage of the model."""
+    half = len(steps) // 2
+    return [step for pair in zip_longest(steps[half:], steps[:half]) for step in pair if step]
