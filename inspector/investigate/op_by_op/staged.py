@@ -76,10 +76,13 @@ class StagedModel:
     def is_large(self) -> bool:
         return self._model.size > LARGE_MODEL
 
+    @cached_property
+    def _is_quick(self) -> bool:
+        return self._model.size + sum(self.slicer.activation_bytes) < _QUICK_MODEL
+
     def beside(self, own: Callable[[], First], other: Callable[[], Second]) -> tuple[First, Second]:
         """Do a job that uses this model, and another. The first stays in the calling thread."""
-        is_quick = self._model.size + sum(self.slicer.activation_bytes) < _QUICK_MODEL
-        return pool.in_turn(own, other) if is_quick else pool.side_by_side(own, other)
+        return pool.in_turn(own, other) if self._is_quick else pool.side_by_side(own, other)
 
     def start(self) -> None:
         """Take a worker, without waiting for it. A failure is kept, and raised by `run`."""

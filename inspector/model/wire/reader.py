@@ -61,13 +61,20 @@ class Wire:
             lengths = sizes.view(np.uint64)
             outside = np.count_nonzero((lengths > size) | (starts.view(np.uint64) > size - lengths))
         if outside:
-            raise self.damaged(f"{what} lies outside the file's {size:,} bytes")
+            raise self.outside(what)
 
-    def gather(self, positions: Positions, dtype: str) -> NDArray[Any]:
-        return self.source.gather(positions, _SCALAR_TYPES[dtype])
+    def outside(self, what: str) -> ModelError:
+        return self.damaged(f"{what} lies outside the file's {self.source.size:,} bytes")
 
-    def follow(self, positions: Positions) -> Positions:
-        targets: Positions = positions + self.gather(positions, "uint32")
+    def gather(self, positions: Positions, dtype: str, what: str = "a value") -> NDArray[Any]:
+        """The positions must not be negative. One that is too large means that `what` is damaged."""
+        try:
+            return self.source.gather(positions, _SCALAR_TYPES[dtype])
+        except IndexError:
+            raise self.outside(what) from None
+
+    def follow(self, positions: Positions, what: str = "an offset") -> Positions:
+        targets: Positions = positions + self.gather(positions, "uint32", what)
         return targets
 
     def root(self, table: str) -> "Tables":
@@ -252,12 +259,12 @@ class Tables:
     def _vtables(self) -> tuple[Positions, Positions, Positions]:
         """The distinct vtables' positions and sizes, and which one each row uses. Writers share them."""
         wire, what = self.wire, f"a {self.table} table"
-        wire.require_inside(self.positions, 4, what)
-        vtables = np.where(self.positions, self.positions - wire.gather(self.positions, "int32"), 0)
+        vtables = np.where(self.positions, self.positions - wire.gather(self.positions, "int32", what), 0)
         distinct, which = distinct_values(vtables)
         wire.require_inside(distinct, 4, what)
         sizes = np.where(distinct, wire.gather(distinct, "uint16"), 4).astype(np.int64)
-        wire.require_inside(distinct, sizes, what)
+        if np.count_nonzero(distinct + sizes > wire.source.size):
+            raise wire.outside(what)
         if np.count_nonzero((sizes < 4) | (sizes & 1)) or np.count_nonzero(self.positions[vtables == 0]):
             raise wire.damaged(f"{what} has no valid layout")
         return distinct, sizes, which
@@ -284,10 +291,9 @@ class Tables:
     def field_positions(self, name: str) -> tuple[Positions, Positions]:
         """The rows that store a field, and its byte position in each."""
         slot, which = self._fields[name].slot, self._vtables[2]
-        offsets = self._field_offsets[:, slot]
         if not self._stored_slots[slot]:
-            return offsets[:0], offsets[:0]
-        offsets = offsets[which]
+            return which[:0], which[:0]
+        offsets = self._field_offsets[:, slot][which]
         (rows,) = offsets.nonzero()
         return rows, (self.positions + offsets)[rows]
 
@@ -295,8 +301,7 @@ class Tables:
         rows, positions = self.field_positions(name)
         if not len(rows):
             return rows, positions
-        self.wire.require_inside(positions, 4, f"{self.table}.{name}")
-        return rows, self.wire.follow(positions)
+        return rows, self.wire.follow(positions, f"{self.table}.{name}")
 
     def scalars(self, name: str) -> NDArray[Any]:
         if name not in self._scalars:
@@ -305,8 +310,7 @@ class Tables:
             values.fill(field.default)
             rows, positions = self.field_positions(name)
             if len(rows):
-                self.wire.require_inside(positions, values.itemsize, f"{self.table}.{name}")
-                values[rows] = self.wire.gather(positions, field.type)
+                values[rows] = self.wire.gather(positions, field.type, f"{self.table}.{name}")
             self._scalars[name] = values
         return self._scalars[name]
 
@@ -318,10 +322,11 @@ class Tables:
             starts, lengths = np.zeros(len(self), np.int64), np.zeros(len(self), np.int64)
             rows, targets = self._targets(name)
             if len(rows):
-                self.wire.require_inside(targets, 4, what)
                 starts[rows] = targets + 4
-                lengths[rows] = self.wire.gather(targets, "uint32")
-                self.wire.require_inside(starts, lengths * _SCALAR_TYPES[dtype].itemsize, what)
+                lengths[rows] = self.wire.gather(targets, "uint32", what)
+                # Neither is negative, and their sum is far from what 64 bits hold.
+                if np.count_nonzero(starts + lengths * _SCALAR_TYPES[dtype].itemsize > self.wire.source.size):
+                    raise self.wire.outside(what)
             self._vectors[name] = Vectors(self.wire, dtype, starts, lengths)
         return self._vectors[name]
 

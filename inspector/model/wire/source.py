@@ -47,7 +47,7 @@ class Source:
         """Raise ModelError if what was read may be from a later content of the file."""
 
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
-        """The value at each byte position, aligned or not."""
+        """The value at each byte position, aligned or not. Raises IndexError for one beyond the end."""
         if item not in self._overlapping:
             self._overlapping[item] = _at_every_byte(self._view, item)
         values: NDArray[Any] = self._overlapping[item][positions]
@@ -84,6 +84,8 @@ class PagedSource(Source):
         return part.toreadonly()
 
     def gather(self, positions: NDArray[np.int64], item: np.dtype[Any]) -> NDArray[Any]:
+        if np.count_nonzero(positions > self.size - item.itemsize):
+            raise IndexError
         pages = positions >> _PAGE_BITS
         places = self._places.take(pages)
         if np.count_nonzero(places) < places.size:
