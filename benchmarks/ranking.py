@@ -26,11 +26,12 @@ assert repr(inspector.localize(sys.argv[2], against=sys.argv[1], cases=cases))
 
 
 def rows():
-    """Twice as fast on ResNet18, in less memory, and never slower on a small network."""
+    """Twice as fast on a trained network, in less memory, and never slower on a small one."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        files = pretrained.float_file("resnet18"), pretrained.int8_file("resnet18")
-        yield row("ResNet18", *files, pretrained.cases("resnet18")[-CASES:], folder, factor=2, turns=4)
+        for name in ("ResNet18", "MiniLM"):
+            files = pretrained.float_file(name.lower()), pretrained.int8_file(name.lower())
+            yield row(name, *files, pretrained.cases(name.lower())[-CASES:], folder, factor=2, turns=8)
         yield small_row("3 dense layers", dense, (1, 64), folder)
         yield small_row("6 convolutions", convolutions, (1, 32, 32, 3), folder)
 
@@ -40,7 +41,7 @@ def small_row(name, network, shape, folder):
     (key,) = plain.signature().inputs
     samples = np.random.default_rng(0).uniform(-1, 1, (CASES, *shape)).astype(np.float32)
     files = plain.save(folder / f"{name}.tflite"), folder / f"{name}, int8.tflite"  # the peer makes that
-    return row(name, *files, [{key: sample} for sample in samples], folder, factor=1, turns=20)
+    return row(name, *files, [{key: sample} for sample in samples], folder, factor=1, turns=50)
 
 
 def row(name, float_file, int8_file, cases, folder, *, factor, turns):

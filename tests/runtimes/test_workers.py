@@ -15,7 +15,9 @@ import pytest
 
 import inspector
 from inspector.runtimes.install.obtain import obtain
+from inspector.runtimes.registry import runner_for
 from inspector.runtimes.workers import pool, worker
+from inspector.runtimes.workers.client import WorkerFailure
 from tests.shared import shared_file
 from tests.small_models import crasher, endless_loop, subtraction, unary
 
@@ -91,9 +93,39 @@ def test_cases_that_are_sent_together_stop_at_the_one_that_fails(divisor, runtim
 
 def test_a_worker_whose_replies_were_left_unread_is_not_used_again():
     with pool.borrow(obtain("litert")) as abandoned:
-        next(abandoned.call_each("release", 10, [{}, {}]))
+        next(abandoned.call_each([("release", {})] * 2, 10))
     with pool.borrow(obtain("litert")) as another:
         assert another is not abandoned and another.call("release", 10) is None
+
+
+def test_a_tasks_code_is_run_once_in_a_worker_unless_that_fails(tmp_path):
+    counter, broken = tmp_path / "counter_task.py", tmp_path / "broken_task.py"
+    counter.write_text("calls = []\ndef count(): calls.append(0); return len(calls)")
+    broken.write_text("raise ValueError('no such package')")
+    with pool.borrow(obtain("litert"), reuse=False) as borrowed:
+        for expected in (1, 2):
+            with pytest.raises(WorkerFailure, match="no such package"):
+                borrowed.task([broken], "count", 10)
+            assert borrowed.task([counter], "count", 10) == expected
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it asks glibc to return memory")
+def test_a_runner_that_unloads_returns_the_memory_and_can_run_the_model_again():
+    builder = inspector.ModelBuilder()
+    x, y = builder.tensor("x", [1, 2048]), builder.tensor("y", [1, 2048])
+    weights = builder.constant("w", np.eye(2048, dtype=np.float32))
+    builder.op("FULLY_CONNECTED", [x, weights, -1], [y], options=("FullyConnectedOptions", {}))
+    model, ones = builder.build([x], [y]), np.ones((1, 2048), np.float32)
+    inspector.stop_workers()
+    assert inspector.run(model, "litert", ones).ok
+
+    def resident():
+        return sum(process.memory_info().rss for process in descendants())
+
+    loaded = resident()
+    runner_for("litert").unload(model)
+    assert loaded - resident() > model.size
+    assert np.array_equal(inspector.run(model, "litert", ones).outputs["y"], ones)
 
 
 def test_a_hang_is_a_result_and_leaves_no_process(fresh_worker):

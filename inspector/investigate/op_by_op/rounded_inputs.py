@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from inspector.accuracy.codes import Grid, real_floats
 from inspector.accuracy.distance import Cases, Values
-from inspector.investigate.op_by_op.staged import Job, StagedModel
+from inspector.investigate.op_by_op.jobs import Job
+from inspector.investigate.op_by_op.staged import StagedModel
 from inspector.model.edit.slicing import Slicer
 from inspector.runtimes.inputs.store import Computed
 

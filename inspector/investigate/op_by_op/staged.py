@@ -1,18 +1,18 @@
 """A float model that is loaded once, and then run many times with some of its tensors replaced."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from itertools import accumulate, islice, starmap
+from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
 from inspector.accuracy.distance import Values
 from inspector.errors import InspectorError, RunError
-from inspector.investigate.op_by_op.stages import cut_stages
+from inspector.investigate.op_by_op.jobs import Job, Request, Tensors, run_ahead
+from inspector.investigate.op_by_op.stages import Ends, cut_stages
 from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Subgraph
 from inspector.runtimes.install.obtain import obtain
@@ -23,39 +23,26 @@ from inspector.runtimes.workers.interpreter import LARGE_MODEL, worker_mode
 from inspector.runtimes.workers.pool import First, Second
 
 _SCRIPT = Path(__file__).with_name("staged_task.py")
+_FALLBACK = "litert"
 _QUICK_MODEL = 2**20
 """In bytes, with its activations. For a smaller one, a second thread costs more than it saves."""
-_MESSAGE_BYTES = 2**20
-_MESSAGE_JOBS = 64
-_JOBS_AHEAD, _BYTES_AHEAD = 16, 2**22
-"""So many stay with the worker, which is thus busy while we make the next and read the last."""
-
-
-class Job(NamedTuple):
-    case: int | None
-    """Of those that were traced. None for a new one, of which all inputs are `replaced`."""
-    replaced: Mapping[int, NDArray[Any]]
-    wanted: Sequence[int]
 
 
 class StagedModel:
-    """Holds a worker until it is closed. That is the runtime's if it has a Python, and otherwise LiteRT's."""
+    """Holds a worker until it is closed. That is the runtime's if the stages load there, or else LiteRT's."""
 
     def __init__(self, runner: Runner, subgraph: Subgraph, timeout: float) -> None:
         self.runner, self._model, self._subgraph = runner, subgraph.model, subgraph.index
         self._timeout = timeout
         self._resources = ExitStack()
         self._worker: Worker | None = None
-        self._is_loaded = self._is_the_runtime = False
+        self._host = runner.delegate_host() or _FALLBACK
+        self._is_loaded = False
         self._problem = ""
-        self._read: set[int] = set()
-        """The tensors that a stage takes as an input."""
-        self._stage_outputs: list[list[int]] = []
+        self._stages: list[Ends] = []
         self._truth: Values = {}
         self.version = ""
         self.delegated_parts = 0
-        self.stage_numbers: dict[int, int] = {}
-        """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
 
     def __enter__(self) -> Self:
         return self
@@ -65,8 +52,14 @@ class StagedModel:
             if self._worker and self._worker.is_alive and exception[0] is not KeyboardInterrupt:
                 with suppress(InspectorError):
                     self._worker.task([_SCRIPT], "release", self._timeout)
+                self._worker.read_log()  # or it would pass for the next model's
         finally:
+            self._worker = None
             self._resources.__exit__(*exception)
+
+    @property
+    def _is_the_runtime(self) -> bool:
+        return self._host == self.runner.name.text
 
     @cached_property
     def slicer(self) -> Slicer:
@@ -89,40 +82,57 @@ class StagedModel:
         if self._worker or self._problem:
             return
         try:
-            host = self.runner.delegate_host() or "litert"
-            self._is_the_runtime = host == self.runner.name.text
-            self._worker = self._resources.enter_context(pool.borrow(obtain(host), worker_mode(self._model)))
+            borrowed = pool.borrow(obtain(self._host), worker_mode(self._model))
+            self._worker = self._resources.enter_context(borrowed)
         except InspectorError as error:
             self._problem = str(error)
 
     def _load(self) -> None:
-        self.start()
-        if self._is_loaded or self._worker is None:
+        if self._is_loaded:
             return
         self._is_loaded = True
+        self._add_stages()
+        if (problem := self._problem) and self._host != _FALLBACK:  # before 2.4, a SELECT takes no scalar
+            self.__exit__(None, None, None)
+            self._host, self._problem = _FALLBACK, ""
+            self._add_stages()
+            self._problem = self._problem and problem
+
+    def _add_stages(self) -> None:
+        self.start()
+        if self._worker is None:
+            return
+        self._worker.has_run_a_model = True
+        self._stages, self.delegated_parts = [], 0
         try:
             self.version = self._worker.identity["version"]
             if self.is_large and self._worker.loaded:
                 self._worker.unload(self._timeout, keep_pages=True)
-            for number, (model, ends) in enumerate(cut_stages(self.slicer)):
+            for model, ends in cut_stages(self.slicer):
                 shapes = [(t, self.slicer.tensor(t).shape) for t in (*ends.inputs, *ends.switched)]
                 stage: dict[str, Any] = {"model": model, "op_count": len(model.ops), "shapes": shapes}
                 self.delegated_parts += self._call("add_stage", **stage, **ends._asdict())
-                self._read.update(ends.inputs)
-                self._stage_outputs.append(ends.outputs)
-                self.stage_numbers.update(dict.fromkeys(ends.outputs, number))
+                self._stages.append(ends)
         except InspectorError as error:
             self._problem = str(error)
 
-    def outputs(
-        self, cases: Iterable[dict[int, NDArray[Any]]], wanted: Sequence[int]
-    ) -> Iterator[dict[int, NDArray[Any]]]:
+    @cached_property
+    def stage_numbers(self) -> dict[int, int]:
+        """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
+        return {tensor: number for number, ends in enumerate(self._stages) for tensor in ends.outputs}
+
+    @cached_property
+    def _read(self) -> set[int]:
+        """The tensors that a stage takes as an input."""
+        return {tensor for ends in self._stages for tensor in ends.inputs}
+
+    def outputs(self, cases: Iterable[Tensors], wanted: Sequence[int]) -> Iterator[Tensors]:
         """Of whole runs. Raises RunError if these would not be the runtime's own, at the stored sizes."""
         self._load()
         if not (self._is_the_runtime and self.stage_numbers.keys() >= set(wanted)):
-            raise RunError(self._problem)
+            raise RunError(self._problem or "Its stages cannot stand in for the file.")
 
-        def job(inputs: dict[int, NDArray[Any]]) -> Job:
+        def job(inputs: Tensors) -> Job:
             if any(starmap(self._is_resized, inputs.items())):
                 raise RunError("An input has another size than the file stores.")
             return Job(None, inputs, wanted)
@@ -144,9 +154,9 @@ class StagedModel:
                 "case": case,
                 "number": number,
                 "inputs": [] if number else fed[case],
-                "kept": [tensor for tensor in outputs if tensor in self._read],
+                "kept": [tensor for tensor in ends.outputs if tensor in self._read],
             }
-            for number, outputs in enumerate(self._stage_outputs)
+            for number, ends in enumerate(self._stages)
             for case in range(case_count)
         ]
         values: dict[int, list[NDArray[Any]]] = {}
@@ -172,47 +182,22 @@ class StagedModel:
         except RunError as error:
             self._problem = self._problem or str(error)
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, dict[int, NDArray[Any]]]]:
+    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Tensors]]:
         """Each job, with what the ops compute for the tensors that it wants. Raises RunError."""
-        waiting = deque[Job]()
-        for batch, is_last in self._batches(jobs):
-            is_first = not waiting
-            waiting += batch
-            if not waiting:
-                return
-            count = len(waiting) - (0 if is_last else self._may_run_on(waiting))
-            sent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
-            for found in self._call("run_jobs", max(count, 1), jobs=sent, count=count, is_first=is_first):
-                job = waiting.popleft()
-                yield job, self._unchanged(job) | dict(found)
 
-    def _may_run_on(self, waiting: deque[Job]) -> int:
-        """How many of the latest jobs. At least one, or the worker would wait for us."""
-        sizes = accumulate(map(self._bytes, islice(reversed(waiting), _JOBS_AHEAD)))
-        return max(sum(size <= _BYTES_AHEAD for size in sizes), 1)
+        def ask(request: Request) -> Any:
+            return self._call("run_jobs", max(request.answers, 1), **request._asdict())
 
-    def _unchanged(self, job: Job) -> dict[int, NDArray[Any]]:
-        return {} if job.case is None else {tensor: self._truth[tensor][job.case] for tensor in job.wanted}
+        for job, found in run_ahead(jobs, self._size_of, ask):
+            if job.case is not None:
+                found = {tensor: self._truth[tensor][job.case] for tensor in job.wanted} | found
+            yield job, found
 
-    def _batches(self, jobs: Iterable[Job]) -> Iterator[tuple[list[Job], bool]]:
-        """Each with whether it is the last, which may be empty."""
-        batch, size = list[Job](), 0.0
-        for job in jobs:
-            batch.append(job)
-            size += self._bytes(job)
-            if size > _MESSAGE_BYTES or len(batch) == _MESSAGE_JOBS:
-                yield batch, False
-                batch, size = [], 0
-        yield batch, True
-
-    def _bytes(self, job: Job) -> float:
-        """What is sent for it, both ways."""
-        sizes = [value.nbytes for value in (*job.replaced.values(), *self._unchanged(job).values())]
+    def _size_of(self, job: Job) -> float:
+        sent = sum(value.nbytes for value in job.replaced.values())
         if job.case is None:
-            return sum(sizes) + sum(
-                self.slicer.activation_bytes[self.slicer.producers[t]] for t in job.wanted
-            )
-        return sum(sizes)
+            return sent + sum(self.slicer.activation_bytes[self.slicer.producers[t]] for t in job.wanted)
+        return sent + sum(self._truth[tensor][job.case].nbytes for tensor in job.wanted)
 
     def _call(self, function: str, runs: int = 1, **arguments: Any) -> Any:
         (result,) = self._call_each(function, [arguments], runs)

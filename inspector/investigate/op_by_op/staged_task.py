@@ -120,15 +120,15 @@ def trace(case: int, number: int, inputs: Any, kept: list[int]) -> Any:
     return list(made.items())
 
 
-def run_jobs(jobs: Any, count: int, is_first: bool) -> Any:
-    """Gives the results of the `count` oldest jobs. The others run on, while the client makes the next."""
+def run_jobs(jobs: Any, answers: int, is_first: bool) -> Any:
+    """Gives so many `answers`, to the oldest jobs. The others run on, while the client makes the next."""
     if is_first:
         queue.stop()  # a series that failed has left its jobs behind
-        if count == len(jobs) and 1 in (len(stages), len(jobs)):
+        if answers == len(jobs) and 1 in (len(stages), len(jobs)):
             return [run_job(*job) for job in jobs]
     for job in jobs:
         queue.start(job)
-    return [queue.started.popleft().result() for _ in range(count)]
+    return [queue.started.popleft().result() for _ in range(answers)]
 
 
 def run_job(case: int | None, replacements: Any, wanted: list[int]) -> Any:

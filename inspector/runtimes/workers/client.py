@@ -22,16 +22,14 @@ WATCH_INTERVAL = 0.1
 MAX_LOG = 64_000
 CHANNEL_BYTES = 2**20
 
+SessionCall = tuple[str, dict[str, Any]]
+"""A method of the worker's Session, and its arguments."""
 Ending = Literal["error", "crashed", "timeout"]
 StopReason = Literal["crashed", "timeout", "interrupted"]
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",  # a TensorFlow with GPU support would otherwise claim the user's card
     "OPENBLAS_NUM_THREADS": "1",  # numpy only carries arrays here, and starts faster without a thread pool
-    # Fresh pages take half of the time of loading a model, so glibc is to reuse those of the last one.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
-    "MALLOC_ARENA_MAX": "1",
     "MPLBACKEND": "agg",  # a notebook's own backend is not installed there
 }
 
@@ -110,16 +108,16 @@ class Worker:
 
     def call(self, name: str, timeout: float | None, **arguments: Any) -> Any:
         """Call a method of the worker's Session. Raises WorkerFailure if it gives no result."""
-        (result,) = self.call_each(name, timeout, [arguments])
+        (result,) = self.call_each([(name, arguments)], timeout)
         return result
 
-    def call_each(self, name: str, timeout: float | None, each: Sequence[dict[str, Any]]) -> Iterator[Any]:
-        """`call` with each of these arguments, which are all sent at once. The timeout is for each."""
+    def call_each(self, calls: Sequence[SessionCall], timeout: float | None) -> Iterator[Any]:
+        """They are all sent at once, and the timeout is for each."""
         _ = self.identity
-        for place in range(len(each)):
+        for place, (name, _arguments) in enumerate(calls):
             self._owes_replies = False
-            result = self._exchange(None if place else {"call": name, "each": each}, name, timeout)
-            self._owes_replies = place < len(each) - 1
+            result = self._exchange(None if place else calls, name, timeout)
+            self._owes_replies = place < len(calls) - 1
             yield result
 
     def task(self, scripts: Sequence[Path], function: str, timeout: float | None, **arguments: Any) -> Any:
@@ -137,8 +135,8 @@ class Worker:
             sources = [(script.name, script.read_text(encoding="utf-8")) for script in scripts]
             self.call("define", timeout, key=key, sources=sources)
             self._defined[tuple(scripts)] = key
-        calls = [{"key": key, "function": function, "arguments": arguments} for arguments in each]
-        return self.call_each("task", timeout, calls)
+        calls = [("task", {"key": key, "function": function, "arguments": arguments}) for arguments in each]
+        return self.call_each(calls, timeout)
 
     def unload(self, timeout: float | None, *, keep_pages: bool = False) -> None:
         self.loaded = None

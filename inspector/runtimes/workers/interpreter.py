@@ -4,6 +4,7 @@ import contextlib
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.runner import Execution
 from inspector.runtimes.workers import pool
-from inspector.runtimes.workers.client import Worker, WorkerFailure
+from inspector.runtimes.workers.client import SessionCall, Worker, WorkerFailure
 from inspector.runtimes.workers.environment import Environment
 from inspector.runtimes.workers.worker import stack_alike, unstack_alike
 
@@ -58,8 +59,11 @@ class Interpreter:
         signature: Signature,
         settings: InterpreterSettings,
         timeout: float,
+        load: SessionCall,
     ) -> None:
-        self._worker = weakref.proxy(worker)
+        """`load` is sent with the first call that needs it, since each wait for a worker takes time."""
+        self._worker: Worker = weakref.proxy(worker)
+        self._unsent = [load]
         self.model = weakref.ref(model)
         self.made_for = (signature.subgraph, signature.key, settings)
         self.timeout = timeout
@@ -72,24 +76,31 @@ class Interpreter:
         self._flex_outputs = {index for op in flex_ops for index in op.output_indices}
         # Runtimes tell only about the nodes of the main subgraph.
         self._required_delegate = settings.required if signature.subgraph == 0 else ""
-        self._is_prepared = False
         self.is_reusable = not settings.library
         """If its model has no state either."""
         self.delegated: list[list[int]] = []
         """The tensors that each delegated part writes."""
 
     def prepare(self, case: Arrays) -> None:
-        changed = {name: value.shape for name, value in case.items() if value.shape != self._shapes[name]}
-        if changed or not self._is_prepared:
-            shapes = [(self._inputs[name], shape) for name, shape in changed.items()]
-            parts = self._worker.call("prepare", self.timeout, shapes=shapes, op_count=self._op_count)
-            self.delegated = [outputs for outputs in parts if self._flex_outputs.isdisjoint(outputs)]
-            self._shapes |= changed
-            self._is_prepared = True
-            # Whether a delegate applies can depend on the first shapes, which a later run must choose itself.
-            self.is_reusable &= not changed
+        self._prepare_and_call(case, [])
         if self._required_delegate and not self.delegated:
             raise UnavailableError(f"{self._required_delegate} did not run: here it takes none of these ops.")
+
+    def _prepare_and_call(self, case: Arrays, calls: Sequence[SessionCall]) -> Iterator[Any]:
+        """Gives the results of the `calls`."""
+        changed = {name: value.shape for name, value in case.items() if value.shape != self._shapes[name]}
+        if not (changed or self._unsent):
+            return self._worker.call_each(calls, self.timeout)
+        shapes = [(self._inputs[name], shape) for name, shape in changed.items()]
+        first, self._unsent = [*self._unsent, ("prepare", {"shapes": shapes, "op_count": self._op_count})], []
+        results = self._worker.call_each([*first, *calls], self.timeout)
+        *_, parts = islice(results, len(first))
+        self._worker.loaded = self
+        self.delegated = [outputs for outputs in parts if self._flex_outputs.isdisjoint(outputs)]
+        self._shapes |= changed
+        # Whether a delegate applies can depend on the first shapes, which a later run must choose itself.
+        self.is_reusable &= not changed
+        return results
 
     def invoke(self, case: Arrays) -> Answer:
         (answer,) = self._invoke_each([case])
@@ -101,7 +112,8 @@ class Interpreter:
         Waiting for a worker takes longer than a small model does.
         """
         for batch in _batches(cases):
-            self.prepare(batch[0])
+            if self._required_delegate:
+                self.prepare(batch[0])
             yield from self._invoke_each(batch)
 
     def _invoke_each(self, cases: Sequence[Arrays]) -> Iterator[Answer]:
@@ -113,7 +125,7 @@ class Interpreter:
             }
             for case in cases
         ]
-        for reply in self._worker.call_each("invoke", self.timeout, each):
+        for reply in self._prepare_and_call(cases[0], [("invoke", arguments) for arguments in each]):
             yield Answer(unstack_alike(reply["outputs"]), reply["seconds"])
 
 
@@ -187,6 +199,4 @@ def _load(
         worker.call("open_delegate", timeout, library=settings.library, options=settings.options)
     content = None if has_model else model
     choice = {"kernels": settings.kernels, "subgraph": signature.subgraph, "threads": settings.threads}
-    worker.call("load", timeout, model=content, **choice)
-    worker.loaded = interpreter = Interpreter(worker, model, signature, settings, timeout)
-    return interpreter
+    return Interpreter(worker, model, signature, settings, timeout, ("load", {"model": content, **choice}))

@@ -21,6 +21,12 @@ Second = TypeVar("Second")
 MAX_IDLE = 8
 _INTERRUPT_EVERY = 0.1
 _UNLOAD_TIMEOUT = 30.0
+_ONE_HEAP = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+}
+"""Fresh pages take half of the time of loading a model, so glibc is to reuse those of the last one."""
 
 _lock = threading.Lock()
 _idle: dict[Worker, tuple[Environment, Mode]] = {}
@@ -41,7 +47,9 @@ def start_worker(environment: Environment, mode: Mode) -> Worker:
     command = [*environment.command, environment.package, mode]
     if environment.session:
         command.append(str(environment.session))
-    return Worker(command, environment.is_remote, dict(environment.variables))
+    is_plain = mode == "lite" and not environment.session  # the others have busy threads
+    variables = (_ONE_HEAP if is_plain else {}) | dict(environment.variables)
+    return Worker(command, environment.is_remote, variables)
 
 
 @contextmanager

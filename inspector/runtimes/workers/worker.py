@@ -2,7 +2,7 @@
 
 It answers requests on standard input and output. A message is the length of its JSON, the room that its
 arrays need, the JSON, and then the raw arrays that the JSON lists. All else goes to standard error.
-A request makes one call with each of some arguments, and gets a reply to each, up to the first error.
+A request is a list of calls, and gets a reply to each, up to the first error.
 """
 
 from __future__ import annotations
@@ -417,10 +417,10 @@ def main(package: str, mode: str, script: str | None = None) -> None:
     replies.write(GREETING)
     session = session_class(script)(None if package == "any" else package, mode == "full")
     # Starting needs no request, so several workers can start side by side.
-    request: dict[str, Any] = {"call": "start", "each": [{}]}
+    request: list[tuple[str, dict[str, Any]]] = [("start", {})]
     while True:
-        for arguments in request["each"]:
-            if not answer(session, request["call"], arguments, replies):
+        for call, arguments in request:
+            if not answer(session, call, arguments, replies):
                 break
         try:
             request = receive(requests)

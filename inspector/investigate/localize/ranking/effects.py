@@ -15,8 +15,8 @@ from inspector.accuracy.tasks.task import Task
 from inspector.accuracy.tasks.writers import writer_of
 from inspector.investigate.localize.ranking.bias import MOST, full_channels
 from inspector.investigate.localize.ranking.steps import Step
+from inspector.investigate.op_by_op.jobs import Job
 from inspector.investigate.op_by_op.rounded_inputs import Twins
-from inspector.investigate.op_by_op.staged import Job
 from inspector.model.signatures import Signature
 from inspector.progress import Progress
 
