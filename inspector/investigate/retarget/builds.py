@@ -31,16 +31,5 @@ def with_build_obstacles(plan: Plan, build: Build) -> Plan:
         replace(each, remedy=remedies.get(each.name, each.remedy)) for each in plan.unfixed
     ]
     if not unfixed:
-        # The places of these are in the rewritten model, and an obstacle's are in the original.
-        unfixed = [
-            Obstacle(
-                subgraph=None,
-                op_index=None,
-                name=each.name,
-                reason=each.reason,
-                remedy=each.remedy_without(RemedyKind.RETARGET),
-            )
-            for each in findings
-            if each.severity == "blocker"
-        ]
+        unfixed = [Obstacle.of(each) for each in findings if each.severity == "blocker"]
     return replace(plan, unfixed=list(unfixed))

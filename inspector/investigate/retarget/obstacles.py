@@ -1,6 +1,7 @@
 """What is left once no rewrite helps any more, by the places of the original's ops."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from inspector.investigate.retarget.draft import Keys, OpKey
 from inspector.investigate.retarget.goal import Goal
@@ -38,14 +39,7 @@ def obstacles(
             if key not in needs_no_kernel and (key[:2] in left or is_obstacle):
                 left.setdefault(key[:2], finding.reason)
                 remedies.setdefault(key[:2], finding.remedy_without(RemedyKind.RETARGET))
-    for each in unplaced.values():
-        yield Obstacle(
-            subgraph=None,
-            op_index=None,
-            name=each.name,
-            reason=each.reason,
-            remedy=each.remedy_without(RemedyKind.RETARGET),
-        )
+    yield from map(Obstacle.of, unplaced.values())
 
     refused = {keys[at][index][:2] for finding in fatal for at, index in finding.places}
     for key, reason in sorted(left.items()):
@@ -69,10 +63,4 @@ def left_on_cpu(original: Model, keys: Keys, placement: PlacementCheck) -> Itera
         name, reason = original.subgraphs[subgraph].ops[index].name, finding.reason
         if finding.name != name:
             reason = f"Its rewrite leaves {finding.name} on the CPU. {reason}"
-        yield Obstacle(
-            subgraph=subgraph,
-            op_index=index,
-            name=name,
-            reason=reason,
-            remedy=finding.remedy_without(RemedyKind.RETARGET),
-        )
+        yield replace(Obstacle.of(finding), subgraph=subgraph, op_index=index, name=name, reason=reason)

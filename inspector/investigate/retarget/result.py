@@ -5,9 +5,10 @@ from typing import Literal
 
 from inspector.investigate.compare.result import Comparison, Row
 from inspector.model.model import Model
-from inspector.notes import Note
+from inspector.notes import Note, RemedyKind
 from inspector.results import Basis, KeyFacts, Result, tally
 from inspector.targets.builds.build import StandIn
+from inspector.targets.findings import Finding
 from inspector.targets.placement.partition import PlacementCheck
 from inspector.versioning.support_table import Support
 
@@ -60,6 +61,12 @@ class Obstacle:
     name: str
     reason: str
     remedy: str = ""
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Obstacle":
+        """With no place, since a finding's is in the rewritten model, and an obstacle's in the original."""
+        remedy = finding.remedy_without(RemedyKind.RETARGET)
+        return cls(subgraph=None, op_index=None, name=finding.name, reason=finding.reason, remedy=remedy)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
