@@ -203,3 +203,8 @@ def test_a_hang_is_reduced_to_the_inner_loop():
     reduction = inspector.reduce(shared_file("models/litert/nested_while.tflite"), "litert", 0.0, timeout=2)
     assert reduction.failure.kind == "timeout"
     assert [(op.subgraph.index, op.name) for op in reduction.ops] == [(2, "WHILE")]
+
+
+def test_a_model_of_one_op_is_not_said_to_be_reduced():
+    reduction = inspector.reduce(chain(["NEG"]), predicate=has("NEG"))
+    assert len(reduction.ops) == 1 and "Reduced" not in repr(reduction)

@@ -34,6 +34,8 @@ def _outline(reduction: Reduction) -> list[Block]:
     small, original, failure = reduction.model, reduction.original, reduction.failure
     if small is original:
         headline = f"Not reduced: {_symptom(failure)}."
+    elif len(small.ops) == len(original.ops):
+        headline = f"No op could be removed: {_symptom(failure)}."
     else:
         headline = (
             f"Reduced from {plural(len(original.ops), 'op')} ({byte_size(original.size)}) to "
