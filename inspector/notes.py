@@ -44,6 +44,10 @@ class NoteKind(Wording):
         "Output {name!r} is always NaN in the reference, so this comparison cannot tell whether it is right. "
         "Try other inputs."
     )
+    FAULTY_REFERENCE = (
+        "`check` predicts that the reference, {reference}, may compute {ops} wrongly in this model. So a "
+        "runtime that agrees with it may be wrong too."
+    )
     OUTPUT_CONSTANT = (
         "Output {name!r} is the same for every case in the reference, so this comparison cannot tell it from "
         "a constant. Try other inputs."

@@ -10,6 +10,8 @@ import inspector
 from inspector.cli.main import main
 from inspector.errors import InputError
 from inspector.investigate.patch_demo import investigate
+from inspector.notes import NoteKind
+from tests.investigate.networks import buried_product
 from tests.shared import each_tflite
 from tests.small_models import subtraction, two_outputs, unary
 
@@ -224,3 +226,14 @@ def test_two_files_run_the_same_signature_whichever_is_their_main_subgraph():
 def test_the_table_says_whose_version_each_is():
     text = str(inspector.compare(inspector.example(), ["litert", "tf-2.5"], cases=1))
     assert "LiteRT 2." in text and "TF 2.5.0" in text
+
+
+@pytest.mark.parametrize(
+    ("on", "is_noted"),
+    [(["tf-2.5", "tf-2.6"], True), (["tf-2.5", "litert"], False), (["litert", "litert:reference"], False)],
+)
+def test_agreeing_with_a_reference_that_is_known_to_be_wrong_is_noted(on, is_noted):
+    comparison = inspector.compare(buried_product(1, 1), on)
+    notes = [note for note in comparison.notes if note.kind is NoteKind.FAULTY_REFERENCE]
+    assert bool(notes) == is_noted
+    assert not is_noted or (comparison.ok and "REDUCE_PROD" in notes[0])

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from inspector.accuracy.tasks.task import Task
 from inspector.investigate.compare.reference import Reference
-from inspector.investigate.compare.result import Row
+from inspector.investigate.compare.result import Comparison, Row
+from inspector.model.calls import with_callees
 from inspector.notes import Note, NoteKind
+from inspector.wording import some
 
 
 def blind_spots(reference: Reference, rows: Sequence[Row], tasks: Sequence[Task]) -> Iterator[Note]:
@@ -28,6 +30,22 @@ def blind_spots(reference: Reference, rows: Sequence[Row], tasks: Sequence[Task]
             yield NoteKind.NOT_EXPECTED(name=name)
     yield from _coarse_outputs(reference, rows)
     yield from (note for row in rows for note in row.task_agreement.notes)
+
+
+def shared_faults(comparison: Comparison) -> list[Note]:
+    """Two runtimes often have the same wrong kernel, and then agree."""
+    reference = comparison.reference_row
+    if reference is None or not any(row.ok and row is not reference for row in comparison.rows):
+        return []
+    from inspector.targets.release.known_faults import known_faults  # the searches need no checks
+
+    model = reference.run.model
+    reached = {each.index for each in with_callees(model.subgraphs[reference.run.signature.subgraph])}
+    faults = known_faults(model, reference.runtime)
+    names = {model.subgraphs[at].ops[index].name for at, index in faults if at in reached}
+    if not names:
+        return []
+    return [NoteKind.FAULTY_REFERENCE(reference=reference.runtime, ops=some(sorted(names)))]
 
 
 def _coarse_outputs(reference: Reference, rows: Sequence[Row]) -> Iterator[Note]:

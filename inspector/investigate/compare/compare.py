@@ -10,7 +10,7 @@ from inspector.accuracy.criteria import Criteria
 from inspector.accuracy.tasks.inference import TaskChoice
 from inspector.accuracy.tolerance import Tolerance, step_size
 from inspector.errors import InputError
-from inspector.investigate.compare.blind_spots import blind_spots
+from inspector.investigate.compare.blind_spots import blind_spots, shared_faults
 from inspector.investigate.compare.causes import with_causes
 from inspector.investigate.compare.expected import StoredAnswers, evaluate
 from inspector.investigate.compare.golden import read_golden
@@ -99,7 +99,8 @@ def compare(
         comparison = with_next_step(comparison)
     if criteria.bars and expected is None and len(comparison.rows) == 1:
         raise InputError("A bar needs something to agree with. Name a second runtime, or give `expected`.")
-    return with_causes(comparison, progress)
+    comparison = with_causes(comparison, progress)
+    return replace(comparison, notes=(*comparison.notes, *shared_faults(comparison)))
 
 
 def compare_outputs(

@@ -9,7 +9,8 @@ from inspector.investigate.localize.localize import localize
 from inspector.investigate.op_by_op.op_errors import OpError
 from inspector.investigate.retarget.draft import OpKey
 from inspector.investigate.retarget.plan import Plan
-from inspector.investigate.retarget.verify import Verifier, known_faults
+from inspector.investigate.retarget.verify import Verifier
+from inspector.targets.release.known_faults import known_faults
 
 _NODE = re.compile(r"Node number (\d+) \((\w+)\)")
 

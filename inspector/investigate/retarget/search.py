@@ -25,7 +25,7 @@ from inspector.investigate.retarget.sizes import (
 from inspector.investigate.retarget.steps import Steps
 from inspector.investigate.retarget.trials import Trials
 from inspector.investigate.retarget.verdict import notes_on, status_of
-from inspector.investigate.retarget.verify import Verifier, known_faults
+from inspector.investigate.retarget.verify import Verifier
 from inspector.model.edit.tree import OUTSIDE_MARK
 from inspector.model.loading import ModelLike, load
 from inspector.model.model import Model
@@ -42,6 +42,7 @@ from inspector.targets.edgetpu.check import COMPILED_OP
 from inspector.targets.findings import Check
 from inspector.targets.registry import TargetLike, target_for
 from inspector.targets.release.check import check_release
+from inspector.targets.release.known_faults import known_faults
 from inspector.versioning.support import releases
 
 MAX_OPS_FOR_XNNPACK = 10_000

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from inspector.accuracy.criteria import Criteria
-from inspector.errors import UnknownRuntimeError
 from inspector.investigate.compare.compare import compare_outputs
 from inspector.investigate.compare.result import Comparison
 from inspector.investigate.retarget.draft import OpKey
@@ -23,13 +22,12 @@ from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import collect
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.run import run
-from inspector.targets.release.check import check_release
+from inspector.targets.release.known_faults import known_faults
 
 OTHER_KERNELS = ("optimized", "reference")
 OTHER_BATCH, OTHER_SIZE = 3, 16
 
 _LAYERS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-_WRONG_KERNELS = ("kernel_fault", "kernel_limit", "understated_version")
 
 
 @dataclass(frozen=True)
@@ -78,16 +76,6 @@ class Verifier:
     def references(self) -> list[str]:
         names = runner_for(self.reference).kernel_sets()
         return [self.reference, *(names[kernels] for kernels in OTHER_KERNELS if kernels in names)]
-
-
-def known_faults(model: Model, runtime: str) -> list[OpKey]:
-    """The ops that a runtime is known to get wrong. It must never be the judge of those."""
-    try:
-        findings = check_release(model, runtime).findings
-    except UnknownRuntimeError:  # a delegate, of which nothing is known
-        return []
-    wrong = (each for each in findings if each.kind in _WRONG_KERNELS and each.severity != "warning")
-    return sorted({node for finding in wrong for node in finding.nodes})
 
 
 def trusted_form(model: Model, runtime: str, also_exact: Sequence[OpKey] = ()) -> Model:
