@@ -119,6 +119,7 @@ class NoteKind(Wording):
 
 WEAK_OUTPUTS = (
     NoteKind.OUTPUT_ALWAYS_NAN,
+    NoteKind.FAULTY_REFERENCE,
     NoteKind.OUTPUT_CONSTANT,
     NoteKind.OUTPUT_COARSE,
     NoteKind.OUTPUT_NOT_EXERCISED,

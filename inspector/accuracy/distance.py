@@ -41,8 +41,9 @@ class Distance:
 
 SAME = Distance("same")
 Cases: TypeAlias = Sequence[NDArray[Any]]
+"""One tensor's values in each traced case."""
 Values: TypeAlias = dict[int, Cases]
-"""By tensor index, an array for each case."""
+"""By tensor index."""
 
 _BATCH_VALUES = 2**18
 """Few enough to stay in the processor's cache."""

@@ -369,6 +369,49 @@ def test_a_clipped_bias_is_the_cause_only_if_the_effect_comes_from_it(gain, kind
     assert "scale for" not in repr(found)
 
 
+def with_a_small_dead_channel_and_rounding(is_quantized):
+    """One layer. Its first op loses a bias, and the others together round away more than that."""
+    builder, weights = inspector.ModelBuilder(), np.random.default_rng(0).normal(0, 0.25, (4, 16))
+    weights[0] *= 1e-12
+    steps = np.abs(weights).max(axis=1) / 127
+
+    def tensor(name, width, scale):
+        return builder.tensor(
+            name, [64, width], **({"dtype": "int8", "scale": scale} if is_quantized else {})
+        )
+
+    def constant(values, codes, scale):
+        return (
+            builder.constant("", codes, scale=scale)
+            if is_quantized
+            else builder.constant("", np.float32(values))
+        )
+
+    first, x = tensor("x", 16, 1 / 127), tensor("dense/product", 4, 2 / 127)
+    stored = constant(weights, np.rint(weights / steps[:, None]).astype(np.int8), list(steps))
+    bias = constant([0.11, 0, 0, 0], np.int32([2**31 - 2**20, 0, 0, 0]), list(steps / 127))
+    builder.op("FULLY_CONNECTED", [first, stored, bias], [x], version=4)
+    for place, step in enumerate((0.11, 0.07, 0.13, 0.09, 0.12, 0.08)):
+        read, x = x, tensor(f"dense/mul_{place + 1}", 4, step)
+        builder.op(
+            "MUL", [read, constant([1], np.int8([127]), 1 / 127)], [x], version=2, options=("MulOptions", {})
+        )
+    return builder.build([first], [x])
+
+
+def test_a_clipped_bias_is_weighed_against_its_own_op_and_not_against_its_layer():
+    int8, plain = map(with_a_small_dead_channel_and_rounding, (True, False))
+    layer = inspector.localize(int8, "litert:reference", against=plain).layers[0]
+    assert (len(layer.ops), layer.op.index, layer.cause.kind) == (7, 0, "clipping")
+
+
+def test_a_clipped_bias_is_not_looked_for_in_the_layers_input():
+    int8, plain = with_a_dead_channel(True, 0), with_a_dead_channel(False, 0)
+    beyond_its_range = np.random.default_rng(0).uniform(-3, 3, (16, 64)).astype(np.float32)
+    found = inspector.localize(int8, "litert:reference", against=plain, inputs=beyond_its_range)
+    assert found.layers[0].cause.tensor.name == "x"
+
+
 def test_a_wrong_bias_is_a_fault_though_the_whole_model_is_within_the_noise():
     def build(shift):
         builder = inspector.ModelBuilder()

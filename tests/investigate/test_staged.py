@@ -12,6 +12,7 @@ from inspector.investigate.op_by_op.jobs import Job
 from inspector.investigate.op_by_op.staged import StagedModel
 from inspector.investigate.op_by_op.staged_runner import StagedRunner
 from inspector.model.edit.editor import Editor
+from inspector.model.edit.entries import tensor_entry
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.runners.wheel import WheelRunner
 from tests import pretrained
@@ -108,17 +109,45 @@ def test_a_change_that_ends_early_leaves_the_traced_values(monkeypatch):
     assert np.array_equal(raised[2], -at_the_end)
 
 
-def test_a_reference_that_its_runtime_refuses_for_an_unused_opcode_is_not_run_in_stages():
+def add_tensor_with_too_few_bytes(editor):
+    editor.add_tensor(tensor_entry("unused", "float32", [100]) | {"buffer": editor.shared_buffer(bytes(4))})
+
+
+def add_dead_op_that_is_too_new(editor):
+    constant = editor.add_tensor(
+        tensor_entry("one", "float32", []) | {"buffer": editor.shared_buffer(bytes(4))}
+    )
+    unread = editor.add_tensor(tensor_entry("unread", "float32", []))
+    editor.add_op({"opcode_index": editor.opcode("NEG", 9), "inputs": [constant], "outputs": [unread]})
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda editor: editor.opcode("ADD", 99), add_tensor_with_too_few_bytes, add_dead_op_that_is_too_new],
+)
+def test_a_file_that_is_refused_for_what_its_stages_leave_out_is_not_said_to_run(spoil):
     editor = Editor(chain(["ABS", "NEG"]))
-    editor.opcode("ADD", 99)
-    run = run_in_stages(editor.snapshot(), [{"x": np.ones((1, 8), np.float32)}])
-    assert run.status == "rejected" and "ADD" in run.message
+    spoil(editor)
+    assert run_in_stages(editor.snapshot(), [{"x": np.ones((1, 8), np.float32)}]).status == "rejected"
+
+
+def test_a_tensor_that_several_stages_compute_from_constants_is_traced_once(monkeypatch):
+    builder = inspector.ModelBuilder()
+    x, shared, half, y = (builder.tensor(name, [4]) for name in ("x", "shared", "half", "y"))
+    builder.op("NEG", [builder.constant("c", np.ones(4, np.float32))], [shared])
+    builder.op("ADD", [x, shared], [half], options=("AddOptions", {}))
+    builder.op("ADD", [half, shared], [y], options=("AddOptions", {}))
+    monkeypatch.setattr(stages, "MAX_OPS", 1)
+    with in_stages(builder.build([x], [y])) as staged:
+        truth = staged.trace({x: [np.full(4, each, np.float32) for each in (5, 7)]}, 2)
+    assert [[case[0] for case in truth[tensor]] for tensor in (shared, y)] == [[-1, -1], [3, 5]]
 
 
 @pytest.mark.parametrize("tolerance", [None, inspector.Tolerance(atol=1)])
 def test_a_users_tolerance_is_held_against_the_file_itself(files_run, tolerance):
     plain, int8 = dense_twins()
-    assert inspector.localize(int8, against=plain, tolerance=tolerance).layers
+    found = inspector.localize(int8, against=plain, tolerance=tolerance)
+    assert found.layers and ("in stages" in repr(found.comparison)) == (tolerance is None)
     assert int8 in files_run and (plain in files_run) == (tolerance is not None)
 
 

@@ -46,7 +46,7 @@ class RowJudge:
             return stopped_row(run)
         if run is reference.run:
             values = series_of(reference.cases, {name: name for name in wanted})
-            return replace(_row(run, "same"), is_reference=True, values=values)
+            return replace(_row(run, "same", run.message), is_reference=True, values=values)
         matched = match_names(reference.signature.outputs, run.signature.outputs)
         if wanted and not matched:
             own = list(run.signature.outputs)

@@ -45,6 +45,14 @@ class Activations:
     """The tensors of the pieces that were computed in float16."""
     was_split: bool = False
 
+    def take(self, tensor: int, other: "Activations") -> None:
+        """With what is known of how it was computed."""
+        self.values[tensor] = other.values[tensor]
+        if tensor in other.delegated:
+            self.delegated.add(tensor)
+        if tensor in other.float16:
+            self.float16.add(tensor)
+
 
 def input_values(signature: Signature, cases: Sequence[Arrays]) -> Values:
     return {tensor.index: [case[name] for case in cases] for name, tensor in signature.inputs.items()}

@@ -79,23 +79,20 @@ def examine(
     )
     on_op = announcer(progress, examined, total, 1, f"Running each op alone on {other.runtime}")
     accumulated = traces.accumulated(tolerance)
-    isolated = run_ops_alone(traces, _settled_ops(traces, accumulated), on_op)
-    own = traces.own_errors(isolated, tolerance, accumulated)
+    settled = _settled_ops(traces, accumulated)
+    isolated = run_ops_alone(traces, settled, on_op)
+    own = traces.own_errors(isolated, tolerance)
+    for tensor in (tensor for op in settled for tensor in examined.writes[op]):
+        isolated.take(tensor, traces.chained)
+        own[tensor] = accumulated[tensor]
     return judge_ops(traces, judge_of(traces, isolated, own, accumulated, tolerance, max_noise), keep_values)
 
 
-def run_ops_alone(traces: Traces, settled: Set[int] = frozenset(), on_op: OnOp | None = None) -> Activations:
-    """Each op is fed the reference's inputs. The `settled` ones already were, in the traced run."""
-    side, chained, given = traces.examined, traces.chained, traces.given
-    unsettled = [op for op in _judgeable(side.slicer, given) if op not in settled]
-    isolated = side.tracer.isolated(side.runner, unsettled, given, on_op=on_op)
-    for tensor in (tensor for op in settled for tensor in side.slicer.writes[op]):
-        isolated.values[tensor] = chained.values[tensor]
-        if tensor in chained.delegated:
-            isolated.delegated.add(tensor)
-        if tensor in chained.float16:
-            isolated.float16.add(tensor)
-    return isolated
+def run_ops_alone(traces: Traces, left_out: Set[int] = frozenset(), on_op: OnOp | None = None) -> Activations:
+    """Each op is fed the reference's inputs."""
+    side, given = traces.examined, traces.given
+    ops = [op for op in _judgeable(side.slicer, given) if op not in left_out]
+    return side.tracer.isolated(side.runner, ops, given, on_op=on_op)
 
 
 def judge_of(

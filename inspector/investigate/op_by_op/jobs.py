@@ -26,7 +26,9 @@ class Request(NamedTuple):
 
     jobs: list[Any]
     answers: int
+    """How many to wait for."""
     is_first: bool
+    """The worker then drops what an earlier series has left behind."""
 
 
 def run_ahead(
@@ -39,11 +41,17 @@ def run_ahead(
         waiting += batch
         if not waiting:
             return
-        sizes = accumulate(map(size_of, islice(reversed(waiting), _JOBS_AHEAD)))
-        left_running = 0 if is_last else max(sum(size <= _BYTES_AHEAD for size in sizes), 1)
+        left_running = 0 if is_last else _may_run_on(waiting, size_of)
         sent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
         for found in ask(Request(sent, len(waiting) - left_running, is_first)):
             yield waiting.popleft(), dict(found)
+
+
+def _may_run_on(waiting: deque[Job], size_of: Callable[[Job], float]) -> int:
+    """How many of the latest jobs. At least one, or the worker would wait for us."""
+    latest = islice(reversed(waiting), _JOBS_AHEAD)
+    fitting = [total for total in accumulate(map(size_of, latest)) if total <= _BYTES_AHEAD]
+    return max(len(fitting), 1)
 
 
 def _batches(jobs: Iterable[Job], size_of: Callable[[Job], float]) -> Iterator[tuple[list[Job], bool]]:

@@ -40,22 +40,28 @@ class StagedModel:
         self._is_loaded = False
         self._problem = ""
         self._stages: list[Ends] = []
+        self._read: set[int] = set()
+        """The tensors that a stage takes as an input."""
+        self.stage_numbers: dict[int, int] = {}
+        """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
         self._truth: Values = {}
         self.version = ""
-        self.delegated_parts = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: Any) -> None:
         try:
-            if self._worker and self._worker.is_alive and exception[0] is not KeyboardInterrupt:
-                with suppress(InspectorError):
-                    self._worker.task([_SCRIPT], "release", self._timeout)
-                self._worker.read_log()  # or it would pass for the next model's
+            if exception[0] is not KeyboardInterrupt:
+                self._release_stages()
         finally:
-            self._worker = None
             self._resources.__exit__(*exception)
+
+    def _release_stages(self) -> None:
+        if self._worker and self._worker.is_alive:
+            with suppress(InspectorError):
+                self._worker.task([_SCRIPT], "release", self._timeout)
+            self._worker.read_log()  # or it would pass for the next model's
 
     @property
     def _is_the_runtime(self) -> bool:
@@ -92,39 +98,36 @@ class StagedModel:
             return
         self._is_loaded = True
         self._add_stages()
-        if (problem := self._problem) and self._host != _FALLBACK:  # before 2.4, a SELECT takes no scalar
-            self.__exit__(None, None, None)
-            self._host, self._problem = _FALLBACK, ""
-            self._add_stages()
-            self._problem = self._problem and problem
+        if self._problem and self._host != _FALLBACK:  # before 2.4, a SELECT takes no scalar
+            self._move_to_fallback()
+        self._read = {tensor for ends in self._stages for tensor in ends.inputs}
+        self.stage_numbers = {t: number for number, ends in enumerate(self._stages) for t in ends.outputs}
+
+    def _move_to_fallback(self) -> None:
+        """If that fails too, the reference's own problem is the one to tell."""
+        own_problem = self._problem
+        self._release_stages()
+        self._resources.close()
+        self._worker, self._host, self._problem, self._stages = None, _FALLBACK, "", []
+        self._add_stages()
+        if self._problem:
+            self._problem = own_problem
 
     def _add_stages(self) -> None:
         self.start()
         if self._worker is None:
             return
         self._worker.has_run_a_model = True
-        self._stages, self.delegated_parts = [], 0
         try:
             self.version = self._worker.identity["version"]
             if self.is_large and self._worker.loaded:
                 self._worker.unload(self._timeout, keep_pages=True)
             for model, ends in cut_stages(self.slicer):
                 shapes = [(t, self.slicer.tensor(t).shape) for t in (*ends.inputs, *ends.switched)]
-                stage: dict[str, Any] = {"model": model, "op_count": len(model.ops), "shapes": shapes}
-                self.delegated_parts += self._call("add_stage", **stage, **ends._asdict())
+                self._call("add_stage", model=model, shapes=shapes, **ends._asdict())
                 self._stages.append(ends)
         except InspectorError as error:
             self._problem = str(error)
-
-    @cached_property
-    def stage_numbers(self) -> dict[int, int]:
-        """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
-        return {tensor: number for number, ends in enumerate(self._stages) for tensor in ends.outputs}
-
-    @cached_property
-    def _read(self) -> set[int]:
-        """The tensors that a stage takes as an input."""
-        return {tensor for ends in self._stages for tensor in ends.inputs}
 
     def outputs(self, cases: Iterable[Tensors], wanted: Sequence[int]) -> Iterator[Tensors]:
         """Of whole runs. Raises RunError if these would not be the runtime's own, at the stored sizes."""
@@ -159,14 +162,14 @@ class StagedModel:
             for number, ends in enumerate(self._stages)
             for case in range(case_count)
         ]
-        values: dict[int, list[NDArray[Any]]] = {}
         try:
-            for made in self._call_each("trace", each):
-                for tensor, value in made:
-                    values.setdefault(tensor, []).append(value)
+            replies = self._call_each("trace", each)
         except RunError:
             return None  # as when a tensor's shape depends on the data
-        self._truth = {**inputs, **values}
+        self._truth = dict(inputs)
+        for start in range(0, len(replies), case_count):
+            by_case = list(map(dict, replies[start : start + case_count]))
+            self._truth.update({tensor: [made[tensor] for made in by_case] for tensor in by_case[0]})
         return self._truth
 
     def tell(self, truth: Values, case_count: int) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from inspector.errors import RunError
+from inspector.errors import ModelError, RunError
 from inspector.investigate.op_by_op.staged import StagedModel
+from inspector.model.edit.slicing import Slicer
 from inspector.model.model import Model
 from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
@@ -22,8 +23,8 @@ class StagedRunner(Runner):
     def execute(
         self, model: Model, signature: Signature, cases: Sequence[Arrays], timeout: float
     ) -> Execution:
-        if cases and _is_all_in_stages(model):
-            with suppress(RunError):
+        with suppress(ModelError, RunError):
+            if cases and _is_all_in_stages(self.staged.slicer):
                 return self._execute_stages(signature, cases)
         return self.staged.runner.execute(model, signature, cases, timeout)
 
@@ -34,14 +35,18 @@ class StagedRunner(Runner):
     def _execute_stages(self, signature: Signature, cases: Sequence[Arrays]) -> Execution:
         inputs = ({tensor.index: case[name] for name, tensor in signature.inputs.items()} for case in cases)
         answers = self.staged.outputs(inputs, [tensor.index for tensor in signature.outputs.values()])
-        seen = Execution()
+        seen = Execution(message="It was run in stages.", version=self.staged.version)
         for values in with_progress(answers, f"Running {self.name.text}", len(cases)):
             seen.results.append({name: values[tensor.index] for name, tensor in signature.outputs.items()})
-        seen.version, seen.delegated_parts = self.staged.version, self.staged.delegated_parts
         return seen
 
 
-def _is_all_in_stages(model: Model) -> bool:
+def _is_all_in_stages(slicer: Slicer) -> bool:
     """A runtime can refuse a file for what its stages leave out, and state needs the cases in order."""
-    uses_all_opcodes = all(opcode.count for opcode in model.opcode_table)
-    return len(model.subgraphs) == 1 and uses_all_opcodes and not model.is_stateful
+    model = slicer.model
+    if len(model.subgraphs) > 1 or model.is_stateful or not all(each.count for each in model.opcode_table):
+        return False
+    varying = slicer.activations - slicer.from_constants
+    ops = slicer.with_support((slicer.producers[t] for t in varying if t in slicer.producers), varying)
+    used = {tensor for op in ops for tensor in (*slicer.reads[op], *slicer.writes[op])}
+    return len(ops) == len(slicer.names) and len(used) == len(slicer.subgraph.tensors)

@@ -27,13 +27,11 @@ tensor_shapes: dict[int, dict[int, Any]] = {}
 
 
 class Stage:
-    def __init__(
-        self, model: bytes, op_count: int, inputs: Any, switched: Any, outputs: Any, shapes: Any
-    ) -> None:
+    def __init__(self, model: bytes, inputs: Any, switched: Any, outputs: Any, shapes: Any) -> None:
         self._lock = threading.Lock()
         self._session = copy.copy(session)
         self._session.load("default", 0, model)
-        self.delegated_parts = len(self._session.prepare([], op_count))
+        self._session.prepare([], ALL_NODES)
         interpreter = self._session._interpreter
         taken = iter(interpreter.InputIndices().tolist())
         self.inputs = {tensor: next(taken) for tensor in inputs}
@@ -67,10 +65,8 @@ class Stage:
             self._session.prepare([(places[tensor], shape) for tensor, shape in changed.items()], ALL_NODES)
 
 
-def add_stage(**stage: Any) -> int:
-    """Gives how many parts of it a delegate took."""
+def add_stage(**stage: Any) -> None:
     stages.append(Stage(**stage))
-    return stages[-1].delegated_parts
 
 
 class Queue:
@@ -124,7 +120,8 @@ def run_jobs(jobs: Any, answers: int, is_first: bool) -> Any:
     """Gives so many `answers`, to the oldest jobs. The others run on, while the client makes the next."""
     if is_first:
         queue.stop()  # a series that failed has left its jobs behind
-        if answers == len(jobs) and 1 in (len(stages), len(jobs)):
+        needs_no_threads = len(stages) == 1 or len(jobs) == 1
+        if needs_no_threads and answers == len(jobs):
             return [run_job(*job) for job in jobs]
     for job in jobs:
         queue.start(job)

@@ -82,14 +82,9 @@ class Traces:
         """How far each tensor of the other run is from the truth."""
         return self.measure(self.chained.values, tolerance, self.float16)
 
-    def own_errors(
-        self, isolated: Activations, tolerance: Tolerance | None, accumulated: dict[int, Distance]
-    ) -> dict[int, Distance]:
-        """The same for ops that ran alone. What was taken from the other run keeps its `accumulated` one."""
-        chained = self.chained.values
-        known = {t: found for t, found in accumulated.items() if isolated.values.get(t) is chained[t]}
-        others = {tensor: cases for tensor, cases in isolated.values.items() if tensor not in known}
-        return known | self.measure(others, tolerance, self.float16 | isolated.float16)
+    def own_errors(self, isolated: Activations, tolerance: Tolerance | None) -> dict[int, Distance]:
+        """The same for ops that ran alone."""
+        return self.measure(isolated.values, tolerance, self.float16 | isolated.float16)
 
     def measure(self, values: Values, tolerance: Tolerance | None, float16: set[int]) -> dict[int, Distance]:
         """From the truth. An op that stayed on the CPU keeps the tolerance of float32."""

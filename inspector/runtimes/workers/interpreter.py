@@ -82,25 +82,30 @@ class Interpreter:
         """The tensors that each delegated part writes."""
 
     def prepare(self, case: Arrays) -> None:
-        self._prepare_and_call(case, [])
+        if calls := self._preparation(case):
+            self._note_prepared(case, self._worker.call_each(calls, self.timeout))
         if self._required_delegate and not self.delegated:
             raise UnavailableError(f"{self._required_delegate} did not run: here it takes none of these ops.")
 
-    def _prepare_and_call(self, case: Arrays, calls: Sequence[SessionCall]) -> Iterator[Any]:
-        """Gives the results of the `calls`."""
-        changed = {name: value.shape for name, value in case.items() if value.shape != self._shapes[name]}
-        if not (changed or self._unsent):
-            return self._worker.call_each(calls, self.timeout)
-        shapes = [(self._inputs[name], shape) for name, shape in changed.items()]
-        first, self._unsent = [*self._unsent, ("prepare", {"shapes": shapes, "op_count": self._op_count})], []
-        results = self._worker.call_each([*first, *calls], self.timeout)
-        *_, parts = islice(results, len(first))
-        self._worker.loaded = self
+    def _resized(self, case: Arrays) -> dict[str, tuple[int, ...]]:
+        return {name: value.shape for name, value in case.items() if value.shape != self._shapes[name]}
+
+    def _preparation(self, case: Arrays) -> list[SessionCall]:
+        """The calls that must come before this case, if any."""
+        shapes = [(self._inputs[name], shape) for name, shape in self._resized(case).items()]
+        if not (shapes or self._unsent):
+            return []
+        return [*self._unsent, ("prepare", {"shapes": shapes, "op_count": self._op_count})]
+
+    def _note_prepared(self, case: Arrays, results: Iterator[Any]) -> None:
+        """Takes the results of the `_preparation`, and no more."""
+        *_, parts = islice(results, len(self._unsent) + 1)
+        self._unsent, self._worker.loaded = [], self
         self.delegated = [outputs for outputs in parts if self._flex_outputs.isdisjoint(outputs)]
-        self._shapes |= changed
+        resized = self._resized(case)
+        self._shapes |= resized
         # Whether a delegate applies can depend on the first shapes, which a later run must choose itself.
-        self.is_reusable &= not changed
-        return results
+        self.is_reusable &= not resized
 
     def invoke(self, case: Arrays) -> Answer:
         (answer,) = self._invoke_each([case])
@@ -125,7 +130,13 @@ class Interpreter:
             }
             for case in cases
         ]
-        for reply in self._prepare_and_call(cases[0], [("invoke", arguments) for arguments in each]):
+        first = self._preparation(cases[0])
+        replies = self._worker.call_each(
+            [*first, *(("invoke", arguments) for arguments in each)], self.timeout
+        )
+        if first:
+            self._note_prepared(cases[0], replies)
+        for reply in replies:
             yield Answer(unstack_alike(reply["outputs"]), reply["seconds"])
 
 

@@ -15,7 +15,6 @@ from inspector.conversion.sources.steps import Step, scope_of
 from inspector.investigate.localize.against_source.layouts import Layout, layouts_between, sample_places
 from inspector.model.graph import Tensor
 
-"""One tensor's values in each traced case."""
 StepSet: TypeAlias = int
 """A bit for each step."""
 

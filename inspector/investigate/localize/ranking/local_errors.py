@@ -61,7 +61,7 @@ def local_errors(
     # The float ops' outputs take much memory, so each of these first lets go of what it can.
     def run_float_ops() -> tuple[dict[int, Distance], Values | RunError]:
         accumulated = traces.accumulated(tolerance)
-        traces.chained.values.clear()
+        traces.chained.values.clear()  # nothing else reads them
         try:
             return accumulated, twins.ideal()
         except RunError as error:
@@ -72,7 +72,7 @@ def local_errors(
         if staged.is_large:
             examined.runner.unload(row.run.model)
             return_freed_memory()
-        return isolated, traces.own_errors(isolated, tolerance, {})
+        return isolated, traces.own_errors(isolated, tolerance)
 
     (accumulated, ideal), (isolated, own) = staged.beside(run_float_ops, run_quantized_ops)
     judge = judge_of(traces, isolated, own, accumulated, tolerance, max_noise)

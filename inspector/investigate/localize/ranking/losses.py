@@ -92,7 +92,7 @@ class Losses:
         step = measured.step.worst_part
         if not self._is_worth_explaining(measured, place):
             return Finding(measured, step.op, None, False)
-        cause = self._evidence_for(self._finder.harmful_part(measured)).cause
+        cause = self._evidence_for(self._finder.harmful_part(step)).cause
         is_at_fault = self._is_at_fault(measured, step, cause)
         is_large = max(step.noise, measured.effect) > self._limit
         op = join_of(step) if cause.kind == "joined" else None

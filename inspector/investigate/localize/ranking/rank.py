@@ -16,7 +16,7 @@ from inspector.investigate.localize.ranking.grouping import layer_names, layers_
 from inspector.investigate.localize.ranking.layers import Cause, Layer
 from inspector.investigate.localize.ranking.local_errors import LocalErrors, local_errors
 from inspector.investigate.localize.ranking.losses import Losses, WholeEffect
-from inspector.investigate.localize.ranking.steps import Step
+from inspector.investigate.localize.ranking.steps import Step, by_error
 from inspector.investigate.op_by_op.examine import Examination, first_fault
 from inspector.investigate.op_by_op.op_errors import OpError, OpJudge
 from inspector.investigate.op_by_op.staged import StagedModel
@@ -128,7 +128,7 @@ def _rank(whole: WholeEffect, local: LocalErrors, progress: Progress | None) -> 
     joined = {part for block in blocks for part in block.parts}
     screened = [*finder.screen(blocks), *(each for each in screened if each.step not in joined)]
     tried = finder.refine(screened, judge.max_noise)
-    wrong = {step: cause for step in _lossy(steps) if (cause := losses.wrong_in_itself(step))}
+    wrong = {step: cause for step in by_error(steps) if (cause := losses.wrong_in_itself(step))}
     findings = [losses.finding(each, place, wrong) for place, each in enumerate(tried)]
 
     causes = {step.op.index: cause for step, cause in wrong.items()}
@@ -141,14 +141,9 @@ def _rank(whole: WholeEffect, local: LocalErrors, progress: Progress | None) -> 
     return Ranking(examination=examination, layers=layers_of(findings, judge, names, ops), effect=whole.total)
 
 
-def _lossy(steps: Sequence[Step]) -> list[Step]:
-    """Those that add an error, the largest first."""
-    return sorted((step for step in steps if step.noise), key=lambda step: -step.noise)
-
-
 def _smallest(steps: Sequence[Step]) -> set[Step]:
     """Those beyond the limit. Within it, no error need be known before the first step is run."""
-    return set(_lossy(steps)[MAX_STEPS:]) if len(steps) > MAX_STEPS else set()
+    return set(by_error(steps)[MAX_STEPS:]) if len(steps) > MAX_STEPS else set()
 
 
 def _judged_again(error: OpError, judge: OpJudge, causes: dict[int, Cause], judged: set[int]) -> OpError:

@@ -1,6 +1,7 @@
 """The error that each op of a quantized file adds, without what its inputs had already lost."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from inspector.accuracy.codes import Grid, real_floats
 from inspector.accuracy.difference import relative_error, sum_of_squares, unequal
 from inspector.accuracy.distance import Cases, Values
+from inspector.investigate.localize.ranking.samples import norm
 from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.model.graph import Op, Tensor
 from inspector.runtimes.inputs.store import Computed
@@ -92,7 +94,7 @@ class Step:
             return 0.0
         is_real = (ideal > -_HUGE) & (ideal < _HUGE)
         gap[~is_real] = 0
-        noise = relative_error(sum_of_squares(gap), sum_of_squares(np.where(is_real, ideal, 0)))
+        noise = relative_error(norm(gap.ravel()) ** 2, norm(np.where(is_real, ideal, 0).ravel()) ** 2)
         return max(noise, _LOST_MASK) if noise < 1 else 1.0
 
     def disturbed(self, case: int) -> NDArray[Any]:
@@ -112,6 +114,11 @@ class Step:
         if (least := truth.min()) > 0:
             return np.asarray(np.maximum(values, np.minimum(least, np.where(actual > 0, actual, least))))
         return values
+
+
+def by_error(steps: Iterable[Step]) -> list[Step]:
+    """Those that add an error, the largest first."""
+    return sorted((step for step in steps if step.noise), key=lambda step: -step.noise)
 
 
 def steps_of(twins: Twins, ideal: Values, stored: Values) -> list[Step]:
