@@ -41,7 +41,7 @@ def small_row(name, network, shape, folder):
     (key,) = plain.signature().inputs
     samples = np.random.default_rng(0).uniform(-1, 1, (CASES, *shape)).astype(np.float32)
     files = plain.save(folder / f"{name}.tflite"), folder / f"{name}, int8.tflite"  # the peer makes that
-    return row(name, *files, [{key: sample} for sample in samples], folder, factor=1, turns=50)
+    return row(name, *files, [{key: sample} for sample in samples], folder, factor=1, turns=200)
 
 
 def row(name, float_file, int8_file, cases, folder, *, factor, turns):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,10 +31,16 @@ def cache_folder() -> Path:
 
 def config_folder() -> Path:
     """Holds what the user registered, which must outlive a cleared cache."""
+    chosen = os.environ.get("TFLITE_INSPECTOR_CONFIG")
+    return Path(chosen).expanduser().absolute() if chosen else _usual_config_folder()
+
+
+@cache
+def _usual_config_folder() -> Path:
+    """Every use of a runtime's name looks there."""
     import platformdirs
 
-    chosen = os.environ.get("TFLITE_INSPECTOR_CONFIG") or platformdirs.user_config_dir(_APPLICATION)
-    return Path(chosen).expanduser().absolute()
+    return platformdirs.user_config_path(_APPLICATION).absolute()
 
 
 def bundled_folder(name: str) -> Path:

@@ -18,7 +18,7 @@ _FIELDS = {
 
 
 def _path(name: str) -> Path:
-    return config_folder() / "runtimes" / f"{name}.json"
+    return config_folder() / f"runtimes/{name}.json"
 
 
 def registered_names() -> list[str]:
