@@ -58,14 +58,17 @@ def local_errors(
         given=traces.given,
     )
 
-    # The float ops' outputs take much memory, so each of these first lets go of what it can.
-    def run_float_ops() -> tuple[dict[int, Distance], Values | RunError]:
+    def run_float_ops() -> Values | RunError:
+        try:
+            return twins.ideal()
+        except RunError as error:
+            return error
+
+    # The float ops' outputs take much memory, so each of these lets go of what it can.
+    def measure_drift() -> dict[int, Distance]:
         accumulated = traces.accumulated(tolerance)
         traces.chained.values.clear()  # nothing else reads them
-        try:
-            return accumulated, twins.ideal()
-        except RunError as error:
-            return accumulated, error
+        return accumulated
 
     def run_quantized_ops() -> tuple[Activations, dict[int, Distance]]:
         isolated = run_ops_alone(traces)
@@ -74,7 +77,9 @@ def local_errors(
             return_freed_memory()
         return isolated, traces.own_errors(isolated, tolerance)
 
-    (accumulated, ideal), (isolated, own) = staged.beside(run_float_ops, run_quantized_ops)
+    (ideal, accumulated), (isolated, own) = staged.beside(
+        lambda: staged.beside(run_float_ops, measure_drift), run_quantized_ops
+    )
     judge = judge_of(traces, isolated, own, accumulated, tolerance, max_noise)
     examination = judge_ops(traces, judge, keep_values)
     return LocalErrors(examination=examination, judge=judge, twins=twins, examined=examined, ideal=ideal)
