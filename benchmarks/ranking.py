@@ -1,5 +1,6 @@
 """`localize(int8, against=float)` beside ai-edge-quantizer's `validate`, on the same files and 8 inputs."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from tests import pretrained
 
 HEADERS = ["model", "localize", "validate", "times as fast", "our memory", "its memory", "met"]
 CASES = 8
+MEMORY_RUNS = 5
 PEER = Path(__file__).with_name("validate_peer.py")
 ONCE = """
 import sys, numpy, inspector
@@ -57,10 +59,16 @@ def row(name, float_file, int8_file, cases, folder, *, factor, turns):
             found = inspector.localize(int8_file, against=float_file, cases=cases)
             assert found.layers and repr(found)
             ours.append(time.perf_counter() - started)
-    our_peak, their_peak = peak_memory([sys.executable, "-c", ONCE, *files]), peak_memory(peer_command)
+    inspector.stop_workers()  # or they would take a share of the libraries' pages off our count
+    our_peak, their_peak = usual_peak([sys.executable, "-c", ONCE, *files]), usual_peak(peer_command)
     is_met = min(ours) * factor <= min(theirs) and (factor == 1 or our_peak < their_peak)
     times = [duration(min(ours)), duration(min(theirs)), f"{min(theirs) / min(ours):.1f}"]
     return [name, *times, byte_size(our_peak), byte_size(their_peak), is_met]
+
+
+def usual_peak(command):
+    """A peak depends on how the work of the processes happens to overlap."""
+    return statistics.median(peak_memory(command) for _ in range(MEMORY_RUNS))
 
 
 def peak_memory(command):
