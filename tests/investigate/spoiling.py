@@ -37,7 +37,8 @@ def spoil(plain, int8, way, seed, case):
         name = next(n for n, t in head.signature().outputs.items() if t.name == original.outputs[0].name)
         values = inspector.run(head, "litert", given).outputs[name]
         sizes = np.abs(values).reshape(-1, values.shape[-1]).max(axis=0)
-        channel = random.choice(np.argsort(sizes)[len(sizes) // 2 :])
+        larger = np.argsort(sizes)[len(sizes) // 2 :]
+        channel = random.choice(larger[sizes[larger] > 0])  # after a RELU, most channels may be dead
         factor = random.uniform(60, 120)
         if way == "outlier":
             factor *= max(high, -low) / sizes[channel]
