@@ -80,6 +80,19 @@ def test_a_spoilt_layer_of_a_trained_network_ranks_first_with_its_cause(faces):
     assert hit_rate(*faces, seeds=range(5)) >= 0.9
 
 
+def test_an_outlier_channel_that_the_cases_do_not_fire_is_found_in_the_weights(faces):
+    plain, int8, pictures = faces
+    reference, spoilt, blamed = spoil(plain, int8, "outlier", 1, pictures[0])
+    layer = next(op for op in reference.ops if op.outputs[0].name.endswith(";spoilt"))
+    outlier = np.abs(layer.inputs[1].data).max(axis=1).argmax()
+    runs = inspector.run(inspector.extract(reference, 0, layer.index), cases=pictures).results
+    quiet = [case for case, run in zip(pictures, runs, strict=True) if not [*run.values()][0][0, outlier]]
+
+    found = inspector.localize(spoilt, against=reference, cases=quiet)
+    assert names_it(found, "outlier", blamed)
+    assert f"In its weights, channel {outlier} reaches" in found.layers[0].cause.message
+
+
 def test_the_healthy_twin_is_ok_and_no_way_of_spoiling_is_seen_in_it(faces):
     plain, int8, cases = faces
     found = inspector.localize(int8, against=plain, cases=cases)

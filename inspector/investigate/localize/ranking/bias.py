@@ -32,6 +32,11 @@ def bias_of(op: Op) -> Tensor | None:
     return bias if bias and output and bias.is_constant and bias.shape == output.shape[-1:] else None
 
 
+def weights_index(op: Op) -> int | None:
+    """That of its weights' tensor, if it is such a layer."""
+    return op.input_indices[_OPERANDS[op.name][1]] if op.name in _OPERANDS else None
+
+
 def full_channels(op: Op) -> NDArray[np.bool_]:
     """For each channel, whether its bias is at the end of int32. Empty if there is no such bias."""
     bias = bias_of(op)

@@ -22,7 +22,7 @@ from inspector.investigate.localize.ranking.samples import (
     span_text,
 )
 from inspector.investigate.localize.ranking.steps import Step
-from inspector.investigate.localize.ranking.weights import inner_cause
+from inspector.investigate.localize.ranking.weights import inner_cause, outliers_in_weights
 from inspector.investigate.op_by_op.op_errors import OpJudge
 from inspector.model.graph import Op, Tensor
 
@@ -71,14 +71,14 @@ class Evidence:
         if grid and not is_inner and (mask := self._mask(grid)):
             return mask
         if grid is None or is_inner:
-            return inner_cause(step, self._judge, self.inner_noise, self._truth, self._actual)
+            inner = inner_cause(step, self._judge, self.inner_noise, self._truth, self._actual)
+            has_usual_weights = inner.kind == "coarse" and inner.tensor.dtype == "int8"
+            if grid and has_usual_weights:
+                return self._wiping_outlier(grid) or self._quiet_outlier(grid) or inner
+            return inner
         if self._clipped <= self._rounded:
             return self._rounding(grid)
-        # An outlier's own error dwarfs that of the channels which it wipes out.
-        found = outliers_in(step.truth)
-        if found and grid.step > found.median_size / _FEWEST_LEVELS:
-            return self._outlier(grid, found)
-        return self._clipping(grid)
+        return self._wiping_outlier(grid) or self._clipping(grid)
 
     def _found(self, kind: CauseKind, message: str) -> Cause:
         grid = self.step.grid
@@ -136,11 +136,12 @@ class Evidence:
         step = self.step
         if joined := self._joined(grid):
             return joined
-        low, high = ends(self._truth)
-        times = (grid.high - grid.low) / max(max(high, 0) - min(low, 0), grid.step)
+        times = self._times_too_wide(grid)
         found = outliers_in(step.truth)
         if found and found.size / found.median_size > times:  # it costs more bits than the unused range does
             return self._outlier(grid, found)
+        if quiet := self._quiet_outlier(grid):
+            return quiet
         typical = typical_size([self._truth])
         text = (
             f"{self._subject} has a step of {grid.step:.3g}, which is too coarse: the reference's values run "
@@ -152,6 +153,32 @@ class Evidence:
         if step.source.producer is None:
             return self._found("calibration", f"{text} That range was taken from other data than these.")
         return self._found("coarse", text)
+
+    def _times_too_wide(self, grid: Grid) -> float:
+        low, high = ends(self._truth)
+        return (grid.high - grid.low) / max(max(high, 0) - min(low, 0), grid.step)
+
+    def _wiping_outlier(self, grid: Grid) -> Cause | None:
+        """An outlier's own error dwarfs that of the channels which it wipes out."""
+        found = outliers_in(self.step.truth)
+        if found and grid.step > found.median_size / _FEWEST_LEVELS:
+            return self._outlier(grid, found)
+        return None
+
+    def _quiet_outlier(self, grid: Grid) -> Cause | None:
+        """A channel that seldom fires can set the range in calibration. Here, only its weights show it."""
+        times = self._times_too_wide(grid)
+        if times < _UNUSED_RANGE or grid.step < typical_size([self._truth]) / _FEWEST_LEVELS:
+            return None
+        found = outliers_in_weights(self.step, self._judge)
+        if found is None or found.size / found.median_size * _UNUSED_RANGE < times:
+            return None
+        return self._found(
+            "outlier",
+            f"Its output has a step of {grid.step:.3g}, which is too coarse for values from "
+            f"{span_text(self.step.truth)}. In its weights, {found.text}. That would account for the step, "
+            "though these cases do not show it in the output.",
+        )
 
     def _outlier(self, grid: Grid, found: Outliers) -> Cause:
         subject = self._subject[0].lower() + self._subject[1:]

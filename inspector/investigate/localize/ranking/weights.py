@@ -15,9 +15,17 @@ from inspector.investigate.localize.ranking.bias import (
     bias_of,
     other_bias_scale,
     overflowing_channels,
+    weights_index,
 )
 from inspector.investigate.localize.ranking.layers import Cause, CauseKind
-from inspector.investigate.localize.ranking.samples import distributions, ends, norm, outliers_in, span_text
+from inspector.investigate.localize.ranking.samples import (
+    Outliers,
+    distributions,
+    ends,
+    norm,
+    outliers_in,
+    span_text,
+)
 from inspector.investigate.localize.ranking.steps import Step
 from inspector.investigate.op_by_op.counterparts import RECODERS
 from inspector.investigate.op_by_op.op_errors import OpJudge
@@ -121,6 +129,17 @@ def inner_cause(step: Step, judge: OpJudge, noise: float, truth: NDArray[Any], a
         "Its ranges and weights do not account for its error, so the kernel is wrong or imprecise for these "
         "types and scales.",
     )
+
+
+def outliers_in_weights(step: Step, judge: OpJudge) -> Outliers | None:
+    """Among the output channels of the reference's layer."""
+    original = step.source.producer
+    if original is None or (index := weights_index(original)) is None:
+        return None
+    if (weights := _stored(judge.reference, index)) is None:
+        return None
+    axis = -1 if original.name == "DEPTHWISE_CONV_2D" else 0
+    return outliers_in([np.asarray(weights.dequantized, np.float32)], (axis,))
 
 
 def _other_ops(step: Step, judge: OpJudge) -> str:
