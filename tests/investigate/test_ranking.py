@@ -86,7 +86,8 @@ def test_an_outlier_channel_that_the_cases_do_not_fire_is_found_in_the_weights(f
     layer = next(op for op in reference.ops if op.outputs[0].name.endswith(";spoilt"))
     outlier = np.abs(layer.inputs[1].data).max(axis=1).argmax()
     runs = inspector.run(inspector.extract(reference, 0, layer.index), cases=pictures).results
-    quiet = [case for case, run in zip(pictures, runs, strict=True) if not [*run.values()][0][0, outlier]]
+    values = [output[0, outlier] for run in runs for output in run.values()]
+    quiet = [case for case, value in zip(pictures, values, strict=True) if value == 0]
 
     found = inspector.localize(spoilt, against=reference, cases=quiet)
     assert names_it(found, "outlier", blamed)
