@@ -66,7 +66,6 @@ def memory_rows(folder):
 
 def rows():
     """It needs 4.8 GB of disk while it runs."""
-    inspector.install_runtime(RELEASE)  # or the download would be timed
     yield edgetpu_row()
     with tempfile.TemporaryDirectory() as folder:
         yield from growth_rows(folder)

@@ -21,8 +21,8 @@ def side_by_side(*works, before=lambda: None):
             start = time.perf_counter()
             work()
             best[index] = min(best[index], time.perf_counter() - start)
-        elapsed = time.perf_counter() - started
-        if elapsed > BUDGET * (1 if repeat else 5):
+        # The first round is never the only one, since it may have installed a runtime.
+        if repeat > 0 and time.perf_counter() - started > BUDGET:
             break
     return best
 
