@@ -14,14 +14,10 @@ from inspector.model.edit.slicing import Slicer
 from inspector.model.graph import Tensor
 from inspector.model.values import encoding, recode
 from inspector.progress import Progress
-from inspector.runtimes.inputs.store import Computed
 from inspector.runtimes.registry import runner_for
 from inspector.runtimes.result import Run
 from inspector.runtimes.runner import PieceRunner
 from inspector.runtimes.workers import pool
-
-_LARGE_TENSOR = 2**19
-"""In bytes. A larger one is quantized each time that it is read, so that it is not held twice."""
 
 
 @dataclass(frozen=True)
@@ -186,7 +182,5 @@ def _recode(cases: Cases, source: Tensor, target: Tensor) -> Cases:
     if encoding(source) == encoding(target):
         return cases
     if source.dtype == "float32" and (grid := Grid.of(target)):
-        return (
-            Computed(cases, grid.codes) if cases[0].nbytes > _LARGE_TENSOR else list(map(grid.codes, cases))
-        )
+        return [grid.codes(case) for case in cases]
     return [recode(case, source, target) for case in cases]

@@ -14,7 +14,6 @@ from inspector.investigate.op_by_op.rounded_inputs import Twins
 from inspector.investigate.op_by_op.staged import StagedModel
 from inspector.investigate.op_by_op.traces import Side, trace_both
 from inspector.model.edit.slicing import Slicer
-from inspector.runtimes.workers.worker import return_freed_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +73,6 @@ def local_errors(
         isolated = run_ops_alone(traces)
         if staged.is_large:
             examined.runner.unload(row.run.model)
-            return_freed_memory()
         return isolated, traces.own_errors(isolated, tolerance)
 
     (ideal, accumulated), (isolated, own) = staged.beside(
