@@ -1,5 +1,6 @@
 """A float model that runs in stages, against the same file run whole."""
 
+import re
 from contextlib import contextmanager
 
 import numpy as np
@@ -18,11 +19,12 @@ from inspector.runtimes.runners.wheel import WheelRunner
 from tests import pretrained
 from tests.investigate.networks import chain, dense_twins
 from tests.shared import each_tflite
+from tests.small_models import endless_loop
 
 
 @contextmanager
-def in_stages(model, runtime="litert"):
-    with StagedModel(runner_for(runtime), model.subgraphs[0], 30) as staged:
+def in_stages(model, runtime="litert", timeout=30):
+    with StagedModel(runner_for(runtime), model.subgraphs[0], timeout) as staged:
         yield staged
 
 
@@ -64,6 +66,7 @@ def test_the_stages_of_a_real_model_give_what_its_file_does(path):
     whole = inspector.run(model, "litert", cases=2)
     staged = run_in_stages(model, whole.cases)
     assert (staged.status, staged.version) == (whole.status, whole.version)
+    assert (staged.delegate, bool(staged.delegated_parts)) == (whole.delegate, bool(whole.delegated_parts))
     assert not whole.ok or largest_error(whole, staged) < 1e-4
 
 
@@ -96,6 +99,38 @@ def test_a_series_of_jobs_that_fails_leaves_no_answer_for_the_next(monkeypatch):
             list(staged.run(bad))
         found = staged.run(Job(0, {0: number * ones}, [2]) for number in (2, 3, 4))
         assert [values[2][0, 0] for _, values in found] == [-2, -3, -4]
+
+
+def test_a_job_that_hangs_does_not_get_the_time_of_the_others_too():
+    with in_stages(endless_loop(), timeout=0.5) as staged, pytest.raises(RunError) as raised:
+        list(staged.outputs([{0: np.array([True])}] * 60, [1]))
+    waited = re.search(r"No answer after ([\d.]+) s", str(raised.value))
+    assert float(waited[1]) < 60 * 0.5 / 2
+
+
+@pytest.mark.parametrize("stage_ops", [1, 256])
+def test_jobs_that_outlast_one_reply_are_all_answered_in_order(monkeypatch, stage_ops):
+    call, sizes = StagedModel._call, []
+
+    def hurried(staged, function, *others, **arguments):
+        if function != "run_jobs":
+            return call(staged, function, *others, **arguments)
+        answers = call(staged, function, *others, **arguments | {"seconds": 1e-4})
+        sizes.append(len(answers))
+        return answers
+
+    monkeypatch.setattr(StagedModel, "_call", hurried)
+    monkeypatch.setattr(stages, "MAX_OPS", stage_ops)
+    cases = [{"x": np.full((1, 8), number, np.float32)} for number in range(60)]
+    run = run_in_stages(chain(["ABS", "NEG"]), cases)
+    assert [case["y1"][0, 0] for case in run.results] == [-number for number in range(60)]
+    assert sum(sizes) == 60 > sizes[0]
+
+
+@pytest.mark.parametrize(("runtime", "parts"), [("litert", 1), ("tf-2.5", 0)])
+def test_the_stages_say_whether_a_delegate_ran(files_run, runtime, parts):
+    run = run_in_stages(chain(["ABS"]), [{"x": np.ones((1, 8), np.float32)}], runtime)
+    assert (run.delegated_parts, files_run) == (parts, [])
 
 
 def test_a_change_that_ends_early_leaves_the_traced_values(monkeypatch):

@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
     jobs: list[Any]
     answers: int
-    """How many to wait for."""
+    """How many to wait for. If they are slow, fewer come."""
     is_first: bool
     """The worker then drops what an earlier series has left behind."""
 
@@ -45,6 +45,9 @@ def run_ahead(
         sent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
         for found in ask(Request(sent, len(waiting) - left_running, is_first)):
             yield waiting.popleft(), dict(found)
+        while len(waiting) > left_running:
+            for found in ask(Request([], len(waiting) - left_running, False)):
+                yield waiting.popleft(), dict(found)
 
 
 def _may_run_on(waiting: deque[Job], size_of: Callable[[Job], float]) -> int:

@@ -26,6 +26,8 @@ _SCRIPT = Path(__file__).with_name("staged_task.py")
 _FALLBACK = "litert"
 _QUICK_MODEL = 2**20
 """In bytes, with its activations. For a smaller one, a second thread costs more than it saves."""
+_TIMEOUTS_PER_REPLY = 5
+"""The worker gathers answers for one timeout. The last job may share the processor with three others."""
 
 
 class StagedModel:
@@ -46,6 +48,8 @@ class StagedModel:
         """For each activation, the stage that computes it. A job costs as much as the stages that it runs."""
         self._truth: Values = {}
         self.version = ""
+        self.delegated_parts = 0
+        """Of all stages together."""
 
     def __enter__(self) -> Self:
         return self
@@ -109,6 +113,7 @@ class StagedModel:
         self._release_stages()
         self._resources.close()
         self._worker, self._host, self._problem, self._stages = None, _FALLBACK, "", []
+        self.delegated_parts = 0
         self._add_stages()
         if self._problem:
             self._problem = own_problem
@@ -122,9 +127,11 @@ class StagedModel:
             self.version = self._worker.identity["version"]
             if self.is_large and self._worker.loaded:
                 self._worker.unload(self._timeout, keep_pages=True)
-            for model, ends in cut_stages(self.slicer):
+            for model, op_count, ends in cut_stages(self.slicer):
                 shapes = [(t, self.slicer.tensor(t).shape) for t in (*ends.inputs, *ends.switched)]
-                self._call("add_stage", model=model, shapes=shapes, **ends._asdict())
+                self.delegated_parts += self._call(
+                    "add_stage", model=model, op_count=op_count, shapes=shapes, **ends._asdict()
+                )
                 self._stages.append(ends)
         except InspectorError as error:
             self._problem = str(error)
@@ -189,7 +196,7 @@ class StagedModel:
         """Each job, with what the ops compute for the tensors that it wants. Raises RunError."""
 
         def ask(request: Request) -> Any:
-            return self._call("run_jobs", max(request.answers, 1), **request._asdict())
+            return self._call("run_jobs", _TIMEOUTS_PER_REPLY, seconds=self._timeout, **request._asdict())
 
         for job, found in run_ahead(jobs, self._size_of, ask):
             if job.case is not None:
@@ -202,15 +209,15 @@ class StagedModel:
             return sent + sum(self.slicer.activation_bytes[self.slicer.producers[t]] for t in job.wanted)
         return sent + sum(self._truth[tensor][job.case].nbytes for tensor in job.wanted)
 
-    def _call(self, function: str, runs: int = 1, **arguments: Any) -> Any:
-        (result,) = self._call_each(function, [arguments], runs)
+    def _call(self, function: str, timeouts: int = 1, **arguments: Any) -> Any:
+        (result,) = self._call_each(function, [arguments], timeouts)
         return result
 
-    def _call_each(self, function: str, each: Sequence[dict[str, Any]], runs: int = 1) -> list[Any]:
+    def _call_each(self, function: str, each: Sequence[dict[str, Any]], timeouts: int = 1) -> list[Any]:
         if self._problem or self._worker is None:
             raise RunError(self._problem)
         try:
-            return list(self._worker.task_each([_SCRIPT], function, self._timeout * runs, each))
+            return list(self._worker.task_each([_SCRIPT], function, self._timeout * timeouts, each))
         except InspectorError as error:
             if not self._worker.is_alive:
                 self._problem = str(error)

@@ -12,6 +12,7 @@ from inspector.model.signatures import Signature
 from inspector.runtimes.inputs.fitting import Arrays
 from inspector.runtimes.inputs.store import with_progress
 from inspector.runtimes.runner import Execution, Runner
+from inspector.runtimes.workers.interpreter import InterpreterSettings
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,12 @@ class StagedRunner(Runner):
     def _execute_stages(self, signature: Signature, cases: Sequence[Arrays]) -> Execution:
         inputs = ({tensor.index: case[name] for name, tensor in signature.inputs.items()} for case in cases)
         answers = self.staged.outputs(inputs, [tensor.index for tensor in signature.outputs.values()])
-        seen = Execution(message="It was run in stages.", version=self.staged.version)
+        seen = Execution(
+            message="It was run in stages.",
+            version=self.staged.version,
+            delegate=InterpreterSettings().delegate,
+            delegated_parts=self.staged.delegated_parts,
+        )
         for values in with_progress(answers, f"Running {self.name.text}", len(cases)):
             seen.results.append({name: values[tensor.index] for name, tensor in signature.outputs.items()})
         return seen

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import threading
+import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -27,11 +28,13 @@ tensor_shapes: dict[int, dict[int, Any]] = {}
 
 
 class Stage:
-    def __init__(self, model: bytes, inputs: Any, switched: Any, outputs: Any, shapes: Any) -> None:
+    def __init__(
+        self, model: bytes, op_count: int, inputs: Any, switched: Any, outputs: Any, shapes: Any
+    ) -> None:
         self._lock = threading.Lock()
         self._session = copy.copy(session)
         self._session.load("default", 0, model)
-        self._session.prepare([], ALL_NODES)
+        self.delegated = self._session.prepare([], op_count)
         interpreter = self._session._interpreter
         taken = iter(interpreter.InputIndices().tolist())
         self.inputs = {tensor: next(taken) for tensor in inputs}
@@ -65,8 +68,10 @@ class Stage:
             self._session.prepare([(places[tensor], shape) for tensor, shape in changed.items()], ALL_NODES)
 
 
-def add_stage(**stage: Any) -> None:
+def add_stage(**stage: Any) -> int:
+    """Gives how many of its parts a delegate took."""
     stages.append(Stage(**stage))
+    return len(stages[-1].delegated)
 
 
 class Queue:
@@ -116,16 +121,23 @@ def trace(case: int, number: int, inputs: Any, kept: list[int]) -> Any:
     return list(made.items())
 
 
-def run_jobs(jobs: Any, answers: int, is_first: bool) -> Any:
-    """Gives so many `answers`, to the oldest jobs. The others run on, while the client makes the next."""
+def run_jobs(jobs: Any, answers: int, is_first: bool, seconds: float) -> Any:
+    """Gives so many `answers`, to the oldest jobs. The others run on, while the client makes the next.
+
+    After so many `seconds` it gives those that it has, so that slow jobs can be told from one that hangs.
+    """
+    deadline, found = time.monotonic() + seconds, []
+    needs_no_threads = is_first and answers == len(jobs) and (len(stages) == 1 or len(jobs) == 1)
     if is_first:
         queue.stop()  # a series that failed has left its jobs behind
-        needs_no_threads = len(stages) == 1 or len(jobs) == 1
-        if needs_no_threads and answers == len(jobs):
-            return [run_job(*job) for job in jobs]
     for job in jobs:
-        queue.start(job)
-    return [queue.started.popleft().result() for _ in range(answers)]
+        if needs_no_threads and time.monotonic() < deadline:
+            found.append(run_job(*job))
+        else:
+            queue.start(job)
+    while len(found) < answers and (not found or time.monotonic() < deadline):
+        found.append(queue.started.popleft().result())
+    return found
 
 
 def run_job(case: int | None, replacements: Any, wanted: list[int]) -> Any:

@@ -35,6 +35,8 @@ class Ends(NamedTuple):
 
 class Stage(NamedTuple):
     model: Model
+    op_count: int
+    """With the SELECTs. Asking `model` would mean reading it."""
     ends: Ends
 
 
@@ -64,9 +66,10 @@ def cut_stages(slicer: Slicer) -> Iterator[Stage]:
         inputs, outputs = _interface(ends, switches)
         taken = [place for op in ops for place in places[op]]
         if whole is None:
-            yield Stage(editor.part(taken, inputs, outputs), ends)
+            yield Stage(editor.part(taken, inputs, outputs), len(taken), ends)
         else:
-            yield Stage(write_cut(Cut(whole, taken, inputs, outputs, stand_ins=inputs), lazy=True), ends)
+            cut = Cut(whole, taken, inputs, outputs, stand_ins=inputs)
+            yield Stage(write_cut(cut, lazy=True), len(taken), ends)
 
 
 def _interface(ends: Ends, switches: dict[int, _Switch]) -> tuple[list[int], list[int]]:
