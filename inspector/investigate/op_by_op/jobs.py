@@ -42,12 +42,11 @@ def run_ahead(
         if not waiting:
             return
         left_running = 0 if is_last else _may_run_on(waiting, size_of)
-        sent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
-        for found in ask(Request(sent, len(waiting) - left_running, is_first)):
-            yield waiting.popleft(), dict(found)
-        while len(waiting) > left_running:
-            for found in ask(Request([], len(waiting) - left_running, False)):
+        unsent = [(job.case, list(job.replaced.items()), list(job.wanted)) for job in batch]
+        while unsent or len(waiting) > left_running:
+            for found in ask(Request(unsent, len(waiting) - left_running, is_first)):
                 yield waiting.popleft(), dict(found)
+            unsent, is_first = [], False
 
 
 def _may_run_on(waiting: deque[Job], size_of: Callable[[Job], float]) -> int:

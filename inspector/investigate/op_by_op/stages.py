@@ -66,10 +66,10 @@ def cut_stages(slicer: Slicer) -> Iterator[Stage]:
         inputs, outputs = _interface(ends, switches)
         taken = [place for op in ops for place in places[op]]
         if whole is None:
-            yield Stage(editor.part(taken, inputs, outputs), len(taken), ends)
+            model = editor.part(taken, inputs, outputs)
         else:
-            cut = Cut(whole, taken, inputs, outputs, stand_ins=inputs)
-            yield Stage(write_cut(cut, lazy=True), len(taken), ends)
+            model = write_cut(Cut(whole, taken, inputs, outputs, stand_ins=inputs), lazy=True)
+        yield Stage(model, len(taken), ends)
 
 
 def _interface(ends: Ends, switches: dict[int, _Switch]) -> tuple[list[int], list[int]]:
